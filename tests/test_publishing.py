@@ -50,7 +50,7 @@ def gates(*names):
 
 def failing(*names):
     """Return what each failing gate says is missing."""
-    return {g.name: " ".join(m.what for m in g.missing) for g in gates(*names).gates if not g.ok}
+    return {g.name: " ".join(m.what for m in g.missing) for g in gates(*names).gates if g.missing}
 
 
 def remedy(name):
@@ -76,6 +76,8 @@ def test_a_pin_and_a_run_pass_all_six_gates_at_the_default_size(project):
     pin(labelled(600))
     evaluate(clips=600)
     names = ["pinned", "rights", "leaks", "size", "totals", "recomputed"]
+    assert [g.status for g in gates().gates] == ["pass", "pass", "not checked", *["pass"] * 3]
+    manilock.pin("train", write("train", {"a.wav": clip("own")}), jobs=1)
     assert [(g.name, g.ok, bool(g.evidence)) for g in gates().gates] == [(n, 1, 1) for n in names]
     Path("one.txt").write_text("c0\n")
     update(exclude_ids="one.txt")
@@ -87,7 +89,7 @@ def test_a_pin_and_a_run_pass_all_six_gates_at_the_default_size(project):
 
 def test_gates_with_no_evidence_fail_and_name_a_command(small):
     pin()
-    result = check_gates(findings=None)
+    result = check_gates(audit=None)
     assert [g.name for g in result.gates if not g.ok] == ["pinned", "leaks", "totals", "recomputed"]
     shown = "\n".join(gates_shown(result))
     assert "manilock run mine --detector NAME --output SCORES -- COMMAND {data:mine}" in shown
@@ -386,7 +388,7 @@ def test_the_report_is_never_written_over_its_evidence(ready, file):
 
 
 def test_the_commands_exit_with_the_gates(ready, cli):
-    assert "all six gates pass" in cli("audit", "--publish").stdout
+    assert "five gates pass" in cli("audit", "--publish").stdout
     assert "1 result, ranked" in cli("report", "-o", "r.html").stdout
     assert Path("r.html").read_text().startswith("<!doctype html>")
     Path("strict.toml").write_text("")

@@ -11,7 +11,9 @@ from manilock.api.sides import Opened
 from manilock.errors import UsageError
 from manilock.model.differences import ClipDiff, Diff, DiffCounts, Side
 from manilock.model.manifest import Manifest
+from manilock.model.scores import ScoreSettings
 from manilock.reports.gaps import accounted
+from manilock.store.project import Project
 
 ATTACKS = [None, "A1", "A2"]
 LABELS = {f"c{n:02}": "spoof" if n % 3 else "bonafide" for n in range(18)}
@@ -38,7 +40,9 @@ def account(*scores, a=LABELS, b=LABELS, clips=(), hashed=True, **options):
         for file, values in zip(files, scores, strict=True):
             Path(file).write_text("".join(f"{id} {s}\n" for id, s in values.items()))
         sides = side("a", a), side("b", b, hashed)
-        return account_for(*sides, diff, files, **{"bootstrap": 0} | options)
+        claimed = options.pop("claimed", None)
+        settings = ScoreSettings(**{"bootstrap": 0} | options)
+        return account_for(*sides, diff, files, claimed, settings, Project(Path(files[0]).parent))
 
 
 def changed(ids, audio="replaced", **more):

@@ -1,7 +1,7 @@
 """The six gates. Each yields what is missing as a `Lack`, and what it found in order as text."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,8 +11,7 @@ from manilock.analysis.commands import command
 from manilock.analysis.evaluation import Entry, Evaluation, in_splits, part_of, splits_of
 from manilock.analysis.trials import CLASSES
 from manilock.errors import count, some
-from manilock.model.audits import AuditFinding
-from manilock.model.gates import Gate, GateName, Lack, Policy
+from manilock.model.gates import Gate, GateName, Lack, Policy, Unchecked
 from manilock.model.labels import BONAFIDE, SPOOF
 from manilock.model.lock import Edition, short
 from manilock.model.manifest import tally
@@ -20,7 +19,7 @@ from manilock.model.results import PinCheck
 from manilock.model.scores import Interval, ScoreResult
 from manilock.model.selection import Condition
 
-Found = Iterator[Lack | str]
+Found = Iterator[Lack | Unchecked | str]
 
 
 #: Claims keep six decimals.
@@ -28,7 +27,7 @@ _SAME = 1e-6
 _MOST_CELLS = 12
 
 
-def gate(name: GateName, policy: Policy, found: Iterable[Lack | str]) -> Gate:
+def gate(name: GateName, policy: Policy, found: Iterable[Lack | Unchecked | str]) -> Gate:
     titles = {
         "pinned": "The data was pinned before the runs, and no clip was swapped after",
         "rights": "Rights are recorded for every clip",
@@ -40,8 +39,17 @@ def gate(name: GateName, policy: Policy, found: Iterable[Lack | str]) -> Gate:
     items = list(dict.fromkeys(found))
     missing = tuple(item for item in items if isinstance(item, Lack))
     evidence = tuple(item for item in items if isinstance(item, str))
-    ok = bool(evidence) and not missing
-    return Gate(name=name, title=titles[name], ok=ok, missing=missing, evidence=evidence)
+    unchecked = tuple(item.what for item in items if isinstance(item, Unchecked))
+    failed = bool(missing) or not items
+    return Gate(
+        name=name,
+        title=titles[name],
+        ok=not failed and not unchecked,
+        status="fail" if failed else "not checked" if unchecked else "pass",
+        missing=missing,
+        unchecked=unchecked,
+        evidence=evidence,
+    )
 
 
 def pinned(of: Evaluation, check: PinCheck | None) -> Found:
@@ -99,42 +107,6 @@ def rights(of: Evaluation, known: pa.ChunkedArray) -> Found:
             remedies.update(of, "Settled the rights", *option),
         )
     yield f"{of.name}: {some([f'{text} ({n:,})' for text, n in tally(known).items()])}."
-
-
-def leaks(of: Evaluation, findings: Sequence[AuditFinding] | None, audited: Sequence[str]) -> Found:
-    """`findings` are those of an audit of `audited`, or None where none was made."""
-    look = command("audit", *audited)
-    if findings is None:
-        yield Lack("No audit has looked for leaks.", look)
-        return
-    media = set(tally(of.manifest.clips["media"]))
-    if media - {"audio"}:
-        yield f"The images and videos of {of.name} were compared by their bytes alone."
-    if of.pin.options.bytes_only and "audio" in media:
-        yield Lack(
-            f"{of.name} was pinned by bytes alone, so a re-encoded copy would not be seen.",
-            command("pin", of.name, "SOURCE", "--update", "--reason", "Decoded the audio"),
-        )
-    found = [one for one in findings if one.severity == "invalid" and of.name in one.pins]
-    for kind, number in Counter(one.kind for one in found).items():
-        first = next(one for one in found if one.kind == kind)
-        kept = [word for condition in of.pin.selection.where for word in ("--where", condition)]
-        yield Lack(
-            f"{of.name} has {count(number, kind.replace('-', ' '))}, such as {some(first.ids)}: "
-            f"{first.summary}. `{look}` lists the ids to leave out.",
-            remedies.update(of, "REASON", *kept, "--exclude-ids", "FILE"),
-        )
-    splits = list(tally(of.manifest.clips["split"]))
-    others = [name for name in audited if name != of.name]
-    if not found and len(splits) > 1:
-        yield f"{of.name}: the audit found no leak between its splits ({some(splits, 8)})."
-    if not found and others:
-        yield f"{of.name}: the audit found no leak to or from {some(others, 8)}."
-    if len(splits) < 2 and not others:
-        yield (
-            f"{of.name} is one split, audited alone: overlap with a detector's training data was "
-            "not looked for."
-        )
 
 
 def size(of: Evaluation, policy: Policy) -> Found:

@@ -85,7 +85,7 @@ def audit(
 
     judged = check_gates(
         *texts,
-        findings=findings,
+        audit=result,
         policy=policy,
         recipe=recipes,
         project=project,

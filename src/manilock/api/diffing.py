@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import asdict, replace
 
 from manilock.api.claiming import conflicts_between
-from manilock.api.common import PathLike, Paths, absolute, as_tuple
+from manilock.api.common import PathLike, Paths, Texts, absolute, as_tuple
 from manilock.api.comparing import compare
 from manilock.api.drift import drift, merged
 from manilock.api.recorded import compare_runs, names_run
@@ -39,11 +39,13 @@ def diff(
     higher: Higher = "bonafide",
     bonafide: str | None = None,
     column: str | None = None,
+    columns: Texts = (),
     bootstrap: int = DRAWS,
     seed: int = 0,
     html: PathLike | None = None,
     players: bool = False,
     table: PathLike | None = None,
+    force: bool = False,
     detailed: bool = False,
     project: PathLike | None = None,
     jobs: int | None = None,
@@ -84,7 +86,7 @@ def diff(
         from manilock.api import reporting
 
         inputs = [*texts, *protocols, *score_files, *([recipe] if isinstance(recipe, str) else [])]
-        reports = reporting.plan_reports(html, table, players, audio, inputs, found)
+        reports = reporting.plan_reports(html, table, players, audio, inputs, found, force)
 
     sides: reporting.Sides = {}
     with Workers(jobs, executor, progress) as workers:
@@ -104,19 +106,18 @@ def diff(
     result, plots = Comparison(**asdict(compared), conflicts=conflicts), None
     if score_files:
         from manilock.api.gaps import account_for
+        from manilock.api.trials import checked_settings
 
-        gap, plots = account_for(
-            *sides[None],
-            compared,
-            score_files,
-            claimed,
+        settings = checked_settings(
             rule=rule,
             higher=higher,
             bonafide=bonafide,
             column=column,
+            columns=as_tuple(columns),
             bootstrap=bootstrap,
             seed=seed,
         )
+        gap, plots = account_for(*sides[None], compared, score_files, claimed, settings, found)
         # The result names score files without their folders, and a report is made from it alone.
         shown = Shareable([*texts, *score_files])
         result = replace(result, scores=replace(gap, warnings=tuple(map(shown, gap.warnings))))

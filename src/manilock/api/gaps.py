@@ -13,7 +13,6 @@ from manilock.analysis.gap import GapPlots, Links
 from manilock.analysis.trials import NO_CLASS
 from manilock.api.sides import Opened
 from manilock.api.trials import (
-    checked_settings,
     classes_of,
     join,
     rate,
@@ -22,7 +21,8 @@ from manilock.api.trials import (
 )
 from manilock.errors import UsageError, count
 from manilock.model.differences import Diff
-from manilock.model.scores import DRAWS, Higher, Rule, ScoreGap
+from manilock.model.scores import ScoreGap, ScoreSettings
+from manilock.store.project import Project
 
 _ASSUMPTION = "Identical and repacked clips keep their scores, and B's labels hold."
 
@@ -32,21 +32,14 @@ def account_for(
     b: Opened,
     diff: Diff,
     scores: Sequence[str],
-    claimed: float | None = None,
-    *,
-    rule: Rule = "asvspoof",
-    higher: Higher = "bonafide",
-    bonafide: str | None = None,
-    column: str | None = None,
-    bootstrap: int = DRAWS,
-    seed: int = 0,
+    claimed: float | None,
+    settings: ScoreSettings,
+    project: Project,
 ) -> tuple[ScoreGap, GapPlots]:
     """`scores` names A's score file, and perhaps B's. `claimed` is an EER reported for B."""
     if claimed is not None and not 0 <= claimed <= 100:
         raise UsageError(f"--claimed {claimed:g} is not an EER. Give it in percent, such as 39.05.")
-    settings = checked_settings(
-        rule=rule, higher=higher, bonafide=bonafide, column=column, bootstrap=bootstrap, seed=seed
-    )
+    rule, higher, bonafide = settings.rule, settings.higher, settings.bonafide
     tables = a.manifest.clips, b.manifest.clips
     hashed = not any(table["sha256"].null_count for table in tables)
     links = Links(tables[0]["id"].to_pylist(), tables[1]["id"].to_pylist(), diff, hashed)

@@ -3,14 +3,14 @@
 import hashlib
 import os
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple, get_args
 
 from msgspec.structs import replace
 
-from manilock.analysis import gates, standings
+from manilock.analysis import gates, leak_gate, standings
 from manilock.analysis.evaluation import Evaluation
 from manilock.analysis.statement import statement_of
 from manilock.api.common import PathLike, find_location, read_table_file
@@ -20,7 +20,7 @@ from manilock.api.requests import Recipes, given_recipes
 from manilock.api.rights import rights_of
 from manilock.api.verifying import verify
 from manilock.errors import InputError, UsageError
-from manilock.model.audits import AuditFinding
+from manilock.model.audits import Audit
 from manilock.model.gates import POLICY_NAME, Format, GateName, Gates, Policy, Report
 from manilock.model.progress import Progress
 from manilock.model.recipe import Recipe
@@ -42,7 +42,7 @@ _SUFFIXES: dict[str, Format] = {
 
 def check_gates(
     *names: str,
-    findings: Sequence[AuditFinding] | None,
+    audit: Audit | None,
     policy: PathLike | None = None,
     recipe: Recipes = None,
     project: PathLike | None = None,
@@ -51,11 +51,11 @@ def check_gates(
 ) -> Gates:
     """Check the six gates on those of the named pins, or of all, that have results.
 
-    `findings` are those of an `audit` with the same names and `recipe`; with None the leak gate
+    `audit` was made with the same names and `recipe`; with None the leak gate
     fails. `policy` is a TOML file, by default the project's `manilock.policy.toml` if it has one.
     """
     found = Project.find(project)
-    return _Review(found, names, _policy(found, policy), recipe, jobs, progress).gates(findings)
+    return _Review(found, names, _policy(found, policy), recipe, jobs, progress).gates(audit)
 
 
 def report(
@@ -80,7 +80,7 @@ def report(
     target = None if output is None else _target(output, found)
     review = _Review(found, names, _policy(found, policy), recipe, jobs, progress)
     audited = audit(*names, recipe=review.recipes, project=found.root, jobs=jobs, progress=progress)
-    judged, of = review.gates(audited.findings), review.evaluations
+    judged, of = review.gates(audited), review.evaluations
     dates = {record.id: record.date for record in Records(found).claims()}
     corrections = (change for one in of for change in standings.corrections(one, dates))
     result = Report(
@@ -115,7 +115,6 @@ class _Review:
     ) -> None:
         self._project, self._file, self._jobs, self._progress = project, policy, jobs, progress
         self.recipes = given_recipes(recipe)
-        self._audited = names or [name for name, pin in project.pins().items() if pin.counts.clips]
         # A protocol file stands for training data, which has no results to judge.
         pins = tuple(name for name in names if name in project.pins()) or names
         self.evaluations = evaluations(project, pins, policy.policy)
@@ -124,12 +123,12 @@ class _Review:
         own = (recipe for recipe in self.recipes if recipe.answers_to(of.pin.recipe))
         return next(own, None) or recipe_of(of.pin)
 
-    def gates(self, findings: Sequence[AuditFinding] | None) -> Gates:
+    def gates(self, audit: Audit | None) -> Gates:
         policy, pins = self._file.policy, self.evaluations
         checks: dict[GateName, Callable[[Evaluation], gates.Found]] = {
             "pinned": lambda of: gates.pinned(of, self._check(of)),
             "rights": lambda of: gates.rights(of, rights_of(of.pin, of.manifest, self.recipe(of))),
-            "leaks": lambda of: gates.leaks(of, findings, self._audited),
+            "leaks": lambda of: leak_gate.leaks(of, audit, [one.name for one in pins]),
             "size": lambda of: gates.size(of, policy),
             "totals": lambda of: gates.totals(of, self._dropped(of)),
             "recomputed": gates.recomputed,
@@ -140,7 +139,7 @@ class _Review:
         )
         notes = [note for of in pins for note in of.notes]
         return Gates(
-            ok=all(gate.ok for gate in judged),
+            ok=all(gate.status != "fail" for gate in judged),
             pins=tuple(of.name for of in pins),
             policy=policy,
             policy_sha256=self._file.sha256,

@@ -49,6 +49,7 @@ def plan_reports(
     audio: bool,
     inputs: Sequence[str],
     project: Project,
+    force: bool = False,
 ) -> Reports:
     """Refuse a bad request before any audio is read."""
     if players and not (html and audio):

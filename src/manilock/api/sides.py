@@ -75,14 +75,14 @@ def is_list(text: str) -> bool:
         return text.lower().endswith(_LISTS) or b"\0" not in stream.read(8192)
 
 
-def open_list(text: str, other: Opened | None) -> Opened:
+def open_list(text: str, other: Opened | None, columns: Sequence[str] = ()) -> Opened:
     rules = other.pin.rules if other and other.pin else Rules()
     if other and other.pin and (bonafide := other.pin.options.bonafide) in ("0", "1"):
         rules = replace(rules, labels={"0": SPOOF, "1": SPOOF} | {bonafide: BONAFIDE})
     file = os.path.join(text, BAG_MANIFEST) if is_bag(text) else text
     like, left_out = (other.manifest, other.left_out()) if other else (None, ())
     data = read_table_file(file)
-    manifest, remarks = read_list(data, file, rules, like, left_out)
+    manifest, remarks = read_list(data, file, rules, like, left_out, columns)
     opened = Opened(name=text, manifest=manifest, knows=manifest.stated_fields)
     opened.clips_only = not is_checksum_list(data)
     if manifest.table["sha256"].null_count:

@@ -10,16 +10,13 @@ import numpy as np
 from manilock.analysis.eer import Ints, Mask, Ranking
 from manilock.analysis.trials import NO_CLASS, Trials, class_codes
 from manilock.api.common import read_table_file
+from manilock.api.score_rows import read_score_rows
 from manilock.api.sides import Opened
 from manilock.errors import InputError, UsageError, count, some
 from manilock.model.labels import BONAFIDE, SPOOF, known_class, normalise_label
 from manilock.model.scores import MOST_DRAWS, ScoreFile, ScoreSettings
 from manilock.model.value import validated
-from manilock.scan.catalogue import Namer
-from manilock.tables.matching import match_rows
-from manilock.tables.protocol import ProtocolTable
 from manilock.tables.remarks import lost_zeros
-from manilock.tables.scores import read_scores
 
 #: Ties matter where they can move the second decimal.
 _TIES_MATTER = 0.005
@@ -81,8 +78,8 @@ def without_scores(side: Opened, classes: Ints) -> Trials:
 
 def join(side: Opened, classes: Ints, file: str, settings: ScoreSettings) -> Joined:
     data = read_table_file(file)
-    table = read_scores(data, file, settings.column)
-    names, clips = table.rows.names, _clips_named(side, table.rows)
+    table, clips = read_score_rows(side, data, file, settings)
+    names = table.rows.names
     rows = np.flatnonzero(clips >= 0)
     strays = [names[row] for row in np.flatnonzero(clips < 0)]
     hints = lost_zeros(strays, side.manifest.values("path")) if strays else []
@@ -146,19 +143,3 @@ def rate(
                 "It was not flipped, since real EERs above 50% exist."
             )
     return eer, other_sign, warnings
-
-
-def _clips_named(side: Opened, table: ProtocolTable) -> Ints:
-    """Return the clip that each row names, or -1."""
-    index = {id: row for row, id in enumerate(side.manifest.clips["id"].to_pylist())}
-    if side.pin and side.pin.rules.patterns:
-        # A recipe knows the names that other renditions give its clips.
-        named = Namer(side.pin.rules.patterns)
-        names = [
-            name if name in index or (id := named(name).get("id", "")) not in index else id
-            for name in table.names
-        ]
-        table = msgspec.structs.replace(table, names=names)
-    ids = side.manifest.values("id")
-    matches = match_rows(table, side.manifest.values("path"), ids)
-    return np.array([index.get(ids[found[0]], -1) if found else -1 for found in matches])

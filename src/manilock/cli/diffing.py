@@ -12,6 +12,7 @@ from manilock.cli.running import (
     call,
     common_options,
     examples,
+    force_option,
     jobs_option,
     report,
     worker_options,
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
 @click.option("--html", type=FILE, help="Write one self-contained page.")
 @click.option("--players", is_flag=True, help="Put the examples' audio in the page.")
 @click.option("--table", type=FILE, help="Write every clip that differs to a .csv or .parquet.")
+@force_option
 @click.option(
     "--format",
     "form",

@@ -148,6 +148,15 @@ project_option = click.option(
     callback=_inherited,
     help="The project's folder. [default: the nearest with a manilock.lock]",
 )
+columns_option = click.option(
+    "--columns",
+    metavar="NAMES",
+    multiple=True,
+    help="Name a table's columns, as in name,-,label or name,-,score.",
+)
+force_option = click.option(
+    "--force", is_flag=True, help="Replace a file that manilock did not write as this output."
+)
 jobs_option = click.option(
     "--jobs",
     "-j",

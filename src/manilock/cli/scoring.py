@@ -6,7 +6,7 @@ import click
 
 import manilock as api
 from manilock.cli.completion import pins_or_paths
-from manilock.cli.running import FILE, F, common_options, examples, report
+from manilock.cli.running import FILE, F, columns_option, common_options, examples, report
 
 _READING = (
     click.option(
@@ -25,6 +25,7 @@ _READING = (
     ),
     click.option("--bonafide", metavar="VALUE", help="Which of two bare labels means bona fide."),
     click.option("--column", metavar="NAME", help="The scores' column, or its number from 1."),
+    columns_option,
     click.option(
         "--bootstrap",
         metavar="N",

@@ -37,17 +37,26 @@ class Lack(Result, frozen=True):
     command: str
 
 
+class Unchecked(Result, frozen=True):
+    """What a gate had no means to check. It neither passes nor fails for that."""
+
+    what: str
+
+
 class Gate(Result, frozen=True, kw_only=True):
     name: GateName
     title: str
+    #: True only if `status` is "pass".
     ok: bool
+    status: Literal["pass", "fail", "not checked"]
     missing: tuple[Lack, ...] = ()
+    unchecked: tuple[str, ...] = ()
     #: What was checked and found in order, and where the check ends.
     evidence: tuple[str, ...] = ()
 
 
 class Gates(Result, frozen=True, kw_only=True):
-    """True if all six pass."""
+    """True if no gate fails. The gate on leaks may be `not checked`."""
 
     ok: bool
     #: The pins that were judged.
@@ -100,7 +109,7 @@ class Correction(Result, frozen=True, kw_only=True):
 
 
 class Report(Result, frozen=True, kw_only=True):
-    """True if every gate passes, so that the rows are ranked."""
+    """True if no gate fails, so that the rows are ranked."""
 
     ok: bool
     manilock: str

@@ -2,12 +2,17 @@
 
 import re
 from string import Template
+from typing import Literal
 
 from manilock.model.value import Sha256, Value
 
 #: What a protocol, shard or pattern may say of a clip under a fixed name.
 FIELDS = ("label", "split", "speaker", "attack", "media", "condition", "licence", "consent")
 _LONGEST_REGEX, _MOST_USES = 10_000, 20
+
+#: The format whose way of reading ids, labels and splits a pin was made with.
+Reading = Literal[1, 2]
+NEWEST_READING: Reading = 2
 
 
 class Pattern(Value, frozen=True, kw_only=True):
@@ -80,4 +85,6 @@ class Options(Value, frozen=True, kw_only=True):
     #: Fields for the clips that no protocol or recipe gives one, such as `licence`.
     set: dict[str, str] = {}
     bytes_only: bool = False
+    #: A pin keeps its reading until it is updated, so that its digest stays the same.
+    reading: Reading = 1
     protocols: tuple[Protocol, ...] = ()

@@ -25,6 +25,8 @@ class ScoreSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
     bonafide: str | None = None
     #: The column of the scores, by its header or its number from 1.
     column: str | None = None
+    #: Each value of `--columns`, such as "name,-,score".
+    columns: tuple[str, ...] = ()
     split: tuple[str, ...] = ()
     where: tuple[str, ...] = ()
     by: tuple[str, ...] = ()

@@ -45,7 +45,7 @@ def audited(result: Audit) -> Iterator[str]:
     yield heading("Findings:", found, "red" if invalid else "yellow" if kinds else "green")
     yield from gates_shown(
         Gates(
-            ok=all(gate.ok for gate in result.gates),
+            ok=not any(gate.missing for gate in result.gates),
             pins=result.gated,
             policy=result.policy,
             policy_sha256=result.policy_sha256,

@@ -9,19 +9,25 @@ from manilock.model.gates import Gates, Report
 from manilock.reports.text import heading, remarks, safe
 
 _MOST_LINES = 4
+_STATUS = {
+    "pass": ("pass", "green"),
+    "fail": ("FAIL", "red"),
+    "not checked": ("not checked", "yellow"),
+}
 
 
 def gates_shown(result: Gates) -> Iterator[str]:
     pins = some(result.pins)
     if result.ok:
-        yield heading("Ready to publish", f"{pins}: all six gates pass.", "green")
+        yield heading("Ready to publish", f"{pins}: {passing(result)}.", "green")
     else:
         yield heading("Not ready to publish", f"{pins}: {failing(result)}.", "red")
     told: set[str] = set()
     for number, gate in enumerate(result.gates, 1):
-        word, colour = ("pass", "green") if gate.ok else ("FAIL", "red")
+        word, colour = _STATUS[gate.status]
         yield "  " + heading(word, f" {number}. {gate.title}", colour)
-        lines = gate.evidence if gate.ok else gate.missing
+        found = gate.unchecked + gate.evidence
+        lines = gate.missing if gate.missing else found
         for line in lines[:_MOST_LINES]:
             if isinstance(line, str):
                 yield " " * 11 + style(safe(line), dim=True)
@@ -37,8 +43,14 @@ def gates_shown(result: Gates) -> Iterator[str]:
     yield from remarks(result.notes)
 
 
+def passing(result: Gates) -> str:
+    if all(gate.ok for gate in result.gates):
+        return "all six gates pass"
+    return "five gates pass, and leaks from the training data were not checked"
+
+
 def failing(result: Gates) -> str:
-    failed = sum(not gate.ok for gate in result.gates)
+    failed = sum(gate.status == "fail" for gate in result.gates)
     return f"{failed} of the six gates {'fails' if failed == 1 else 'fail'}"
 
 
@@ -47,7 +59,7 @@ def reported(result: Report) -> Iterator[str]:
         yield result.text.removesuffix("\n")
     elif result.ok:
         rows = count(sum(len(board.rows) for board in result.boards), "result")
-        yield heading("Wrote", f"{result.file}: {rows}, ranked. All six gates pass.", "green")
+        yield heading("Wrote", f"{result.file}: {rows}, ranked; {passing(result.gates)}.", "green")
         yield from remarks(result.gates.notes)
     else:
         yield heading("Wrote", f"{result.file}, with no ranking.", "yellow")

@@ -13,7 +13,7 @@ from manilock.model.paths import (
     shared_folders,
     without_media_extension,
 )
-from manilock.model.rules import Rules
+from manilock.model.rules import NEWEST_READING, Reading, Rules
 from manilock.scan.catalogue import Column, Namer, free_name
 from manilock.tables.checksums import (
     BAG_DECLARATION,
@@ -29,12 +29,20 @@ from manilock.tables.remarks import near_spellings, path_drift
 _SHA256 = re.compile("[0-9a-f]{64}")
 
 
-def manifest_of_list(data: bytes, origin: str, rules: Rules, like: Manifest | None) -> Manifest:
-    return read_list(data, origin, rules, like)[0]
+def manifest_of_list(
+    data: bytes, origin: str, rules: Rules, like: Manifest | None, columns: Sequence[str] = ()
+) -> Manifest:
+    return read_list(data, origin, rules, like, column_names=columns)[0]
 
 
 def read_list(
-    data: bytes, origin: str, rules: Rules, like: Manifest | None, left_out: Sequence[str] = ()
+    data: bytes,
+    origin: str,
+    rules: Rules,
+    like: Manifest | None,
+    left_out: Sequence[str] = (),
+    column_names: Sequence[str] = (),
+    reading: Reading = NEWEST_READING,
 ) -> tuple[Manifest, list[str]]:
     """Rows take their ids from the clips of `like` that they name, or else from their paths.
 
@@ -46,7 +54,7 @@ def read_list(
         table = _clips_among(hashes, origin, like)
         fields, stated_ids = {}, None
     else:
-        table = read_protocol(data, origin)
+        table = read_protocol(data, origin, column_names, reading)
         fields = dict(table.fields)
         hashes, stated_ids = (
             _exported_hashes(table.names, fields) if table.is_export else ({}, None)

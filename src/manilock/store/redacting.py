@@ -6,30 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from manilock.model.records import ELSEWHERE
+from manilock.model.secrets import HIDDEN, SECRET_NAME, redact_secrets
 
-HIDDEN = "{secret}"
-
-_SECRET = (
-    r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|authorization"
-    r"|(?:api|access|secret|private|wandb)[-_.]?key)"
-)
-_SECRET_NAME = re.compile(rf"(?i)(?:{_SECRET}|^-*auth|^--pass|_(?:auth|pass|pwd))$")
-_SECRETS = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in [
-        (r"://[^/\s]+@", f"://{HIDDEN}@"),
-        (r"(://[^\s?\"']+\?)[^\s\"']+", rf"\1{HIDDEN}"),
-        (r"(?i)\b(bearer +|authorization: *\w+ +)[^\s\"']+", rf"\1{HIDDEN}"),
-        (
-            rf"(?i)({_SECRET}[\"']? *[=:] *|(?<!\S)--?[\w-]{{0,40}}{_SECRET} +)"
-            r"(?:\"[^\"]*\"|'[^']*'|[^\s\"']+)",
-            rf"\1{HIDDEN}",
-        ),
-        (r"\b(?:(?:hf|gh[pousr])_[A-Za-z0-9]{20,}|(?:github_pat_|sk-|glpat-)[\w-]{20,})", HIDDEN),
-        (r"((?<!\S)(?:-u|--user)[ =]?[^\s:]+:)[^\s\"']+", rf"\1{HIDDEN}"),
-        (r"\bAKIA[A-Z0-9]{16}\b", HIDDEN),
-    ]
-]
 # A path starts a word, or follows a separator, a one-letter option such as -I, a shell's
 # default (:-), or the scheme of file:///a and sqlite:////a.
 _START = (
@@ -53,13 +31,14 @@ class Redactor:
             for folder in sorted(places, key=len, reverse=True)
             if folder != os.sep
         ]
-        secrets = (value for name, value in os.environ.items() if _SECRET_NAME.search(name))
+        secrets = (value for name, value in os.environ.items() if SECRET_NAME.search(name))
         self._values = [value for value in secrets if len(value) > 7 and not os.path.exists(value)]
 
     def text(self, text: str) -> str:
         for value in self._values:
             text = text.replace(value, HIDDEN)
-        for pattern, replacement in _SECRETS + self._places:
+        text = redact_secrets(text)
+        for pattern, replacement in self._places:
             text = pattern.sub(replacement, text)
         # A path with spaces in it can be told only where it is quoted, or is the whole value.
         text = _QUOTED.sub(_without_quoted_folder, text)
@@ -76,12 +55,12 @@ class Redactor:
         )
 
     def value(self, name: str, text: str) -> str:
-        if _SECRET_NAME.search(name) and not text.startswith("--"):
+        if SECRET_NAME.search(name) and not text.startswith("--"):
             return HIDDEN
         if name in ("-u", "--user") and re.fullmatch(r"[\w.@-]+:\S+", text):
             return f"{text.partition(':')[0]}:{HIDDEN}"
         option, equals, _ = text.partition("=")
-        if equals and _SECRET_NAME.search(option):
+        if equals and SECRET_NAME.search(option):
             return f"{self.text(option)}={HIDDEN}"
         return self.text(text)
 

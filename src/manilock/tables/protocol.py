@@ -6,7 +6,7 @@ import msgspec
 
 from manilock.errors import InputError
 from manilock.model.labels import normalise_label
-from manilock.model.rules import FIELDS
+from manilock.model.rules import FIELDS, NEWEST_READING, Reading
 from manilock.tables.guards import EXPORT_COLUMNS, unguarded
 from manilock.tables.headers import NAMING, column_names, field_name, find_header, naming_column
 from manilock.tables.layouts import inferred_columns, named_columns
@@ -30,7 +30,9 @@ class ProtocolTable(msgspec.Struct, frozen=True):
     is_export: bool = False
 
 
-def read_protocol(data: bytes, origin: str, columns: Sequence[str] = ()) -> ProtocolTable:
+def read_protocol(
+    data: bytes, origin: str, columns: Sequence[str] = (), reading: Reading = NEWEST_READING
+) -> ProtocolTable:
     """Read a protocol in any known layout.
 
     `columns` names the columns of a file without a header: "name" names the clip, and "-" skips

@@ -9,7 +9,7 @@ from manilock.model.gates import MIN_CLIPS, Board, Report, Row
 from manilock.model.lock import short
 from manilock.model.records import RunRecord
 from manilock.model.scores import Decisions, ScoreResult, Subgroup
-from manilock.reports.gates import failing
+from manilock.reports.gates import failing, passing
 from manilock.reports.results.blocks import Block, Heading, Item, Items, Paragraph, Table
 from manilock.reports.text import elapsed
 
@@ -23,7 +23,7 @@ def outline(report: Report) -> Iterator[Block]:
         lowered = gates.policy.min_clips < MIN_CLIPS
         least = f" The policy lowers the least size of a group from {MIN_CLIPS} clips to "
         said = f"{least}{gates.policy.min_clips}." if lowered else ""
-        yield Paragraph(f"All six gates for publishing pass.{said}", "passed")
+        yield Paragraph(f"{passing(gates).capitalize()}.{said}", "passed")
     else:
         verdict = f"No ranking: {failing(gates)}. Systems are listed by name; see Gates below."
         yield Paragraph(verdict, "failed")
@@ -34,9 +34,9 @@ def outline(report: Report) -> Iterator[Block]:
     yield Items(
         [
             Item(
-                "Pass" if gate.ok else "Fail",
+                gate.status.capitalize(),
                 f"{gate.title}.",
-                [(text, "") for text in gate.evidence if gate.ok]
+                [(text, "") for text in (*gate.unchecked, *gate.evidence) if not gate.missing]
                 + [(lack.what, lack.command) for lack in gate.missing],
             )
             for gate in gates.gates
