@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from manilock.api.common import PathLike, Paths, Texts, as_tuple
 from manilock.api.making import make_pin
 from manilock.api.requests import Request
+from manilock.api.rights import check_statement
 from manilock.errors import UsageError
 from manilock.model.lock import check_name
 from manilock.model.paths import nfc
@@ -17,6 +18,7 @@ from manilock.model.selection import Draw, Selection, canonical_conditions
 from manilock.scan.workers import Workers
 from manilock.store.project import Project
 from manilock.store.redacting import Redactor
+from manilock.tables.columns import parse_columns
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -27,11 +29,13 @@ def pin(
     source: PathLike | None = None,
     *,
     protocol: Paths | None = None,
+    columns: Texts = (),
     recipe: Recipe | PathLike | Literal[False] | None = None,
     split: Texts = (),
     where: Texts = (),
     ids: PathLike | None = None,
     exclude_ids: PathLike | None = None,
+    also_exclude_ids: Paths | None = None,
     sample: Texts | int = (),
     exclude_sample: Texts | int = (),
     seed: int = 0,
@@ -44,6 +48,7 @@ def pin(
     consent: str | None = None,
     condition: str | None = None,
     bytes_only: bool = False,
+    decode: bool = False,
     partial: bool = False,
     get: bool = False,
     update: bool = False,
@@ -62,6 +67,14 @@ def pin(
         raise UsageError('An update needs its reason, for the history: --update --reason "TEXT".')
     if source is not None and not os.fspath(source):
         raise UsageError("The source is empty. Give a path or an address.")
+    if decode and bytes_only:
+        raise UsageError("Give --decode or --bytes-only, not both.")
+    column_names = parse_columns(as_tuple(columns))
+    if column_names.scores:
+        raise UsageError("A protocol has no 'score' column. Skip it with '-' in --columns.")
+    stated = {"licence": licence, "consent": consent, "condition": condition}
+    for field in ("licence", "consent"):
+        check_statement(field, stated[field])
     samples, exclude_samples = (
         tuple(Draw.parse(text, seed) for text in as_tuple(str(x) if isinstance(x, int) else x))
         for x in (sample, exclude_sample)
@@ -69,7 +82,6 @@ def pin(
     splits = [f"split={one}" for text in as_tuple(split) for one in text.split(",")]
     found = Project.find(project)
     told = Redactor(found.root).text
-    stated = {"licence": licence, "consent": consent, "condition": condition}
     request = Request(
         name=check_name(name),
         source=None if source is None else os.fspath(source),
@@ -90,6 +102,9 @@ def pin(
         ),
         ids=None if ids is None else os.fspath(ids),
         exclude_ids=None if exclude_ids is None else os.fspath(exclude_ids),
+        also_exclude_ids=as_tuple(also_exclude_ids),
+        columns=column_names.protocol,
+        decode=decode,
         transform=None if transform is None else os.fspath(transform),
         partial=partial,
         update=update,

@@ -15,7 +15,7 @@ from manilock.errors import InputError, UsageError, some
 from manilock.model.lock import LOCAL, About, Pin
 from manilock.model.paths import nfc
 from manilock.model.recipe import Recipe
-from manilock.model.rules import Options, Protocol, Rules
+from manilock.model.rules import NEWEST_READING, Options, Protocol, Rules
 from manilock.model.selection import IdList, Selection
 from manilock.model.transform import Transform
 from manilock.scan.selecting import Names
@@ -39,6 +39,10 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     selection: Selection
     ids: str | None = None
     exclude_ids: str | None = None
+    also_exclude_ids: tuple[str, ...] = ()
+    #: Names for the columns of the user's protocols.
+    columns: tuple[str, ...] = ()
+    decode: bool = False
     transform: str | None = None
     partial: bool = False
     update: bool = False
@@ -49,7 +53,8 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
         """Whether this is a bare `pin NAME`."""
         given = [self.source, self.protocols, self.selection, self.ids, self.exclude_ids]
         flags = [self.transform, self.update, self.get, self.recipe is not None]
-        return not any([*given, *flags]) and self.options == Options()
+        additions = [self.also_exclude_ids, self.columns, self.decode]
+        return not any([*given, *flags, *additions]) and self.options == Options()
 
 
 class Target(msgspec.Struct, frozen=True, kw_only=True):
@@ -134,10 +139,15 @@ def _origin(
             return origin_of(location.root, "", project.root, request.get)
         if earlier.source != LOCAL:
             return origin_of(earlier.source, earlier.ref)
-    rendition = recipe and not earlier and recipe.renditions.get(asked or recipe.default)
+        # Not `pin NAME PATH`, which would drop the selection and the options.
+        raise UsageError(
+            f"Say where {request.name} is on this machine, and then pin it again: "
+            f"manilock link {request.name} PATH"
+        )
+    rendition = recipe and recipe.renditions.get(asked or recipe.default)
     if rendition:
         return origin_of(rendition.source)
-    if recipe and not earlier and recipe.renditions:
+    if recipe and recipe.renditions:
         known = some([f"{recipe.name}@{name}" for name in recipe.renditions], 8)
     else:
         known = some([recipe.name for recipe in built_in_recipes()], 8)
@@ -221,30 +231,44 @@ def options_of(
             options, **{f: getattr(earlier.options, f) for f in kept if not getattr(options, f)}
         )
         options = replace(options, set=earlier.options.set | options.set)
+    if request.columns and root and not options.protocols:
+        raise UsageError("--columns names the columns of a protocol. Give it with --protocol FILE.")
+    if request.decode and options.bytes_only and not request.update:
+        raise UsageError(
+            f"{request.name} was pinned with --bytes-only. To decode it, add: "
+            '--update --reason "Decoded the audio"'
+        )
+    columns = {rule.path: rule.columns for rule in earlier.options.protocols} if earlier else {}
+    options = replace(
+        options,
+        protocols=tuple(
+            replace(rule, columns=request.columns or columns.get(rule.path, ()))
+            for rule in options.protocols
+        ),
+        bytes_only=options.bytes_only and not request.decode,
+        reading=earlier.options.reading if earlier and not request.update else NEWEST_READING,
+    )
     return options, {**linked, **outside}
 
 
 def selection_of(
     request: Request, earlier: Pin | None, project: Project
-) -> tuple[Selection, Names | None, Names | None]:
+) -> tuple[Selection, tuple[Names, ...], tuple[Names, ...]]:
     """Return the selection, and its lists of ids to take and to leave."""
 
-    def stored(listed: IdList | None) -> Names | None:
-        return Names(f"the ids in {listed.file}", project.names(listed.file)) if listed else None
+    def stored(listed: IdList | None) -> tuple[Names, ...]:
+        return (Names(f"the ids in {listed.file}", project.names(listed.file)),) if listed else ()
 
-    def given(file: str | None) -> Names | None:
-        return Names(file, read_ids(read_table_file(file), file)) if file else None
+    def given(*files: str | None) -> tuple[Names, ...]:
+        return tuple(Names(file, read_ids(read_table_file(file), file)) for file in files if file)
 
     selection, ids, exclude_ids = request.selection, given(request.ids), given(request.exclude_ids)
-    if not earlier or request.source is not None:
-        return selection, ids, exclude_ids
-    old = earlier.selection
-    kept = {f: getattr(old, f) for f in Selection.__struct_fields__ if not getattr(selection, f)}
-    return (
-        replace(selection, **kept),
-        ids or stored(old.ids),
-        exclude_ids or stored(old.exclude_ids),
-    )
+    if earlier and (request.source is None or request.also_exclude_ids):
+        old, fields = earlier.selection, Selection.__struct_fields__
+        kept = {field: getattr(old, field) for field in fields if not getattr(selection, field)}
+        selection = replace(selection, **kept)
+        ids, exclude_ids = ids or stored(old.ids), exclude_ids or stored(old.exclude_ids)
+    return selection, ids, exclude_ids + given(*request.also_exclude_ids)
 
 
 def transform_of(request: Request, earlier: Pin | None) -> Transform | None:

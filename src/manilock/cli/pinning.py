@@ -8,6 +8,7 @@ import manilock as api
 from manilock.cli.running import (
     FILE,
     call,
+    columns_option,
     common_options,
     examples,
     pin_names,
@@ -28,12 +29,19 @@ from manilock.cli.running import (
 @click.argument("name", shell_complete=pin_names)
 @click.argument("source", required=False, type=click.Path(readable=False))
 @click.option("--protocol", multiple=True, type=FILE, help="A list of clips and labels.")
+@columns_option
 @click.option("--recipe", metavar="FILE", help="A recipe's file, or a built-in one's name.")
 @click.option("--no-recipe", is_flag=True, help="Use no recipe, whatever the pin is called.")
 @click.option("--split", multiple=True, metavar="S", help="Take only this split.")
 @click.option("--where", multiple=True, metavar="FIELD=V", help="Take only these; or FIELD!=V.")
 @click.option("--ids", type=FILE, help="Take only the ids in this file.")
 @click.option("--exclude-ids", type=FILE, help="Leave out the ids in this file.")
+@click.option(
+    "--also-exclude-ids",
+    multiple=True,
+    type=FILE,
+    help="Leave out these ids too, and keep the pin's selection.",
+)
 @click.option("--sample", multiple=True, metavar="N[:FIELD=V]", help="Take a seeded sample.")
 @click.option(
     "--exclude-sample", multiple=True, metavar="N[:FIELD=V]", help="Leave out such a sample."
@@ -56,6 +64,7 @@ from manilock.cli.running import (
 @click.option("--consent", metavar="TEXT", help="The consent status of clips that state none.")
 @click.option("--condition", metavar="TEXT", help="The condition of clips that state none.")
 @click.option("--bytes-only", is_flag=True, help="Hash the files, and decode nothing.")
+@click.option("--decode", is_flag=True, help="Undo --bytes-only. Needs --update.")
 @click.option("--partial", is_flag=True, help="Go on although listed clips are absent.")
 @click.option("--get", is_flag=True, help="First fetch what a DataLad or Git LFS checkout lacks.")
 @click.option("--update", is_flag=True, help="Let an existing pin change. Needs --reason.")

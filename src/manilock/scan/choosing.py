@@ -11,7 +11,7 @@ from manilock.errors import InputError, SourceError, count, some
 from manilock.model.identity import hash_ids
 from manilock.model.manifest import CLIP, SIDECAR, Manifest
 from manilock.model.recipe import Recipe
-from manilock.model.rules import Options, Rules
+from manilock.model.rules import NEWEST_READING, Options, Rules
 from manilock.model.selection import IdList, Selection
 from manilock.scan.catalogue import Catalogue
 from manilock.scan.protocols import Protocols, missing_error
@@ -26,12 +26,12 @@ from manilock.tables.remarks import lost_zeros
 class Plan(msgspec.Struct, frozen=True, kw_only=True):
     root: str
     rules: Rules = Rules()
-    options: Options = Options()
+    options: Options = Options(reading=NEWEST_READING)
     #: Outside protocols: name, and path on this machine.
     outside: Mapping[str, str] = {}
     selection: Selection = Selection()
-    ids: Names | None = None
-    exclude_ids: Names | None = None
+    ids: Sequence[Names] = ()
+    exclude_ids: Sequence[Names] = ()
     partial: bool = False
     #: An earlier manifest of this data. Clips with its bytes need no decoding.
     known: Manifest | None = None
@@ -85,8 +85,10 @@ def choose(plan: Plan, contents: Contents) -> tuple[Choice, Rows, list[int]]:
         column[:] = [stated or value for stated in column]
 
     ids, exclude_ids = (
-        resolve_ids(catalogue, listed, plan.partial) if listed else None
-        for listed in (plan.ids, plan.exclude_ids)
+        {id for listed in lists for id in resolve_ids(catalogue, listed, plan.partial)}
+        if lists
+        else None
+        for lists in (plan.ids, plan.exclude_ids)
     )
     if plan.lenient:
         pinned = set(plan.known.values("path") if plan.known and plan.selection.where else ())
