@@ -209,9 +209,9 @@ ANY_FILE = {
 DAMAGE = {f"lock {kind}": how for kind, how in ANY_FILE.items()} | {
     "lock edited": edit(b"clips = 6", b"clips = 5"),
     "lock conflicted": edit(b"[pins", b"<<<<<<< HEAD\n[pins"),
-    "lock newer": edit(b"format = 1", b"format = 2"),
-    "lock deep": edit(b"format = 1", b"format = 1\n" + b"a." * 100_000 + b"a = 1"),
-    "lock nested": edit(b"format = 1", b"format = " + b"[" * 100_000),
+    "lock newer": edit(b"format = 2", b"format = 3"),
+    "lock deep": edit(b"format = 2", b"format = 2\n" + b"a." * 100_000 + b"a = 1"),
+    "lock nested": edit(b"format = 2", b"format = " + b"[" * 100_000),
 }
 DAMAGE |= {f"manifest {kind}": how for kind, how in ANY_FILE.items()} | {
     "manifest absent": os.unlink,

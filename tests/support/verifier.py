@@ -150,7 +150,7 @@ def faults(project, name, source):
     """Return all that is wrong with a pin, its copy at `source` and the project's records."""
     lock = tomllib.loads((project / "manilock.lock").read_text("utf-8"))
     entry = lock["pins"][name]
-    found = [] if (lock["format"], entry["checksum"]) == (1, checksum(entry)) else ["checksum"]
+    found = [] if (lock["format"], entry["checksum"]) == (2, checksum(entry)) else ["checksum"]
     editions = [entry, *entry.get("history", [])]
     for file in project.glob("runs/*.json"):
         record = json.loads(file.read_bytes())

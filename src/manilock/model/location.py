@@ -11,6 +11,8 @@ class Location(msgspec.Struct, frozen=True, kw_only=True):
     tops: tuple[str, str] | None = None
     #: Outside protocols: name in the lock, and absolute path.
     protocols: dict[str, str] = {}
+    #: The user chose the manifest's labels in place of the outside protocols that are not here.
+    no_protocol: bool = False
 
 
 class Checked(msgspec.Struct, frozen=True, kw_only=True):

@@ -8,6 +8,7 @@ import re
 from typing import Annotated, Any
 
 import msgspec
+from msgspec.structs import replace
 
 from manilock.errors import ProjectError, UsageError
 from manilock.model.rules import Options, Rules
@@ -23,7 +24,7 @@ from manilock.model.value import (
     validated,
 )
 
-FORMAT = 1
+FORMAT = 2
 LOCK_NAME = "manilock.lock"
 LOCAL = "local"
 RESTORE = f"Restore it, for example with: git checkout -- {LOCK_NAME}"
@@ -94,6 +95,8 @@ class Edition(Value, frozen=True, kw_only=True):
     selection: Selection = Selection()
     transform: Transform | None = None
     options: Options = Options()
+    #: The recipe's rules as they were applied, so that a later recipe changes nothing here.
+    rules: Rules = Rules()
 
     def __post_init__(self) -> None:
         # The pattern's `$` lets "local\n" pass, which would be taken for a folder's name.
@@ -104,8 +107,6 @@ class Edition(Value, frozen=True, kw_only=True):
 class Pin(Edition, frozen=True, kw_only=True):
     """The current edition, with the earlier ones, oldest first."""
 
-    #: The recipe's rules as they were applied, so that a later recipe changes nothing here.
-    rules: Rules = Rules()
     #: Of this entry as it stands in the file; set when the lock is written.
     checksum: str = ""
     history: tuple[Edition, ...] = ()
@@ -120,11 +121,11 @@ class Pin(Edition, frozen=True, kw_only=True):
 
     def succeeding(self, earlier: "Pin") -> "Pin":
         """Return this pin with `earlier` as the last entry of its history."""
-        return msgspec.structs.replace(self, history=(*earlier.history, earlier.edition))
+        return replace(self, history=(*earlier.history, earlier.edition))
 
 
 class Lock(Value, frozen=True, kw_only=True):
-    format: Annotated[int, msgspec.Meta(ge=FORMAT, le=FORMAT)]
+    format: Annotated[int, msgspec.Meta(ge=1, le=FORMAT)]
     pins: dict[PinName, Pin] = {}
 
 
@@ -152,7 +153,23 @@ def lock_from(document: dict[str, Any], origin: str) -> Lock:
             raise ProjectError(
                 f"{origin} was edited: pin {name} no longer fits its checksum. {RESTORE}"
             )
-    return validated(document, Lock, ProjectError, f"{origin} is not a lock: {{}}. {RESTORE}")
+    lock = validated(document, Lock, ProjectError, f"{origin} is not a lock: {{}}. {RESTORE}")
+    if lock.format == 1:
+        return replace(lock, pins={name: _with_old_rules(pin) for name, pin in lock.pins.items()})
+    return lock
+
+
+def _with_old_rules(pin: Pin) -> Pin:
+    """Format 1 kept only the newest rules, which stand for earlier ones of the same recipe."""
+
+    def completed(old: Edition) -> Edition:
+        if old.recipe != pin.recipe:
+            return old
+        # `include` picks the rendition's files.
+        include = pin.rules.include if old.rendition == pin.rendition else ()
+        return replace(old, rules=replace(pin.rules, include=include))
+
+    return replace(pin, history=tuple(map(completed, pin.history)))
 
 
 def document_of(lock: Lock) -> dict[str, Any]:

@@ -26,6 +26,7 @@ from manilock.model.lock import (
 from manilock.model.value import canonical, stored_name
 from manilock.store.files import writing
 from manilock.store.local import LocalState
+from manilock.store.relocation import relative_to
 
 if TYPE_CHECKING:
     from manilock.model.manifest import Manifest
@@ -55,6 +56,10 @@ class Project:
             return cls(Path(folder).expanduser().absolute())
         here = Path.cwd()
         return cls(next((f for f in (here, *here.parents) if os.path.lexists(f / LOCK_NAME)), here))
+
+    def relative(self, path: str) -> str | None:
+        """Return an absolute path as seen from the project, or None if it lies outside."""
+        return relative_to(path, self.root)
 
     def lock(self) -> Lock:
         try:
