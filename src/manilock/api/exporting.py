@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, get_args
 
 from manilock.analysis.commands import command
 from manilock.api.common import PathLike, find_location, require_location
-from manilock.api.outputs import checked_folder, checked_output
+from manilock.api.outputs import checked_folder, checked_output, require_replaceable, write_output
 from manilock.api.verifying import some_problems, verify_at
 from manilock.errors import ManilockError, UnverifiedError, UsageError, some
 from manilock.model.exports import ExportResult, Format
@@ -41,6 +41,7 @@ def export(
     url: str | None = None,
     creator: str | None = None,
     quick: bool = False,
+    force: bool = False,
     project: PathLike | None = None,
     jobs: int | None = None,
     executor: "Executor | None" = None,
@@ -80,7 +81,9 @@ def export(
         elif is_folder:
             job.write_lhotse_folder()
         else:
-            write_whole(target, documents[format]())
+            data = documents[format]()
+            require_replaceable(target, found, format, force, [data])
+            write_output(target, data, found, format)
     if pin.transform:
         subject.warnings.append(f"The pin's transform ({pin.transform}) is not in the export.")
     return ExportResult(

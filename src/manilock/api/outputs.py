@@ -1,65 +1,210 @@
-"""Where a report may be written: never over what was read, nor into a corpus."""
+"""Where an output may be written, and which existing file it may replace."""
 
+import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from manilock.api.common import PathLike, find_location, usual_location
+from manilock.api.common import PathLike, absolute, find_location, usual_location
 from manilock.errors import UsageError
+from manilock.model.gates import POLICY_NAME
 from manilock.model.lock import LOCK_NAME, Pin
+from manilock.model.records import ELSEWHERE, ClaimRecord, RecordedFile
+from manilock.model.stamps import has_stamp
+from manilock.store.files import write_whole, writing
 from manilock.store.project import Project
+from manilock.store.records import Records
 
-_OURS = (LOCK_NAME, "manifests", "runs", ".manilock")
-
-
-def checked_output(file: PathLike, inputs: Iterable[str], project: Project) -> Path:
-    """Return the file to write, with links followed. `inputs` may be paths or other names."""
-    return _checked(file, inputs, project, "file")
+_PROJECT_FILES = (LOCK_NAME, POLICY_NAME, "manifests", "runs", ".manilock")
+#: These kinds of output end in a checksum, so they are recognised before any work is done.
+_STAMPED = ("page", "report")
 
 
-def checked_folder(folder: PathLike, project: Project) -> Path:
-    """Return the folder to write, which is new or empty."""
-    return _checked(folder, (), project, "folder")
+def require_free_place(path: PathLike, project: Project, ignore: Collection[str] = ()) -> None:
+    """Refuse a folder in a pin's data, the project's records or git's. `ignore` names pins."""
+    if reason := _reserved(path, project) or _in_sources(path, (), project, False, ignore):
+        raise _refusal(path, reason, "folder")
 
 
-def _checked(output: PathLike, inputs: Iterable[str], project: Project, kind: str) -> Path:
-    target = _real(output)
+def checked_folder(folder: PathLike, project: Project, files: Collection[str] = ()) -> Path:
+    """Return the folder to write, which is new or holds nothing but some of `files`."""
+    target = _real(folder)
+    with writing(target):
+        if target.exists() and (not target.is_dir() or set(os.listdir(target)) - set(files)):
+            raise _refusal(folder, "it is there already, and is not an empty folder", "folder")
+    require_free_place(folder, project)
+    return target
 
-    def refuse(why: str) -> UsageError:
-        return UsageError(f"Will not write {os.fspath(output)}: {why}. Name another {kind}.")
 
-    if target.exists() and kind == "file" and not target.is_file():
-        raise refuse("it is not an ordinary file")
-    if target.exists() and kind == "folder" and (not target.is_dir() or any(target.iterdir())):
-        raise refuse("it is there already, and is not an empty folder")
-    if any(_within(target, _real(project.root / name)) for name in _OURS):
-        raise refuse("that place is kept for the project's own records")
+def checked_output(
+    file: PathLike, inputs: Iterable[str], project: Project, kind: str = "", force: bool = False
+) -> Path:
+    """Return the file to write, with links followed. `inputs` may be paths or other names.
 
-    pins = project.lock().pins
+    For any `kind` but a page or a report, call `require_replaceable` once the bytes are known.
+    """
+    target = _real(file)
+    with writing(target):
+        if target.exists() and not target.is_file():
+            raise _refusal(file, "it is not an ordinary file")
+        if reason := _reserved(file, project) or _in_sources(file, inputs, project, True):
+            raise _refusal(file, reason)
+    if kind in _STAMPED:
+        require_replaceable(target, project, kind, force)
+    return target
+
+
+def require_replaceable(
+    target: Path, project: Project, kind: str, force: bool, expected: Iterable[bytes] = ()
+) -> None:
+    """Refuse to replace what manilock did not write as `kind`, or what a record relies on.
+
+    `expected` gives the new content, and then any that the same command may have written before.
+    """
+    with writing(target):
+        if not target.exists() or not (size := target.stat().st_size):
+            return
+        sha256 = _sha256(target)
+        contents = iter(expected)
+        if (new := next(contents, None)) is not None and _holds(target, size, new):
+            return
+        ours = (
+            _receipt(target, project, kind, sha256).exists()
+            or (kind in _STAMPED and size < 1 << 30 and has_stamp(target.read_bytes(), kind))
+            or any(_holds(target, size, content) for content in contents)
+        )
+        if reason := _recorded(target, sha256, project, ours):
+            raise _refusal(target, reason)
+    if ours:
+        return
+    if not force:
+        raise UsageError(
+            f"Will not replace {target}: manilock did not write it as this kind of output, or it "
+            "has been edited since. Name another file, or add --force."
+        )
+    if name := _pinned_by(target, sha256, project):
+        raise _refusal(target, f"it is a file of the pin {name}")
+
+
+def write_output(target: Path, data: bytes, project: Project, kind: str) -> None:
+    """Write a file that has passed the checks above, and remember it as manilock's own."""
+    write_whole(target, data)
+    if kind not in _STAMPED and project.lock_file.exists():
+        project.local.cache(_receipt(target, project, kind, hashlib.sha256(data).hexdigest()), b"")
+
+
+def _refusal(output: PathLike, reason: str, noun: str = "file") -> UsageError:
+    return UsageError(f"Will not write {os.fspath(output)}: {reason}. Name another {noun}.")
+
+
+def _receipt(target: Path, project: Project, kind: str, sha256: str) -> Path:
+    root = _real(project.root)
+    place = target.relative_to(root) if target.is_relative_to(root) else target
+    return project.local.cached("output", str(place), kind, sha256)
+
+
+def _holds(file: Path, size: int, data: bytes) -> bool:
+    """Compare, but for the line ends, which git may have changed."""
+    return size <= 2 * len(data) and (
+        file.read_bytes().replace(b"\r\n", b"\n") == data.replace(b"\r\n", b"\n")
+    )
+
+
+def _reserved(output: PathLike, project: Project) -> str | None:
+    places = _places(output)
+    for place in places:
+        is_repository = all(os.path.exists(place / name) for name in ("HEAD", "objects", "refs"))
+        if place.name.lower() == ".git" or is_repository:
+            return "that place is git's own"
+        if place.name.lower() in _PROJECT_FILES and os.path.exists(place.parent / LOCK_NAME):
+            return "that place is kept for the project's own records"
+    if any(_within(places, _real(project.root / name)) for name in _PROJECT_FILES):
+        return "that place is kept for the project's own records"
+    return None
+
+
+def _in_sources(
+    output: PathLike,
+    inputs: Iterable[str],
+    project: Project,
+    is_file: bool,
+    ignore: Collection[str] = (),
+) -> str | None:
+    pins, places = project.lock().pins, _places(output)
+    target = places[0]
     sources: list[tuple[str, Pin | None]] = [(given, None) for given in inputs if given not in pins]
     for name, pin in pins.items():
+        if name in ignore:
+            continue
         copies = find_location(project, name, pin), usual_location(project, name, pin)
         for location in filter(None, copies):
             sources += [(location.root, pin), *((p, None) for p in location.protocols.values())]
     for source, pinned in sources:
-        if not _within(target, root := _real(source)):
+        if not _within(places, root := _real(source)):
             continue
         # Whoever put the project in a corpus has nowhere else to keep a report.
-        if root.is_dir() and not (kind == "file" and pins and _within(_real(project.root), root)):
-            raise refuse(f"it lies inside the source {source}, which would then differ")
+        if root.is_dir() and not (is_file and pins and _within(_places(project.root), root)):
+            return f"it lies inside the source {source}, which would then differ"
         if target.exists():
             paths = project.manifest(pinned).values("path") if pinned and root.is_dir() else None
-            if paths is None or any(path.rpartition("/")[2] == target.name for path in paths):
-                raise refuse("it is an input, or part of a pin")
-    return target
+            names = target.name, os.path.basename(output)
+            if paths is None or any(path.rpartition("/")[2] in names for path in paths):
+                return "it is an input, or part of a pin"
+    return None
+
+
+def _recorded(target: Path, sha256: str, project: Project, ours: bool) -> str | None:
+    places = _places(target)
+    for id, file in _recorded_files(project):
+        path = project.root / file.path
+        if file.files is not None:
+            # A folder's hash does not say which files it held.
+            if not ours and file.path != "." and _within(places, _real(path)):
+                return f"it lies in {file.path}, which is recorded in {id}"
+        elif file.sha256 == sha256:
+            if file.path.startswith(ELSEWHERE) or _real(path) == target:
+                return f"it is recorded in {id}"
+            if not path.is_file() or _sha256(path) != sha256:
+                return f"it holds what {id} recorded as {file.path}"
+    return None
+
+
+def _recorded_files(project: Project) -> Iterator[tuple[str, RecordedFile]]:
+    records = Records(project, problems=[])
+    for run in records.runs():
+        yield from ((run.id, file) for file in (*run.inputs, *run.outputs, *run.scripts))
+    for record in records.claims():
+        if isinstance(record, ClaimRecord):
+            files = (*record.claim.scores, record.claim.protocol)
+            yield from ((record.id, file) for file in files if file)
+
+
+def _pinned_by(target: Path, sha256: str, project: Project) -> str | None:
+    """Know a pinned file by its name and bytes: a link may lead to it, or its copy be unlinked."""
+    for name, pin in project.lock().pins.items():
+        manifest = project.manifest(pin)
+        files = zip(manifest.values("path"), manifest.values("sha256"), strict=True)
+        if any(hash == sha256 and os.path.basename(path) == target.name for path, hash in files):
+            return name
+    return None
+
+
+def _sha256(file: Path) -> str:
+    with open(file, "rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _real(path: PathLike) -> Path:
     return Path(os.path.realpath(os.path.expanduser(path)))
 
 
-def _within(path: Path, root: Path) -> bool:
+def _places(path: PathLike) -> list[Path]:
+    """Return a path and the folders above it, with links followed and then as it is spelt."""
+    return [place for one in (_real(path), Path(absolute(path))) for place in (one, *one.parents)]
+
+
+def _within(places: list[Path], root: Path) -> bool:
     """Ask the file system, which knows of letter case and of second mounts."""
-    if not root.exists():
-        return path.is_relative_to(root)
-    return any(os.path.exists(place) and place.samefile(root) for place in (path, *path.parents))
+    if not os.path.exists(root):
+        return root in places
+    return any(os.path.exists(place) and place.samefile(root) for place in places)

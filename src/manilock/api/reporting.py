@@ -9,16 +9,16 @@ import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from manilock.api.common import PathLike
-from manilock.api.outputs import checked_output
+from manilock.api.outputs import checked_output, require_replaceable, write_output
 from manilock.api.sides import Opened
 from manilock.errors import ManilockError, UsageError
 from manilock.model.comparison import Comparison
 from manilock.model.differences import ClipDiff
+from manilock.model.stamps import stamped
 from manilock.reports import clip_table
 from manilock.reports.picking import examples
 from manilock.scan.reading import hash_content
 from manilock.sources.pack import Fault
-from manilock.store.files import write_whole
 from manilock.store.project import Project
 
 if TYPE_CHECKING:
@@ -40,6 +40,8 @@ class Reports(NamedTuple):
     table_suffix: str
     players: bool
     audio: bool
+    project: Project
+    force: bool
 
 
 def plan_reports(
@@ -58,15 +60,12 @@ def plan_reports(
     if table is not None and suffix not in _TABLES:
         raise UsageError(f"Cannot tell the format of {os.fspath(table)}. End it .csv or .parquet.")
     page_file, table_file = (
-        None if file is None else checked_output(file, inputs, project) for file in (html, table)
+        None if file is None else checked_output(file, inputs, project, kind, force)
+        for file, kind in ((html, "page"), (table, "table"))
     )
     if page_file and page_file == table_file:
         raise UsageError("--html and --table name one file. Give each its own.")
-    if page_file and page_file.exists() and page_file.suffix.lower() not in (".html", ".htm"):
-        raise UsageError(
-            f"Will not write a page over {html}. Name a new file, or one ending .html."
-        )
-    return Reports(page_file, table_file, suffix, players, audio)
+    return Reports(page_file, table_file, suffix, players, audio, project, force)
 
 
 def report(
@@ -86,19 +85,22 @@ def report(
     isolating = [finding.field for finding in result.findings if finding.field]
     result = replace(result, breakdown=tuple(clip_table.break_down(labelled, table, isolating)))
 
-    files = {}
+    files = []
     if wanted.table:
         exact = clip_table.clip_table(parts)
         if plots and len(plots.curves) == 2:
             exact = clip_table.with_scores(exact, plots)
-        files[wanted.table] = _TABLES[wanted.table_suffix](exact)
+        data = _TABLES[wanted.table_suffix](exact)
+        require_replaceable(wanted.table, wanted.project, "table", wanted.force, [data])
+        files.append((wanted.table, data, "table"))
     if wanted.html:
         from manilock.reports.page import page
 
         pictured = list(_examples(result, sides)) if wanted.audio else []
-        files[wanted.html] = page(result, table, pictured, wanted.players)
-    for file, data in files.items():
-        write_whole(file, data)
+        text = page(result, table, pictured, wanted.players).decode()
+        files.append((wanted.html, stamped(text, "page").encode(), "page"))
+    for file, data, kind in files:
+        write_output(file, data, wanted.project, kind)
     return result
 
 

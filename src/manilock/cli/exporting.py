@@ -5,7 +5,15 @@ from typing import Any
 import click
 
 import manilock as api
-from manilock.cli.running import call, common_options, examples, pin_names, report, worker_options
+from manilock.cli.running import (
+    call,
+    common_options,
+    examples,
+    force_option,
+    pin_names,
+    report,
+    worker_options,
+)
 
 # Not taken from the model, which --help should not have to import.
 _FORMATS = ("sha256sum", "csv", "bagit", "croissant", "arena", "asvspoof", "lhotse")
@@ -29,6 +37,7 @@ _FORMATS = ("sha256sum", "csv", "bagit", "croissant", "arena", "asvspoof", "lhot
 @click.option("--url", metavar="URL", help="For croissant: the data's home page.")
 @click.option("--creator", metavar="NAME", help="For croissant: who made the data.")
 @click.option("--quick", is_flag=True, help="Verify as `verify --quick` does.")
+@force_option
 @worker_options
 @common_options
 def export(as_json: bool, **options: Any) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from importlib import resources
 
 from manilock.model.gates import Report
+from manilock.model.stamps import stamped
 from manilock.reports.results.blocks import Block
 from manilock.reports.results.latex import latex
 from manilock.reports.results.markdown import markdown
@@ -14,9 +15,10 @@ from manilock.reports.sharing import Shareable
 def rendered(report: Report) -> str:
     blocks, shown = list(outline(report)), Shareable(())
     if report.format == "html":
-        return _html(blocks, shown)
+        return stamped(_html(blocks, shown), "report")
     lines = markdown if report.format == "markdown" else latex
-    return "\n\n".join("\n".join(lines(block, shown)) for block in blocks) + "\n"
+    text = "".join("\n".join(lines(block, shown)) + "\n\n" for block in blocks)
+    return stamped(text, "report", latex=report.format == "latex")
 
 
 def _html(blocks: Iterable[Block], shown: Callable[[str], str]) -> str:
