@@ -6,16 +6,16 @@ import tomllib
 from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import TYPE_CHECKING, NamedTuple, get_args
 
 from msgspec.structs import replace
 
 from manilock.analysis import gates, leak_gate, standings
 from manilock.analysis.evaluation import Evaluation
 from manilock.analysis.statement import statement_of
-from manilock.api.common import PathLike, find_location, read_table_file
+from manilock.api.common import PathLike, as_tuple, find_location, read_table_file
 from manilock.api.evaluating import evaluations, unscored_by
-from manilock.api.outputs import checked_output
+from manilock.api.outputs import checked_output, write_output
 from manilock.api.requests import Recipes, given_recipes
 from manilock.api.rights import rights_of
 from manilock.api.verifying import verify
@@ -26,10 +26,12 @@ from manilock.model.progress import Progress
 from manilock.model.recipe import Recipe
 from manilock.model.results import PinCheck
 from manilock.model.value import validated
-from manilock.store.files import write_whole
 from manilock.store.project import Project
 from manilock.store.recipes import recipe_of
 from manilock.store.records import Records
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 _SUFFIXES: dict[str, Format] = {
     ".md": "markdown",
@@ -47,6 +49,7 @@ def check_gates(
     recipe: Recipes = None,
     project: PathLike | None = None,
     jobs: int | None = None,
+    executor: "Executor | None" = None,
     progress: Progress | None = None,
 ) -> Gates:
     """Check the six gates on those of the named pins, or of all, that have results.
@@ -55,17 +58,21 @@ def check_gates(
     fails. `policy` is a TOML file, by default the project's `manilock.policy.toml` if it has one.
     """
     found = Project.find(project)
-    return _Review(found, names, _policy(found, policy), recipe, jobs, progress).gates(audit)
+    return _Review(found, names, _policy(found, policy), recipe, jobs, executor, progress).gates(
+        audit
+    )
 
 
 def report(
     *names: str,
     format: Format | None = None,
     output: PathLike | None = None,
+    force: bool = False,
     policy: PathLike | None = None,
     recipe: Recipes = None,
     project: PathLike | None = None,
     jobs: int | None = None,
+    executor: "Executor | None" = None,
     progress: Progress | None = None,
 ) -> Report:
     """Compute the results on the named pins, or on all, and set them out as a document.
@@ -77,9 +84,20 @@ def report(
     from manilock.reports.results import rendered
 
     found, chosen = Project.find(project), _format(format, output)
-    target = None if output is None else _target(output, found)
-    review = _Review(found, names, _policy(found, policy), recipe, jobs, progress)
-    audited = audit(*names, recipe=review.recipes, project=found.root, jobs=jobs, progress=progress)
+    target = (
+        None
+        if output is None
+        else checked_output(output, as_tuple(policy) + names, found, "report", force)
+    )
+    review = _Review(found, names, _policy(found, policy), recipe, jobs, executor, progress)
+    audited = audit(
+        *names,
+        recipe=review.recipes,
+        project=found.root,
+        jobs=jobs,
+        executor=executor,
+        progress=progress,
+    )
     judged, of = review.gates(audited), review.evaluations
     dates = {record.id: record.date for record in Records(found).claims()}
     corrections = (change for one in of for change in standings.corrections(one, dates))
@@ -94,7 +112,7 @@ def report(
     )
     text = rendered(result)
     if target:
-        write_whole(target, text.encode())
+        write_output(target, text.encode(), found, "report")
     return replace(result, text=text, file=None if output is None else os.fspath(output))
 
 
@@ -111,9 +129,11 @@ class _Review:
         policy: _PolicyFile,
         recipe: Recipes,
         jobs: int | None,
+        executor: "Executor | None",
         progress: Progress | None,
     ) -> None:
         self._project, self._file, self._jobs, self._progress = project, policy, jobs, progress
+        self._executor = executor
         self.recipes = given_recipes(recipe)
         # A protocol file stands for training data, which has no results to judge.
         pins = tuple(name for name in names if name in project.pins()) or names
@@ -152,7 +172,9 @@ class _Review:
         if not (location and os.path.exists(location.root)):
             return None
         root, jobs, progress = self._project.root, self._jobs, self._progress
-        return verify(of.name, quick=True, project=root, jobs=jobs, progress=progress).pins[0]
+        return verify(
+            of.name, quick=True, project=root, jobs=jobs, executor=self._executor, progress=progress
+        ).pins[0]
 
     def _dropped(self, of: Evaluation) -> set[str]:
         """Return the clips that an earlier run failed on, and that the pin no longer has."""
@@ -185,16 +207,6 @@ def _format(given: Format | None, output: PathLike | None) -> Format:
     if found := given or ("markdown" if output is None else _SUFFIXES.get(_suffix(output))):
         return found
     raise UsageError(f"Cannot tell the format of {output}. End it .md, .tex or .html.")
-
-
-def _target(output: PathLike, project: Project) -> Path:
-    files = (file for run in Records(project).runs() for file in (*run.inputs, *run.outputs))
-    target = checked_output(
-        output, [str(project.root / f.path) for f in files if f.files is None], project
-    )
-    if target.exists() and _suffix(target) not in _SUFFIXES:
-        raise UsageError(f"Will not write a report over {output}. Name a new file.")
-    return target
 
 
 def _suffix(file: PathLike) -> str:
