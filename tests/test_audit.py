@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from scipy.signal import fftconvolve
 from support.corpora import clip, dfadd_clips, dfadd_folder, write
-from support.sounds import RATE, encoded, resynthesised, speech
+from support.sounds import RATE, encoded, in_a_room, resynthesised, speech
 
 import manilock
 from manilock.analysis.audit.findings import findings_of
@@ -30,14 +29,6 @@ def found(result, kind):
 
 def groups(result, kind):
     return {frozenset(finding.ids): finding.by for finding in found(result, kind)}
-
-
-def in_a_room(samples, rate, seed=0):
-    size = int(0.3 * rate)
-    room = np.random.default_rng(seed).normal(size=size) * np.exp(-6.9 * np.arange(size) / size)
-    room *= 0.35 / np.linalg.norm(room)
-    room[0] = 1
-    return 0.6 * fftconvolve(samples, room)[: len(samples)]
 
 
 def test_a_clean_corpus_has_no_findings(cli):
@@ -301,6 +292,6 @@ def test_publish_adds_the_gates(cli):
 
     assert not passed()["size"]
     gates = passed("--policy", "policy.toml")
-    assert gates["size"] and gates["leaks"] and gates["rights"] and not gates["recomputed"]
+    assert gates["size"] and gates["rights"] and not gates["leaks"] and not gates["recomputed"]
     assert "Not ready to publish" in cli("audit", "--publish", status=1).stdout
     assert "Add --publish" in cli("audit", "--policy", "policy.toml", status=2).stderr

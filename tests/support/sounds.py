@@ -37,3 +37,11 @@ def resynthesised(samples):
         phase = np.exp(2j * np.pi * rng.random(len(spectrum)))
         result[start : start + size] += np.fft.irfft(spectrum * phase) * window
     return result
+
+
+def in_a_room(samples, rate, seed=0):
+    size = int(0.3 * rate)
+    room = np.random.default_rng(seed).normal(size=size) * np.exp(-6.9 * np.arange(size) / size)
+    room *= 0.35 / np.linalg.norm(room)
+    room[0] = 1
+    return 0.6 * fftconvolve(samples, room)[: len(samples)]

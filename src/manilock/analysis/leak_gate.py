@@ -1,50 +1,207 @@
-"""The gate that holds a test set apart from the training data."""
+"""The gate that holds a test set apart from the training data.
 
+It passes only where the clips that have results were compared with a split that is known to be
+training data, and nothing on either side could have hidden a copy.
+"""
+
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 
-from manilock.analysis import remedies
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from manilock.analysis.audit.coverage import is_possible_leak
+from manilock.analysis.audit.splits import splits_of_pin, use_of
 from manilock.analysis.commands import command
 from manilock.analysis.evaluation import Evaluation
 from manilock.analysis.gates import Found
 from manilock.errors import count, some
-from manilock.model.audits import Audit
+from manilock.model.audits import Audit, AuditedPart, AuditedPin, AuditFinding
 from manilock.model.gates import Lack, Unchecked
-from manilock.model.manifest import tally
+from manilock.model.lock import NAME_PATTERN
 
 
 def leaks(of: Evaluation, audit: Audit | None, tested: Sequence[str]) -> Found:
     """`tested` names every pin that has results. `audit` is None where none was made."""
-    audited = [pin.name for pin in audit.pins] if audit else tested
-    look = command("audit", *audited)
-    if audit is None:
-        yield Lack("No audit has looked for leaks.", look)
+    own = next((pin for pin in audit.pins if pin.name == of.name), None) if audit else None
+    if audit is None or own is None:
+        yield Lack("No audit has looked for leaks.", command("audit", *tested))
         return
-    media = set(tally(of.manifest.clips["media"]))
-    if media - {"audio"}:
-        yield f"The images and videos of {of.name} were compared by their bytes alone."
-    if of.pin.options.bytes_only and "audio" in media:
-        yield Lack(
-            f"{of.name} was pinned by bytes alone, so a re-encoded copy would not be seen.",
-            command("pin", of.name, "SOURCE", "--update", "--reason", "Decoded the audio"),
+    scored = _scored_clips(of)
+    splits = set(scored["split"].unique().to_pylist())
+    parts = [part for part in own.parts if part.split in splits]
+    training = [
+        part
+        for pin in audit.pins
+        for part in pin.parts
+        if part.use == "train" and not (pin is own and part in parts)
+    ]
+    seen = {pin.name: _seen_in_training(pin, own, tested) for pin in audit.pins}
+    problems: list[Lack | Unchecked] = [
+        *_findings(own, audit, set(scored["id"].to_pylist()), seen),
+        *_own_gaps(own, parts, training),
+        *(lack for pin in audit.pins for lack in _training_gaps(pin, seen[pin.name])),
+        *_scored_training_data(own, parts),
+    ]
+    if audit.omitted:
+        problems.append(
+            Unchecked(
+                f"Overlap with the training data in {some(audit.omitted)} was not looked for. Name "
+                "it too, or name no pin."
+            )
         )
-    found = [one for one in audit.findings if one.severity == "invalid" and of.name in one.pins]
-    for kind, number in Counter(one.kind for one in found).items():
-        first = next(one for one in found if one.kind == kind)
-        kept = [word for condition in of.pin.selection.where for word in ("--where", condition)]
+    elif not training and all(part.use != "train" for part in parts):
+        problems.append(_no_training_data(audit, tested))
+    yield from problems
+    if parts and not problems:
+        yield (
+            f"The audit found no leak between {some([part.name for part in parts], 8)} and the "
+            f"training data, {some([part.name for part in training], 8)}."
+        )
+    elif not problems and all(part.use == "train" for pin in audit.pins for part in pin.parts):
+        yield Unchecked("Only training data was audited. Pin the test set too.")
+
+
+def _scored_clips(of: Evaluation) -> pa.Table:
+    """Return the id and audited split of each clip that has a result, or is to have one."""
+    splits = splits_of_pin(of.name, of.pin, of.manifest)
+    clips = pa.table({"id": of.manifest.clips["id"], "split": splits})
+    if not any(entry.score for entry in of.entries):
+        others = [split for split in splits.unique().to_pylist() if use_of(split) != "train"]
+        return clips.filter(pc.is_in(splits, pa.array(others, pa.string())))
+    ids = pa.concat_tables([scope.select(["id"]) for scope in of.scopes().values()])["id"]
+    return clips.filter(pc.is_in(clips["id"], ids))
+
+
+def _seen_in_training(pin: AuditedPin, own: AuditedPin, tested: Sequence[str]) -> list[AuditedPart]:
+    """Return the parts that a detector may have been trained or tuned on."""
+    if pin.name in tested:
+        return [part for part in pin.parts if part.use == "train"]
+    # Clips of the same corpus that have no split are another rendition of the test set.
+    return [
+        part
+        for part in pin.parts
+        if part.use != "test" and (part.split or pin.corpus != own.corpus or not pin.version)
+    ]
+
+
+def _findings(
+    own: AuditedPin, audit: Audit, scored: Collection[str], seen: dict[str, list[AuditedPart]]
+) -> Iterator[Lack | Unchecked]:
+    trained = {(name, part.split) for name, parts in seen.items() for part in parts}
+    is_training_pin = use_of(own.name) == "train"
+
+    def crosses(finding: AuditFinding) -> bool:
+        """Whether it joins a clip that has a result to another that was seen in training."""
+        tests = [c for c in finding.clips if c.pin == own.name and c.id in scored]
+        trains = [c for c in finding.clips if (c.pin, c.split) in trained]
+        return bool(tests) and any((c.pin, c.split) != (own.name, tests[0].split) for c in trains)
+
+    findings = [finding for finding in audit.findings if own.name in finding.pins]
+    # Two training sets may overlap, but not if one of them is scored as a test set.
+    failed = [
+        finding
+        for finding in findings
+        if finding.severity == "invalid"
+        or (finding.kind == "leak" and not is_training_pin and crosses(finding))
+    ]
+    look = command("audit", *(pin.name for pin in audit.pins), "--json")
+    for kind, number in Counter(finding.kind for finding in failed).items():
+        first = next(finding for finding in failed if finding.kind == kind)
         yield Lack(
-            f"{of.name} has {count(number, kind.replace('-', ' '))}, such as {some(first.ids)}: "
+            f"{own.name} has {count(number, kind.replace('-', ' '))}, such as {some(first.ids)}: "
             f"{first.summary}. `{look}` lists the ids to leave out.",
-            remedies.update(of, "REASON", *kept, "--exclude-ids", "FILE"),
+            _update(own.name, "REASON", "--also-exclude-ids", "FILE"),
         )
-    splits = list(tally(of.manifest.clips["split"]))
-    others = [name for name in audited if name != of.name]
-    if not found and len(splits) > 1:
-        yield f"{of.name}: the audit found no leak between its splits ({some(splits, 8)})."
-    if not found and others:
-        yield f"{of.name}: the audit found no leak to or from {some(others, 8)}."
-    if len(splits) < 2 and not others:
+    if doubtful := [f for f in findings if is_possible_leak(f) and crosses(f)]:
         yield Unchecked(
-            f"{of.name} is one split, audited alone: overlap with a detector's training data was "
-            "not looked for."
+            f"{count(len(doubtful), 'pair')} of clips in {own.name} and the training data may be "
+            f"one recording, such as {some(doubtful[0].ids)}. `{look}` lists them as related."
         )
+
+
+def _own_gaps(
+    own: AuditedPin, scored: Sequence[AuditedPart], training: Sequence[AuditedPart]
+) -> Iterator[Lack | Unchecked]:
+    if any(part.undecoded for part in scored):
+        yield _not_decoded(own)
+    # These may not be left out: the totals count them.
+    if broken := sum(part.undecodable for part in scored if part.use != "train"):
+        yield Unchecked(
+            f"{own.name} has {count(broken, 'clip')} that cannot be decoded, so a re-encoded copy "
+            "would not be seen. Repair or convert them."
+        )
+    if any(p.visual for p in scored) and (not training or any(p.visual for p in training)):
+        yield Unchecked(
+            f"The images and videos of {own.name} were compared by their bytes alone, so a "
+            "re-encoded copy would not be seen."
+        )
+
+
+def _training_gaps(pin: AuditedPin, parts: Sequence[AuditedPart]) -> Iterator[Lack]:
+    if any(part.undecoded for part in parts):
+        yield _not_decoded(pin)
+    if broken := sum(part.undecodable for part in parts):
+        yield Lack(
+            f"{pin.name} has {count(broken, 'clip')} that cannot be decoded, and could hide a "
+            f"leak. `{command('audit', pin.name, '--json')}` lists them; repair or convert them.",
+            _update(pin.name, "Repaired the undecodable clips"),
+        )
+    if parts and pin.absent:
+        yield Lack(
+            f"{pin.name} was pinned without {count(pin.absent, 'listed clip')}, which could hide "
+            "a leak. Put them in place.",
+            _update(pin.name, "Added the absent clips"),
+        )
+
+
+def _not_decoded(pin: AuditedPin) -> Lack:
+    if not pin.version:
+        return Lack(
+            f"{pin.name} comes with no decoded audio, so a copy of one of its clips would not be "
+            "seen. Pin the audio, and name that pin in its place.",
+            command("pin", "CORPUS@train", "SOURCE", "--protocol", "FILE"),
+        )
+    return Lack(
+        f"{pin.name} was pinned by bytes alone, so a re-encoded copy would not be seen.",
+        _update(pin.name, "Decoded the audio", "--decode"),
+    )
+
+
+def _scored_training_data(
+    own: AuditedPin, scored: Sequence[AuditedPart]
+) -> Iterator[Lack | Unchecked]:
+    for part in scored:
+        if part.includes and any(other.use != "train" for other in own.parts):
+            yield Lack(
+                f"The results on {own.name} count the clips of {some(part.includes)}, which is "
+                "training data. Pin the test clips by themselves, and evaluate on that pin.",
+                command("pin", "CORPUS@test", "SOURCE", "--ids", "FILE"),
+            )
+        elif part.use == "train":
+            yield Unchecked(
+                f"The results on {own.name} count its split '{part.split}', which a detector may "
+                "have been trained on. Evaluate on a pin of the test clips, named NAME@test."
+            )
+
+
+def _no_training_data(audit: Audit, tested: Sequence[str]) -> Unchecked:
+    unknown = [
+        pin.name
+        for pin in audit.pins
+        if pin.name not in tested and any(part.use == "unknown" for part in pin.parts)
+    ]
+    advice = f"If {some(unknown)} is that data, pin it" if unknown else "Pin it"
+    return Unchecked(
+        "No training data was audited, so overlap with it was not looked for. "
+        f"{advice} as NAME@train, or with a split called train."
+    )
+
+
+def _update(name: str, reason: str, *options: str) -> str:
+    """With no source, `--update` keeps the pin's selection and every other option."""
+    if not re.fullmatch(NAME_PATTERN, name):
+        # An earlier version cannot be changed, so the pin as it is now has to be audited.
+        return command("audit", "--publish")
+    return command("pin", name, *options, "--update", "--reason", reason)

@@ -5,24 +5,25 @@ from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow.compute as pc
 from msgspec.structs import replace
 
+from manilock.analysis.audit.coverage import audited_parts, rules_out_leaks
 from manilock.analysis.audit.findings import findings_of
 from manilock.analysis.audit.pool import Pool, Subject
 from manilock.analysis.wording import joined
-from manilock.api.common import PathLike, as_tuple
+from manilock.api.common import PathLike, Texts, as_tuple
 from manilock.api.requests import Recipes, given_recipes
 from manilock.api.sides import Opened
-from manilock.api.subjects import open_subjects
+from manilock.api.subjects import omitted_training_pins, open_subjects
 from manilock.audio.verdict import Verdict
 from manilock.errors import UsageError, count
-from manilock.model.audits import Audit, AuditedPin, AuditFinding
+from manilock.model.audits import Audit, AuditedPart, AuditedPin, AuditFinding
 from manilock.model.progress import Progress
 from manilock.model.recipe import Recipe
 from manilock.scan.waveforms import Pinned, compare_items
 from manilock.scan.workers import Workers
 from manilock.store.project import Project
+from manilock.tables.columns import parse_columns
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 def audit(
     *names: PathLike,
     recipe: Recipes = None,
+    columns: Texts = (),
     audio: bool = True,
     publish: bool = False,
     policy: PathLike | None = None,
@@ -42,14 +44,16 @@ def audit(
     """Audit the named pins or protocol files, or all pins, each by itself and against the others.
 
     `recipe` gives one or more recipes of your own, for the lineage and licence of the pins that
-    were made with them, or to read protocol files by. Without `audio`, only manifests are read.
-    `publish` also checks the gates for publishing, by the `policy` file or the project's own.
+    were made with them, or to read protocol files by. `columns` names the columns of protocol
+    files, as in "name,-,label". Without `audio`, only manifests are read. `publish` also checks
+    the gates for publishing, by the `policy` file or the project's own.
     """
     if policy is not None and not publish:
         raise UsageError("A policy sets the gates for publishing. Add --publish.")
     recipes = given_recipes(recipe)
     texts = list(dict.fromkeys(as_tuple(names)))
-    opened = open_subjects(texts, recipes, Project.find(project))
+    found = Project.find(project)
+    opened = open_subjects(texts, recipes, found, parse_columns(as_tuple(columns)).protocol)
     subjects, sides = [subject for subject, _ in opened], [side for _, side in opened]
     if unused := [one.name for one in recipes if all(one is not s.recipe for s in subjects)]:
         raise UsageError(
@@ -64,20 +68,21 @@ def audit(
             pool,
             lambda pairs: _listen(pairs, pool, sides, workers) if audio else [None] * len(pairs),
         )
+    parts = audited_parts(pool)
+    pins = [
+        _audited_pin(s, side, [b for a, b in zip(pool.parts, parts, strict=True) if a.subject is s])
+        for s, side in opened
+    ]
+    has_pin = any(side.pin for side in sides)
+    omitted = omitted_training_pins([pin.name for pin in pins], found) if has_pin else ()
     result = Audit(
         ok=all(finding.severity != "invalid" for finding in findings),
-        pins=tuple(
-            AuditedPin(
-                name=subject.name,
-                version=side.pin.version if side.pin else None,
-                clips=len(subject.manifest.clips),
-                splits={p.split: p.size for p in pool.parts if p.subject is subject and p.split},
-            )
-            for subject, side in opened
-        ),
+        leak_free=rules_out_leaks(pins, findings) and not omitted,
+        pins=tuple(pins),
+        omitted=omitted,
         findings=tuple(findings),
         properties=tuple(properties),
-        notes=tuple(_notes(opened, pool, findings, recipes)),
+        notes=(*_gaps(pins, omitted), *_notes(opened, pool, findings, recipes)),
     )
     if not publish:
         return result
@@ -90,6 +95,7 @@ def audit(
         recipe=recipes,
         project=project,
         jobs=jobs,
+        executor=executor,
         progress=progress,
     )
     return replace(
@@ -100,6 +106,18 @@ def audit(
         policy_sha256=judged.policy_sha256,
         gated=judged.pins,
         notes=(*result.notes, *judged.notes),
+    )
+
+
+def _audited_pin(subject: Subject, side: Opened, parts: Sequence[AuditedPart]) -> AuditedPin:
+    return AuditedPin(
+        name=subject.name,
+        corpus=subject.corpus,
+        version=side.pin.version if side.pin else None,
+        clips=len(subject.manifest.clips),
+        absent=side.pin.counts.absent if side.pin else 0,
+        splits={part.split: part.clips for part in parts if part.split},
+        parts=tuple(parts),
     )
 
 
@@ -118,6 +136,21 @@ def _listen(
     return list(map(dict(zip(audible, verdicts, strict=True)).get, pairs))
 
 
+def _gaps(pins: Sequence[AuditedPin], omitted: Sequence[str]) -> Iterator[str]:
+    """Say where a leak would not have been seen."""
+    uses = {part.use for pin in pins for part in pin.parts}
+    if omitted:
+        yield f"Overlap with the training data in {joined(omitted)} was not looked for."
+    elif "train" not in uses:
+        yield "No training data was audited. Pin it as NAME@train, or with a split called train."
+    elif len(uses) == 1:
+        yield "Only training data was audited. Audit the test set with it."
+    if names := [pin.name for pin in pins if pin.version and any(p.undecoded for p in pin.parts)]:
+        yield f"The audio of {joined(names)} was pinned by bytes only, and compared only so."
+    if names := [pin.name for pin in pins if pin.absent]:
+        yield f"The listed clips that are absent from {joined(names)} were not compared."
+
+
 def _notes(
     opened: Sequence[tuple[Subject, Opened]],
     pool: Pool,
@@ -130,12 +163,8 @@ def _notes(
         yield f"No audio comes with {files}: only ids and fields were compared."
         if len(lists) < len(opened):
             yield "A protocol file's ids are not compared with a pin's. Pin it to look for leaks."
-    if undecoded := [s.name for s, _ in opened if s.name not in lists and _is_undecoded(s)]:
-        yield f"The audio of {joined(undecoded)} was pinned by bytes only, and compared only so."
-    if len(pool.parts) == 1:
-        yield "With one split and one pin there can be no leak. Audit the training data with it."
-    for a, b in combinations(pool.parts, 2):
-        if a.subject is not b.subject and not a.is_apart_from(b):
+    for (i, a), (j, b) in combinations(enumerate(pool.parts), 2):
+        if a.subject is not b.subject and not pool.apart[i, j]:
             yield (
                 f"{a.subject.name} and {b.subject.name} are renditions of one corpus: what they "
                 "share is a leak only between different splits."
@@ -149,9 +178,3 @@ def _notes(
         yield "A match by sketch was not confirmed with the audio."
     if set(pool.stored["media"].unique().to_pylist()) - {"audio", None}:
         yield "Images and videos were compared by their bytes alone."
-
-
-def _is_undecoded(subject: Subject) -> bool:
-    clips = subject.manifest.clips
-    undecoded = pc.and_(pc.is_null(clips["decoder"]), pc.is_null(clips["decode_error"]))
-    return bool(pc.any(pc.and_(undecoded, pc.equal(clips["media"], "audio"))).as_py())

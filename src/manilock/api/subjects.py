@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from manilock.analysis.audit.pool import Subject, split_word
+from manilock.analysis.audit.pool import Subject
+from manilock.analysis.audit.splits import splits_of_list, splits_of_pin, use_of
 from manilock.api.common import read_table_file
 from manilock.api.rights import rights_of
 from manilock.api.sides import Opened, is_list, open_stored
@@ -16,7 +17,6 @@ from manilock.model.manifest import Manifest
 from manilock.model.paths import without_media_extension
 from manilock.model.recipe import Recipe
 from manilock.model.rules import FIELDS, Protocol, Rules
-from manilock.model.selection import Selection
 from manilock.scan.catalogue import Namer
 from manilock.scan.lists import manifest_of_list
 from manilock.store.project import Project
@@ -24,7 +24,7 @@ from manilock.store.recipes import built_in_recipes, recipe_of
 
 
 def open_subjects(
-    names: Sequence[str], recipes: Sequence[Recipe], project: Project
+    names: Sequence[str], recipes: Sequence[Recipe], project: Project, columns: Sequence[str] = ()
 ) -> list[tuple[Subject, Opened]]:
     """With no names, open every pin that has clips: a checkpoint has none."""
     names = names or [name for name, pin in project.pins().items() if pin.counts.clips]
@@ -37,7 +37,7 @@ def open_subjects(
             opened.append((_stored(side, recipes), side))
         elif is_list(name):
             shown = file_name if file_names.count(file_name) == 1 else name
-            subject = _listed(name, shown, recipes)
+            subject = _listed(name, shown, recipes, columns, alone=len(names) == 1)
             opened.append((subject, Opened(name=shown, manifest=subject.manifest)))
         else:
             raise UsageError(
@@ -46,7 +46,21 @@ def open_subjects(
             )
         if not len(opened[-1][0].manifest.clips):
             raise UsageError(f"{name} has no clips to audit. Leave it out.")
+    if columns and not any(subject.rights is None for subject, _ in opened):
+        raise UsageError("--columns says how to read a protocol file. Name one, or leave it out.")
     return opened
+
+
+def omitted_training_pins(audited: Sequence[str], project: Project) -> tuple[str, ...]:
+    """Return the project's pins that hold training data and are not among those audited."""
+    return tuple(
+        name
+        for name, pin in project.lock().pins.items()
+        if name not in audited
+        and pin.counts.clips
+        and "train"
+        in map(use_of, splits_of_pin(name, pin, project.manifest(pin)).unique().to_pylist())
+    )
 
 
 def _stored(side: Opened, recipes: Sequence[Recipe]) -> Subject:
@@ -55,20 +69,18 @@ def _stored(side: Opened, recipes: Sequence[Recipe]) -> Subject:
     corpus = (pin.recipe or name.partition("@")[0]) if pin else name
     recipe = next((given for given in recipes if given.answers_to(corpus)), None)
     recipe = recipe or (recipe_of(pin) if pin else None)
-    # `mine@train` and `mine@test` are splits, and so is `asvspoof19@holdout`, cut from train.
-    splits = manifest.clips["split"].unique().to_pylist()
-    cut = pin is not None and pin.selection != Selection()
-    split = split_word(name) if pin and (splits == [None] or (cut and len(splits) == 1)) else None
-    return Subject(side.name, corpus, manifest, recipe, rights_of(pin, manifest, recipe), split)
+    rights, splits = rights_of(pin, manifest, recipe), splits_of_pin(name, pin, manifest)
+    selected = bool(pin and (pin.selection or pin.options.include or pin.options.exclude))
+    return Subject(side.name, corpus, manifest, recipe, rights, splits, selected)
 
 
-def _listed(file: str, shown: str, recipes: Sequence[Recipe]) -> Subject:
+def _listed(file: str, shown: str, recipes: Sequence[Recipe], header: Sequence[str], alone: bool) -> Subject:
     """A published list is known by its hash. Any other is read by the recipe given, if one is."""
     data = read_table_file(file)
     recipe, published = _published(hashlib.sha256(data).hexdigest(), recipes)
     recipe = recipe or (recipes[0] if len(recipes) == 1 else None)
     rules = recipe.rules if recipe else Rules()
-    table = manifest_of_list(data, file, rules, None).clips
+    table = manifest_of_list(data, file, rules, None, header).clips
 
     paths = table["path"].to_pylist()
     named = list(map(Namer(rules.patterns), paths)) if rules.patterns else [{}] * len(paths)
@@ -83,10 +95,9 @@ def _listed(file: str, shown: str, recipes: Sequence[Recipe]) -> Subject:
         values = [fixed.get(field) or found.get(field) for found in named]
         columns[field] = pc.coalesce(table[field], pa.array(values, pa.string()))
     manifest = Manifest(pa.table(columns))
-    unsplit = columns["split"].null_count == len(table)
-    split = (split_word(os.path.basename(file)) or shown) if unsplit else None
+    splits = splits_of_list(os.path.basename(file), shown, manifest, alone)
     # Lists that are audited together are taken for lists of one corpus.
-    return Subject(shown, recipe.name if recipe else "", manifest, recipe, None, split)
+    return Subject(shown, recipe.name if recipe else "", manifest, recipe, None, splits)
 
 
 def _published(sha256: str, recipes: Sequence[Recipe]) -> tuple[Recipe | None, Protocol | None]:

@@ -8,6 +8,7 @@ import manilock as api
 from manilock.cli.running import (
     FILE,
     call,
+    columns_option,
     common_options,
     examples,
     pin_names,
@@ -29,6 +30,7 @@ from manilock.cli.running import (
 @click.option(
     "--recipe", multiple=True, metavar="FILE", help="Your own recipe, for lineage and licence."
 )
+@columns_option
 @click.option("--no-audio", is_flag=True, help="Use the manifests alone.")
 @click.option("--publish", is_flag=True, help="Also check the six gates for publishing.")
 @click.option(

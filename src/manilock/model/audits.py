@@ -17,6 +17,7 @@ FindingKind = Literal[
     "clipped",
     "shortcut",
     "missing-rights",
+    "shared-name",
     "shared-speaker",
     "shared-attack",
     "shared-algorithm",
@@ -30,6 +31,8 @@ Severity = Literal["invalid", "warning", "note"]
 Basis = Literal["measured", "stated", "ancestry"]
 #: How clips are known to be one, the surest first. `sketch` is a recording that was not heard.
 Match = Literal["bytes", "samples", "recording", "sketch", "id"]
+#: What a split is for, in the order in which a detector meets them.
+SplitUse = Literal["train", "dev", "unknown", "test"]
 
 
 class AuditedClip(Result, frozen=True, kw_only=True, gc=False):
@@ -68,18 +71,44 @@ class PropertyEer(Result, frozen=True, kw_only=True):
     spoof: int
 
 
+class AuditedPart(Result, frozen=True, kw_only=True):
+    """One split of a pin, or its clips that have none."""
+
+    name: str
+    split: str | None
+    use: SplitUse
+    clips: int
+    #: Clips of which a re-encoded copy would not be seen: audio that was never decoded, audio that
+    #: does not decode, and images and videos.
+    undecoded: int = 0
+    undecodable: int = 0
+    visual: int = 0
+    #: The training data of other pins that it holds by design, as a whole corpus does.
+    includes: tuple[str, ...] = ()
+
+
 class AuditedPin(Result, frozen=True, kw_only=True):
     name: str
+    #: Equal for the renditions of one corpus.
+    corpus: str
     #: Null for a protocol file.
     version: str | None
     clips: int
+    #: Listed clips that `--partial` let pass.
+    absent: int = 0
     splits: dict[str, int]
+    parts: tuple[AuditedPart, ...]
 
 
 class Audit(Result, frozen=True, kw_only=True):
     #: False if a finding makes an evaluation invalid, or a gate fails.
     ok: bool
+    #: True only if training data was audited with other data, all of it could be compared, and no
+    #: leak was found. `ok` alone does not say that there is none.
+    leak_free: bool
     pins: tuple[AuditedPin, ...]
+    #: The project's pins that hold training data, and were not named.
+    omitted: tuple[str, ...] = ()
     findings: tuple[AuditFinding, ...]
     #: Every property that was tried as a shortcut, whether or not it is one.
     properties: tuple[PropertyEer, ...] = ()

@@ -45,7 +45,7 @@ def audited(result: Audit) -> Iterator[str]:
     yield heading("Findings:", found, "red" if invalid else "yellow" if kinds else "green")
     yield from gates_shown(
         Gates(
-            ok=not any(gate.missing for gate in result.gates),
+            ok=all(gate.status != "fail" for gate in result.gates),
             pins=result.gated,
             policy=result.policy,
             policy_sha256=result.policy_sha256,
@@ -61,6 +61,8 @@ def _findings_shown(result: Audit) -> Iterator[str]:
     names = names if len(names) <= _LONGEST_NAMES else count(len(result.pins), "set")
     if any(finding.severity == "invalid" for finding in result.findings):
         yield heading("Invalid:", f"{names} ({clips})", "red")
+    elif not result.leak_free:
+        yield heading("Incomplete:", f"{names} ({clips}): leaks are not ruled out", "yellow")
     else:
         yield heading("OK", f"{names} ({clips}): no finding makes it invalid", "green")
 

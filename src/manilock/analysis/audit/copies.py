@@ -1,18 +1,22 @@
 """Clips that are one recording, and what that means: duplicates, leaks and label conflicts."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
 import numpy as np
 from msgspec.structs import replace
 
-from manilock.analysis.audit.pool import UNKNOWN, Part, Pool, pins_of
+from manilock.analysis.audit.pool import Part, Pool, pins_of
 from manilock.analysis.audit.recordings import Link, link_recordings
+from manilock.analysis.audit.sharing import is_named
 from manilock.analysis.eer import Ints
 from manilock.analysis.recordings import Listen
 from manilock.analysis.wording import joined
+from manilock.errors import count
 from manilock.model.audits import AuditedClip, AuditFinding, FindingKind, Match, Severity
 from manilock.model.labels import known_class
+from manilock.model.recipe import bare_name
 
 _MATCHES: tuple[Match, ...] = get_args(Match)
 SAME: dict[Match | None, str] = {
@@ -28,11 +32,13 @@ def find_copies(pool: Pool, listen: Listen) -> Iterator[AuditFinding]:
     # Each array gives, for every row, the first row that is the same by that evidence or a surer.
     by_bytes = _first_of(pool.codes("sha256"))
     by_samples = _merged(by_bytes, np.arange(len(pool)), _first_of(pool.codes("samples_hash")))
-    distinct = (by_samples == np.arange(len(pool))) & ~pool.empty & ~pool.silent
-    links = list(link_recordings(pool, distinct, listen))
+    links = list(link_recordings(pool, by_samples, listen))
     by_audio = _linked(by_samples, [link for link in links if link.heard and not link.doubt])
     by_sketch = _linked(by_audio, [link for link in links if not link.doubt])
-    groups = _merged(by_sketch, np.arange(len(pool)), _first_of(_listed_names(pool)))
+    by_name = _first_of(_listed_names(pool))
+    by_id = _divided_by_attack(pool, by_name)
+    groups = _merged(by_sketch, np.arange(len(pool)), by_id)
+    yield from _shared_names(pool, np.flatnonzero(np.isin(by_name, by_name[by_name != by_id])))
 
     # A group is known by the weakest evidence that any of its clips needs.
     needs = np.sum([level != groups for level in (by_bytes, by_samples, by_audio, by_sketch)], 0)
@@ -44,9 +50,10 @@ def find_copies(pool: Pool, listen: Listen) -> Iterator[AuditFinding]:
     soundless = (pool.empty | pool.silent)[rows].tolist()
     for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
         by = _MATCHES[max(weakest[start:end])]
-        parts = sorted(set(places[start:end]), key=lambda part: (pool.parts[part].use, part))
+        parts = sorted(set(places[start:end]), key=lambda part: (pool.parts[part].order, part))
         yield from _judge(pool, clips[start:end], parts, by, soundless[start])
-    yield from _processed(pool, [k for k in links if k.doubt and groups[k.a] != groups[k.b]])
+    doubted = [link for link in links if link.doubt and groups[link.a] != groups[link.b]]
+    yield from _processed(pool, groups, doubted)
 
 
 def _first_of(codes: Ints) -> Ints:
@@ -79,6 +86,37 @@ def _listed_names(pool: Pool) -> Ints:
     corpora = np.unique([subject.corpus for subject in pool.subjects], return_inverse=True)[1]
     names = np.unique(corpora[pool.subject] * len(pool) + pool.codes("id"), return_inverse=True)[1]
     return np.where(listed, names, -1)
+
+
+def _divided_by_attack(pool: Pool, by_name: Ints) -> Ints:
+    """Generators name their output after its source, so one name may stand for several clips."""
+    rows = np.flatnonzero(np.bincount(by_name)[by_name] > 1)
+    names, groups = by_name[rows].tolist(), by_name.copy()
+    for field in ("attack", "vocoder"):
+        values = pool.take(rows, field)[field].to_pylist()
+        # A row that does not say could be any of the others.
+        unsure = {name for name, value in zip(names, values, strict=True) if not is_named(value)}
+        first: dict[tuple[int, str], int] = {}
+        for row, name, value in zip(rows.tolist(), names, values, strict=True):
+            if name not in unsure:
+                groups[row] = first.setdefault((groups[row], bare_name(value)), row)
+    return groups
+
+
+def _shared_names(pool: Pool, rows: Ints) -> Iterator[AuditFinding]:
+    if len(rows):
+        ids, parts = pool.ids(rows), [pool.parts[part] for part in np.unique(pool.part[rows])]
+        names = tuple(part.name for part in parts)
+        yield AuditFinding(
+            kind="shared-name",
+            severity="warning",
+            basis="stated",
+            summary=f"{count(len(ids), 'name')} in {joined(names)} under different attacks, "
+            "taken for different clips",
+            ids=ids,
+            pins=pins_of(parts),
+            parts=names,
+        )
 
 
 def _worth_judging(pool: Pool, groups: Ints) -> Ints:
@@ -141,7 +179,7 @@ def _judge(
 
 def _have_one_use(a: Part, b: Part) -> bool:
     """Two corpora's test sets may overlap, or their training sets, and no result is inflated."""
-    return a.subject.corpus != b.subject.corpus and a.use == b.use != UNKNOWN
+    return a.subject.corpus != b.subject.corpus and a.use == b.use != "unknown"
 
 
 def _conflicting_labels(clips: Sequence[AuditedClip]) -> list[str]:
@@ -152,29 +190,44 @@ def _conflicting_labels(clips: Sequence[AuditedClip]) -> list[str]:
     return labels if within_a_pin or sum(map(bool, map(known_class, labels))) > 1 else []
 
 
-def _processed(pool: Pool, links: Sequence[Link]) -> Iterator[AuditFinding]:
-    """Report a processed copy where it matters: in a part that is meant to be kept apart."""
-    links = [link for link in links if pool.apart[pool.part[link.a], pool.part[link.b]]]
-    clips = _clips(pool, np.array([link[:2] for link in links], np.int64).ravel())
-    for link, a, b in zip(links, clips[::2], clips[1::2], strict=True):
-        parts = [pool.parts[pool.part[row]] for row in link[:2]]
-        names = tuple(part.name for part in parts)
+def _processed(pool: Pool, groups: Ints, links: Sequence[Link]) -> Iterator[AuditFinding]:
+    """Report a processed copy where it matters: in a part that is meant to be kept apart.
+
+    A link joins only the first clip with each waveform, so the copies of both ends count too.
+    """
+    ends = groups[np.array([link[:2] for link in links], np.int64).reshape(-1, 2)]
+    crossing = pool.groups_apart(groups, *ends.T)
+    rows = np.flatnonzero(np.isin(groups, ends[crossing]))
+    members: dict[int, dict[int, list[AuditedClip]]] = defaultdict(lambda: defaultdict(list))
+    for row, clip in zip(rows, _clips(pool, rows), strict=True):
+        members[groups[row]][pool.part[row]].append(clip)
+    for index in np.flatnonzero(crossing).tolist():
+        link, (left, right) = links[index], (members[group] for group in ends[index])
+        apart = [(a, b) for a in left for b in right if pool.apart[a, b]]
+        places = [(left, a) for a in dict(apart)] + [(right, b) for b in {b: a for a, b in apart}]
+        clips = tuple(clip for side, place in places for clip in side[place])
+        parts = [pool.parts[place] for _, place in places]
+        names = tuple(dict.fromkeys(part.name for part in parts))
         finding = AuditFinding(
             kind="related",
             severity="warning",
             basis="measured",
-            summary=f"2 clips in {joined(names)} are alike, but may not be copies: {link.doubt}",
-            ids=(a.id, b.id),
+            summary=f"{len(clips):,} clips in {joined(names)} are alike, but may not be copies: "
+            + link.doubt,
+            ids=tuple(dict.fromkeys(clip.id for clip in clips)),
             pins=pins_of(parts),
             parts=names,
-            clips=(a, b),
+            by=None if link.heard else "sketch",
+            clips=clips,
         )
         if link.close:
+            harmless = all(_have_one_use(pool.parts[a], pool.parts[b]) for a, b in apart)
             finding = replace(
                 finding,
                 kind="leak",
-                severity="warning" if _have_one_use(*parts) else "invalid",
-                summary=f"2 clips have {SAME['recording']}, in {joined(names)}; {link.doubt}",
+                severity="warning" if harmless else "invalid",
+                summary=f"{len(clips):,} clips have {SAME['recording']}, in {joined(names)}; "
+                + link.doubt,
                 by="recording",
             )
         yield finding

@@ -1,30 +1,24 @@
 """All audited clips as one table, divided into parts: one for each split of each pin."""
 
-import re
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, get_args
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from manilock.analysis.audit.splits import is_split_word, split_word, use_of
 from manilock.analysis.eer import Ints, Mask
 from manilock.errors import InputError
+from manilock.model.audits import SplitUse
 from manilock.model.manifest import Manifest
 from manilock.model.recipe import Recipe, bare_name
 
 MOST_PARTS = 200
-#: The uses of a split, in the order in which a detector meets them.
-TRAIN, TUNE, UNKNOWN, TEST = range(4)
-_WORDS = {
-    **dict.fromkeys(["train", "training", "trn"], TRAIN),
-    **dict.fromkeys(["dev", "development", "val", "valid", "validation"], TUNE),
-    **dict.fromkeys(["test", "testing", "eval", "evaluation", "holdout", "heldout"], TEST),
-}
 _COLUMNS = (
     *("id", "size", "sha256", "label", "split", "speaker", "attack", "media", "rate", "channels"),
     *("frames", "encoding", "samples_hash", "decode_error", "sketch", "peak", "clipped"),
-    "leading_silence_ms",
+    *("leading_silence_ms", "decoder"),
 )
 #: The protocol columns that give a generator's lineage, less case and punctuation.
 _LINEAGE = {
@@ -44,8 +38,10 @@ class Subject(NamedTuple):
     recipe: Recipe | None
     #: Null for each clip with no rights. None where rights are not asked for.
     rights: pa.ChunkedArray | None = None
-    #: The split that all its clips count as, whatever their column says.
-    split: str | None = None
+    #: The split that each clip counts as. None to go by the manifest's column.
+    splits: pa.ChunkedArray | None = None
+    #: Whether it takes only some clips of its source.
+    selected: bool = False
 
 
 class Part(NamedTuple):
@@ -58,26 +54,33 @@ class Part(NamedTuple):
     size: int
 
     @property
-    def use(self) -> int:
-        return _WORDS.get(split_word(self.split or "") or "", UNKNOWN)
+    def use(self) -> SplitUse:
+        return use_of(self.split)
+
+    @property
+    def order(self) -> int:
+        """Parts sort in the order in which a detector meets them."""
+        return get_args(SplitUse).index(self.use)
+
+    @property
+    def full_name(self) -> str:
+        name = self.subject.name
+        return name if self.split in (None, name, split_word(name)) else f"{name} {self.split}"
 
     def is_apart_from(self, other: "Part") -> bool:
         """Whether the two are meant to hold different recordings."""
         if self.subject.corpus != other.subject.corpus:
             return True
+        if not self.split or not other.split:
+            # Clips with no split may be a rendition of the test set, but are no training data.
+            return bool({self.use, other.use} & {"train", "dev"})
         if self.subject is other.subject:
-            return bool(self.split and other.split) and self.split != other.split
-        if not self.split or not other.split or self.split.casefold() == other.split.casefold():
+            return self.split != other.split
+        if self.split.casefold() == other.split.casefold() or self.use == other.use == "train":
             return False
         # One rendition's "test" is another's "eval".
-        plain = all(split.lower() in _WORDS for split in (self.split, other.split))
+        plain = is_split_word(self.split) and is_split_word(other.split)
         return not (plain and self.use == other.use)
-
-
-def split_word(name: str) -> str | None:
-    """Return the last word of a name that says what a split is for, such as "train"."""
-    words = (word.removesuffix("set") for word in reversed(re.findall("[a-z]+", name.lower())))
-    return next((word for word in words if word in _WORDS), None)
 
 
 class Pool:
@@ -96,9 +99,8 @@ class Pool:
             tables.append(table)
             orders.append(start + codes.argsort(kind="stable"))
             for split, size in zip(splits.to_pylist(), np.bincount(codes).tolist(), strict=True):
-                self.parts.append(
-                    Part(subject, split, _part_name(subject.name, split), start, size)
-                )
+                part = Part(subject, split, "", start, size)
+                self.parts.append(part._replace(name=part.full_name))
                 start += size
         # Within one corpus, a split's own name is enough where no other part has it.
         distinct = {part.split for part in self.parts if part.split}
@@ -111,6 +113,8 @@ class Pool:
         names = [subject.name for subject in subjects]
         self.subject: Ints = np.array([names.index(p.subject.name) for p in self.parts])[self.part]
         self.apart: Mask = np.array([[a.is_apart_from(b) for b in self.parts] for a in self.parts])
+        for whole, inside in self._wholes():
+            self.apart[whole, inside] = self.apart[inside, whole] = False
 
         self.empty: Mask = (self.numbers("size") == 0) | (
             (self.numbers("frames") == 0) & ~self.has("decode_error")
@@ -119,6 +123,39 @@ class Pool:
 
     def __len__(self) -> int:
         return len(self.stored)
+
+    def _wholes(self) -> Iterator[tuple[int, int]]:
+        """Yield each pin with no splits that is a whole corpus, with each split taken from it."""
+        for index, whole in enumerate(self.parts):
+            if whole.split or whole.size < len(whole.subject.manifest.clips):
+                continue
+            inside = {
+                place: part
+                for place, part in enumerate(self.parts)
+                if part.split
+                and part.subject.corpus == whole.subject.corpus
+                and part.size < whole.size
+                and self._contains(whole, part)
+            }
+            # A test set may hold every clip of a small training set, which is a leak.
+            divided = len({part.use for part in inside.values()}) > 1
+            yield from (
+                (index, n) for n, part in inside.items() if divided or part.subject.selected
+            )
+
+    def _contains(self, whole: Part, part: Part) -> bool:
+        # Only a recipe's ids name one clip in every rendition.
+        keys = ["sha256", "samples_hash", *(["id"] if whole.subject.recipe else [])]
+        outer, inner = self.of(whole, *keys), self.of(part, *keys)
+        return any(pc.all(pc.is_in(inner[k], outer[k], skip_nulls=True)).as_py() for k in keys)
+
+    def groups_apart(self, groups: Ints, a: Ints, b: Ints) -> Mask:
+        """For each pair of groups, tell whether they have rows in parts that are apart."""
+        wanted, places = np.unique(np.concatenate([a, b]), return_inverse=True)
+        rows = np.flatnonzero(np.isin(groups, wanted))
+        held = np.zeros((len(wanted), len(self.parts)), np.bool_)
+        held[np.searchsorted(wanted, groups[rows]), self.part[rows]] = True
+        return np.asarray(((held[places[: len(a)]] @ self.apart) & held[places[len(a) :]]).any(1))
 
     def take(self, rows: Ints, *columns: str) -> pa.Table:
         # Arrow's `take` first joins a column's chunks, which a filter does not.
@@ -155,15 +192,11 @@ def pins_of(parts: Iterable[Part]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(part.subject.name for part in parts))
 
 
-def _part_name(subject: str, split: str | None) -> str:
-    return subject if split in (None, subject, split_word(subject)) else f"{subject} {split}"
-
-
 def _table_of(subject: Subject) -> pa.Table:
     clips = subject.manifest.clips
     columns = {name: clips[name] for name in _COLUMNS}
-    if subject.split:
-        columns["split"] = pa.repeat(subject.split, len(clips))
+    if subject.splits is not None:
+        columns["split"] = subject.splits
     rights = subject.rights
     columns["rights"] = (
         pa.repeat(True, len(clips)) if rights is None else pc.true_unless_null(rights)

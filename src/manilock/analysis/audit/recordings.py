@@ -12,7 +12,7 @@ import numpy as np
 
 from manilock.analysis.audit.crests import count_crests
 from manilock.analysis.audit.pool import Pool
-from manilock.analysis.eer import Ints, Mask
+from manilock.analysis.eer import Ints
 from manilock.analysis.recordings import Listen
 from manilock.audio.residual import FILTER
 from manilock.audio.sketch_index import candidates_among
@@ -52,7 +52,8 @@ class _Pair(NamedTuple):
     labels: frozenset[str]
     lossy: bool
     eight_bit: bool
-    #: Whether a match would be a leak or a label conflict.
+    #: Whether a match would be a leak; and whether it would be that or a label conflict.
+    apart: bool
     grave: bool
     #: By sketch: whether they match, and how many crests keep both their place and their level.
     alike: bool
@@ -63,45 +64,55 @@ class _Pair(NamedTuple):
         """Whether the sketches agree as closely as those of a copy."""
         return self.steady >= (_STEADY_IF_LOSSY if self.lossy else _STEADY_IF_LOSSLESS)
 
+    @property
+    def urgent(self) -> bool:
+        """Whether the sketches leave a leak open, or a likely conflict."""
+        return not (self.alike and self.sure) and (self.apart or (self.grave and self.alike))
 
-def link_recordings(pool: Pool, distinct: Mask, listen: Listen) -> Iterator[Link]:
-    """`distinct` marks one clip for each distinct waveform."""
-    pairs = sorted(_pairs(pool, distinct), key=lambda p: (not p.grave, not p.alike, p.sure))
-    # Every likely leak or conflict that the sketches leave open is heard, however many there are.
-    urgent = sum(pair.grave and pair.alike and not pair.sure for pair in pairs)
-    most = urgent + max(_FEWEST_HEARD, len(pool) // _CLIPS_FOR_A_HEARING)
+
+def link_recordings(pool: Pool, by_samples: Ints, listen: Listen) -> Iterator[Link]:
+    """`by_samples` gives each row the first that has the same samples. Only those are linked."""
+    pairs = sorted(
+        _pairs(pool, by_samples), key=lambda p: (not p.urgent, not p.grave, not p.alike, p.sure)
+    )
+    most = sum(p.urgent for p in pairs) + max(_FEWEST_HEARD, len(pool) // _CLIPS_FOR_A_HEARING)
     verdicts = iter(listen([pair.rows for pair in pairs[:most]]))
     for pair in pairs:
         heard = next(verdicts, None)
-        if heard.audio == "altered" if heard else pair.alike:
+        if heard.audio == "altered" if heard else pair.alike or pair.apart:
             yield Link(*pair.rows, bool(heard), _doubt(pair, heard), _are_close(pair, heard))
 
 
-def _pairs(pool: Pool, distinct: Mask) -> Iterator[_Pair]:
+def _pairs(pool: Pool, by_samples: Ints) -> Iterator[_Pair]:
+    distinct = (by_samples == np.arange(len(pool))) & ~pool.empty & ~pool.silent
     rows = pool.places.argsort()
     found = np.sort(rows[candidates_among(pool.stored["sketch"], distinct[rows])])
     found = found[np.lexsort(found.T[::-1])]
     # One clip in two renditions is for `diff` to compare.
     a, b = found.T
     ids, labels = pool.codes("id"), pool.codes("label")
-    found = found[
-        (ids[a] != ids[b]) | (labels[a] != labels[b]) | pool.apart[pool.part[a], pool.part[b]]
-    ]
+    apart = pool.groups_apart(by_samples, a, b)
+    wanted = (ids[a] != ids[b]) | (labels[a] != labels[b]) | apart
+    found, apart = found[wanted], apart[wanted]
     rows, places = np.unique(found, return_inverse=True)
     sketches = pool.take(rows, "sketch")["sketch"].combine_chunks()
     in_step, steady = count_crests(sketches, places.reshape(-1, 2))
     likely = in_step > _IN_STEP_BY_CHANCE
     pairs = found[likely]
-    for (i, j), crests, (form_a, sketch_a, label_a), (form_b, sketch_b, label_b) in zip(
-        pairs.tolist(), steady[likely].tolist(), *(_facts(pool, s) for s in pairs.T), strict=True
+    for (i, j), leak, crests, (form_a, sketch_a, label_a), (form_b, sketch_b, label_b) in zip(
+        pairs.tolist(),
+        apart[likely].tolist(),
+        steady[likely].tolist(),
+        *(_facts(pool, s) for s in pairs.T),
+        strict=True,
     ):
         # A partly faked copy is no duplicate, but is worth a warning.
         verdict = compare_sketches(form_a, sketch_a, form_b, sketch_b, throughout=False)
         if verdict.audio != "replaced":
             said, lossy = frozenset({label_a, label_b} - {""}), form_a.lossy or form_b.lossy
-            grave = len(said) > 1 or bool(pool.apart[pool.part[i], pool.part[j]])
+            grave = leak or len(said) > 1
             eight_bit, alike = 8 in (form_a.bits, form_b.bits), verdict.audio == "altered"
-            yield _Pair((i, j), said, lossy, eight_bit, grave, alike, crests)
+            yield _Pair((i, j), said, lossy, eight_bit, leak, grave, alike, crests)
 
 
 def _facts(pool: Pool, rows: Ints) -> Iterator[tuple[Form, bytes, str]]:
@@ -122,7 +133,7 @@ def _doubt(pair: _Pair, heard: Verdict | None) -> str:
     if len(pair.labels) > 1 and PARTIAL in pair.labels:
         return "a partial fake keeps much of its original"
     if not heard:
-        return "" if pair.sure else "their sketches agree only roughly"
+        return "" if pair.alike and pair.sure else "their sketches agree only roughly"
     mistaken = heard.remark in _MISTAKEN and pair.steady >= _STEADY_IF_MISTAKEN
     if heard.remark and not mistaken and not heard.remark.startswith(_STILL_A_COPY):
         return f"they differ by {heard.remark}"

@@ -32,7 +32,7 @@ def find_sharing(pool: Pool) -> Iterator[AuditFinding]:
     yield from _shared_sources(pool)
 
 
-def _is_named(value: str | None) -> bool:
+def is_named(value: str | None) -> bool:
     return bool(value) and bare_name(value or "") not in _PLACEHOLDERS and not known_class(value)
 
 
@@ -47,9 +47,9 @@ def _shared_values(pool: Pool, field: str, kind: FindingKind) -> Iterator[AuditF
     """Hold each part against those that a detector meets before it."""
     if not pool.apart.any():
         return
-    order = sorted(range(len(pool.parts)), key=lambda index: pool.parts[index].use)
+    order = sorted(range(len(pool.parts)), key=lambda index: pool.parts[index].order)
     tables = [_clips_for(pool, part, "id", field) for part in pool.parts]
-    values = [set(filter(_is_named, table[field].unique().to_pylist())) for table in tables]
+    values = [set(filter(is_named, table[field].unique().to_pylist())) for table in tables]
     for turn, index in reversed(list(enumerate(order))):
         part = pool.parts[index]
         overlaps = [
@@ -95,7 +95,7 @@ def _shared_lineage(pool: Pool, trait: str) -> Iterator[AuditFinding]:
         for value, attack in zip(
             pairs[trait].to_pylist(), pairs["attack"].to_pylist(), strict=True
         ):
-            if _is_named(value):
+            if is_named(value):
                 # An algorithm is named by an attack, which means something only in its corpus.
                 key = (
                     (part.subject.corpus, value) if trait == "algorithm" else ("", bare_name(value))
@@ -130,7 +130,9 @@ def _by_place(pool: Pool, holders: dict[str | None, list[int]]) -> list[str]:
     """Return, for example, "A02, A03 (train)" and "A05 (dev)"."""
     grouped: dict[str, list[str]] = {}
     for attack, places in sorted(holders.items(), key=lambda item: item[0] or ""):
-        parts = sorted((pool.parts[index] for index in set(places)), key=lambda p: (p.use, p.start))
+        parts = sorted(
+            (pool.parts[index] for index in set(places)), key=lambda p: (p.order, p.start)
+        )
         grouped.setdefault(joined([part.name for part in parts], 3), []).append(attack or "clips")
     return [f"{joined(attacks)} (in {place})" for place, attacks in grouped.items()]
 
