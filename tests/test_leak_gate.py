@@ -62,7 +62,9 @@ def paste(cli, lack, **words):
 
 
 @pytest.mark.parametrize("leak", [False, True])
-@pytest.mark.parametrize("names", [("mine", "mine@train"), ("mine@a", "mine@train"), ("a", "train")])
+@pytest.mark.parametrize(
+    "names", [("mine", "mine@train"), ("mine@a", "mine@train"), ("a", "train")]
+)
 def test_a_test_pin_with_no_split_is_held_against_the_training_pin(names, leak):
     pin(names[0], TEST)
     pin(names[1], TRAIN | (COPY if leak else {}))
@@ -270,7 +272,9 @@ def test_one_name_under_two_attacks_is_two_clips(attack, kind):
 
 
 def test_a_leaked_row_keeps_its_folder_and_still_leaks():
-    write(".", {"train.txt": "train/1.wav spoof", "test.txt": "train/1.wav spoof\ntest/2.wav spoof"})
+    write(
+        ".", {"train.txt": "train/1.wav spoof", "test.txt": "train/1.wav spoof\ntest/2.wav spoof"}
+    )
     assert not manilock.audit("train.txt", "test.txt").ok
 
 

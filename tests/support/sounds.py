@@ -5,10 +5,11 @@ from functools import cache
 
 import numpy as np
 import soundfile
+from scipy.signal import fftconvolve
 
 from manilock.audio.synthesis import RATE, babble
 
-__all__ = ["RATE", "encoded", "resynthesised", "speech", "through"]
+__all__ = ["RATE", "encoded", "in_a_room", "resynthesised", "speech", "through"]
 
 
 @cache

@@ -74,7 +74,9 @@ def _stored(side: Opened, recipes: Sequence[Recipe]) -> Subject:
     return Subject(side.name, corpus, manifest, recipe, rights, splits, selected)
 
 
-def _listed(file: str, shown: str, recipes: Sequence[Recipe], header: Sequence[str], alone: bool) -> Subject:
+def _listed(
+    file: str, shown: str, recipes: Sequence[Recipe], header: Sequence[str], alone: bool
+) -> Subject:
     """A published list is known by its hash. Any other is read by the recipe given, if one is."""
     data = read_table_file(file)
     recipe, published = _published(hashlib.sha256(data).hexdigest(), recipes)

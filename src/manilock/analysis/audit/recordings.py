@@ -81,6 +81,8 @@ def link_recordings(pool: Pool, by_samples: Ints, listen: Listen) -> Iterator[Li
         heard = next(verdicts, None)
         if heard.audio == "altered" if heard else pair.alike or pair.apart:
             yield Link(*pair.rows, bool(heard), _doubt(pair, heard), _are_close(pair, heard))
+        elif heard and heard.audio == "unknown" and pair.alike and pair.apart:
+            yield Link(*pair.rows, True, "their sketches agree, and their waveforms in part", False)
 
 
 def _pairs(pool: Pool, by_samples: Ints) -> Iterator[_Pair]:
