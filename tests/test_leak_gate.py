@@ -72,6 +72,7 @@ def test_a_test_pin_with_no_split_is_held_against_the_training_pin(names, leak):
     result = manilock.audit()
     assert (result.ok, result.leak_free) == (not leak, not leak)
     assert gate().status == ("fail" if leak else "pass")
+    assert ["has 1 leak" in lack.what for lack in gate().missing] == [True] * leak
 
 
 @pytest.mark.parametrize("leak", [False, True])

@@ -24,7 +24,7 @@ from manilock.model.lock import NAME_PATTERN
 
 def leaks(of: Evaluation, audit: Audit | None, tested: Sequence[str]) -> Found:
     """`tested` names every pin that has results. `audit` is None where none was made."""
-    own = next((pin for pin in audit.pins if pin.name == of.name), None) if audit else None
+    own = None if audit is None else {pin.name: pin for pin in audit.pins}.get(of.name)
     if audit is None or own is None:
         yield Lack("No audit has looked for leaks.", command("audit", *tested))
         return
