@@ -173,6 +173,7 @@ def test_a_whole_corpus_beside_its_selections_is_no_leak_until_it_is_scored(mark
     for name, part in (("mine@train", TRAIN), ("mine@test", TEST)):
         Path("ids.txt").write_text("\n".join(Path(file).stem for file in part))
         pin(name, files, *columns, ids="ids.txt")
+    assert gate().status == "pass"
     evaluate("mine@test")
     assert (manilock.audit().findings, gate().status) == ((), "pass")
     evaluate("mine")

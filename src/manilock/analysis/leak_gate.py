@@ -31,6 +31,9 @@ def leaks(of: Evaluation, audit: Audit | None, tested: Sequence[str]) -> Found:
     scored = _scored_clips(of)
     splits = set(scored["split"].unique().to_pylist())
     parts = [part for part in own.parts if part.split in splits]
+    if not of.entries:
+        # Until it has results, a whole corpus is not taken for a test set.
+        parts = [part for part in parts if not part.includes]
     training = [
         part
         for pin in audit.pins
@@ -52,7 +55,7 @@ def leaks(of: Evaluation, audit: Audit | None, tested: Sequence[str]) -> Found:
             )
         )
     elif not training and all(part.use != "train" for part in parts):
-        problems.append(_no_training_data(audit, tested))
+        problems.append(_no_training_data(seen))
     yield from problems
     if parts and not problems:
         yield (
@@ -186,16 +189,12 @@ def _scored_training_data(
             )
 
 
-def _no_training_data(audit: Audit, tested: Sequence[str]) -> Unchecked:
-    unknown = [
-        pin.name
-        for pin in audit.pins
-        if pin.name not in tested and any(part.use == "unknown" for part in pin.parts)
-    ]
-    advice = f"If {some(unknown)} is that data, pin it" if unknown else "Pin it"
+def _no_training_data(seen: dict[str, list[AuditedPart]]) -> Unchecked:
+    unknown = [name for name, parts in seen.items() if any(p.use == "unknown" for p in parts)]
+    doubt = f"The split of {some(unknown)} is not known. " if unknown else ""
     return Unchecked(
         "No training data was audited, so overlap with it was not looked for. "
-        f"{advice} as NAME@train, or with a split called train."
+        f"{doubt}Pin the training data as NAME@train, or with a split called train."
     )
 
 
