@@ -160,3 +160,34 @@ def test_a_checkout_is_pinned_where_no_path_is_set(project, tmp_path, monkeypatc
     commit = run(mine, "git init", "git add .", "git commit -m data", "git rev-parse HEAD")
     monkeypatch.delenv("PATH")
     assert pin(mine).revision == commit
+
+
+def committed(folder):
+    return run(folder, "git init -q", "git add .", "git commit -qm x", "git rev-parse HEAD")
+
+
+def test_another_users_checkout_is_refused_with_a_remedy_that_works(project, tmp_path, monkeypatch):
+    root = write(tmp_path / "their data", labelled())
+    commit = committed(root)
+    monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    with pytest.raises(manilock.SourceError, match="another owner") as refusal:
+        pin(root)
+    assert manilock.diff(root, root).same
+    subprocess.run(str(refusal.value).rpartition(": ")[2], shell=True, check=True)
+    assert pin(root).revision == commit
+
+
+@pytest.mark.parametrize("damaged", ["HEAD", "config", "refs/heads/*", "objects/??/*"])
+def test_a_checkout_that_git_cannot_read_is_refused(project, tmp_path, damaged):
+    root = write(tmp_path / "data", labelled())
+    committed(root)
+    for file in (root / ".git").glob(damaged):
+        file.unlink()
+        file.write_text("[damaged")
+    with pytest.raises(manilock.SourceError, match="commit cannot be read"):
+        pin(root)
+
+
+def test_a_repository_with_no_commit_is_a_plain_folder(project, tmp_path):
+    run(write(tmp_path / "data", labelled()), "git init -q")
+    assert pin(tmp_path / "data").revision == ""

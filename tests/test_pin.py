@@ -10,6 +10,8 @@ from support.corpora import clip, dfadd_clips, dfadd_folder, labelled, rows, wri
 
 import manilock
 from manilock import InputError, PinChangeError, SourceError, UsageError
+from manilock.api.rights import rights_of
+from manilock.model.manifest import Manifest
 
 
 @pytest.fixture
@@ -67,7 +69,8 @@ def test_nothing_committed_holds_a_local_path(project, tmp_path):
     text = f"file_name,label,transcript,size\n/cluster/x/a.wav,spoof,{tmp_path}/t/a.txt,big\n"
     result = manilock.pin("lab", root, protocol=write(tmp_path, {"l.csv": text}) / "l.csv")
     row = clips(project, result)["a"]
-    assert (row["path"], row["transcript"], row["protocol_size"]) == ("a.flac", "a.txt", "big")
+    assert (row["path"], row["protocol_size"]) == ("a.flac", "big")
+    assert row["transcript"].endswith("}/a.txt")
     committed = (project / "manilock.lock").read_text() + str(rows(project, result.manifest))
     assert str(tmp_path) not in committed
     assert "/cluster" not in committed
@@ -230,21 +233,6 @@ def test_real_speech_has_sha256sums_hashes(project, shared):
     assert sum(bool(row["samples_hash"]) for row in found) == 326
 
 
-@pytest.mark.parametrize(
-    ("written", "kept"),
-    [
-        ("/home/me/My Clips/a.wav", "a.wav"),
-        ("sox /home/me/a.wav C:\\raw\\b.wav", "sox a.wav b.wav"),
-        ("/home/me/raw/", None),
-        ("/a/ and /b/ or 1/2/3", "/a/ and /b/ or 1/2/3"),
-        ("https://example.org/a/b.wav", "https://example.org/a/b.wav"),
-    ],
-)
-def test_absolute_paths_are_cut_from_other_columns(corpus, project, written, kept):
-    write(corpus, {"l.csv": f"file,note\nc0,{written}\nc1,x\n"})
-    assert clips(project, pin(corpus, protocol="l.csv"))["c0"]["note"] == kept
-
-
 def test_a_path_may_be_excluded_as_the_shell_completes_it(corpus, project):
     made = manilock.pin("lab", corpus, exclude=[str(corpus / "wav/c1.wav"), "./wav/c2.wav", "c9*"])
     assert (made.clips, made.warnings) == (4, ("--exclude c9* matches no file.",))
@@ -258,3 +246,71 @@ def test_rights_by_flag_fill_what_the_protocol_leaves_empty(corpus, project):
         ("MIT", "written"),
         ("CC0", "written"),
     ]
+
+
+STRAYS = ["overview.png", "docs/demo.mp4", "c1.png", "plots/c1.png", "wav/c1.jpg"]
+
+
+@pytest.mark.parametrize("listed", [True, False])
+@pytest.mark.parametrize("stray", STRAYS)
+def test_a_stray_image_or_video_changes_no_id(corpus, project, stray, listed):
+    options = {"protocol": "protocol.txt" if listed else None}
+    before = pin(corpus, "before", **options)
+    after = pin(write(corpus, {stray: "x"}), **options)
+    assert (after.digest, after.counts.unlisted) == (before.digest, 1)
+    assert manilock.diff("lab").same
+    assert manilock.diff("lab", corpus).same
+
+
+def test_unlisted_audio_and_selections_change_no_id(corpus, project):
+    before = pin(corpus, "before")
+    assert pin(write(corpus, {"samples/x.wav": clip(9)})).digest == before.digest
+    write(corpus, {"l.csv": "file,split\nwav/c1.wav,test\nsamples/x.wav,train\n"})
+    assert [*clips(project, pin(corpus, "test", protocol="l.csv", split="test"))] == ["wav/c1"]
+
+
+def test_corpora_of_images_and_of_several_media(project, tmp_path):
+    images = {f"img/{n}.png": str(n) for n in range(4)}
+    assert [*clips(project, manilock.pin("a", write(tmp_path / "a", images)))] == [*"0123"]
+    mixed = write(tmp_path / "b", images | {f"wav/{n}.wav": clip(n) for n in range(4)})
+    assert manilock.pin("b", mixed).clips == 8
+    write(mixed, {"l.txt": "img/0 real\nwav/0 fake\nimg/1.png fake\n"})
+    made = manilock.pin("c", mixed, protocol="l.txt")
+    assert [*clips(project, made)] == ["img/0", "img/1", "wav/0"]
+
+
+def test_columns_are_kept_like_the_protocol(corpus, project):
+    write(corpus, {"l.txt": "c0 real fake\nc1 fake real\n"})
+    made = pin(corpus, protocol="l.txt", columns="name,-,label")
+    assert clips(project, made)["c0"]["label"] == "spoof"
+    assert manilock.pin("lab", corpus).status == "unchanged"
+    made = manilock.pin("lab", columns="name,label,-", update=True, reason="the other column")
+    assert clips(project, made)["c0"]["label"] == "bonafide"
+    with pytest.raises(UsageError, match="--protocol"):
+        manilock.pin("bare", corpus, columns="name,label")
+
+
+def test_decoding_and_excluding_more_keep_the_rest_of_the_selection(corpus, project):
+    write(project, {"one.txt": "c0\n", "more.txt": "wav/c0.wav\nc2\n"})
+    first = pin(corpus, where="speaker=S0", exclude_ids="one.txt", bytes_only=True)
+    with pytest.raises(UsageError, match="--update"):
+        manilock.pin("lab", decode=True)
+    decoded = manilock.pin("lab", decode=True, update=True, reason="decoded")
+    assert (decoded.version, clips(project, decoded)["c2"]["rate"]) == (first.version, 16_000)
+    for source in (None, corpus):
+        fewer = manilock.pin("lab", source, also_exclude_ids="more.txt", update=True, reason="leak")
+        assert [*clips(project, fewer)] == ["c4"]
+    whole = manilock.pin("lab", corpus, update=True, reason="all of it")
+    assert whole.changes[0].endswith("to all clips")
+
+
+@pytest.mark.parametrize(
+    "text", ["LICENCE", "License", "TEXT", "CONSENT", "<licence>", "your licence here", "${TERMS}"]
+)
+def test_a_placeholder_records_no_rights(corpus, project, text):
+    for field in ("licence", "consent"):
+        with pytest.raises(UsageError, match="placeholder"):
+            pin(corpus, **{field: text})
+    write(corpus, {"l.csv": f"file,licence\nc0,{text}\nc1,MIT License\n"})
+    data = (project / pin(corpus, protocol="l.csv").manifest).read_bytes()
+    assert rights_of(None, Manifest.from_parquet(data, "")).to_pylist() == [None, "MIT License"]

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.corpora import shard, write
 
+from manilock.model.rules import Options, Rules
 from manilock.sources import shard_pack, shards
 from manilock.sources.folder import single_file
 from manilock.sources.pack import Fault
@@ -27,7 +28,7 @@ def cells():
 def items_of(folder, values, **options):
     audio = [{"bytes": value, "path": f"{n}.wav"} for n, value in enumerate(values)]
     write(folder, {"a.parquet": shard({"audio": audio}, **{"row_group_size": 40, **options})})
-    return shards.read_shard(single_file(str(folder / "a.parquet")), {}).items
+    return shards.read_shard(single_file(str(folder / "a.parquet")), Rules(), Options()).items
 
 
 def read(item):

@@ -15,6 +15,11 @@ def notes_on(target: Target, new: Pin, snapshot: Snapshot) -> Iterator[str]:
         for name, other in target.recipe.renditions.items():
             if name != new.rendition:
                 yield f"Another rendition is {new.recipe}@{name}: {other.description}."
+    if not new.counts.clips:
+        yield (
+            "No clips were found, so the files are pinned by their bytes alone, as a checkpoint "
+            "is. If this is a corpus, check the path, or list its clips with --protocol."
+        )
     if new.counts.clips and "label" not in snapshot.manifest.stated_fields:
         sidecars = snapshot.manifest.table["path"].filter(snapshot.manifest.has_role(SIDECAR))
         lists = [path for path in sidecars.to_pylist() if path.endswith((".csv", ".tsv", ".txt"))]

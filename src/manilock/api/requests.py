@@ -226,7 +226,8 @@ def options_of(
     )
     options = replace(request.options, protocols=protocols, include=include, exclude=exclude)
     if earlier:
-        kept = Options.__struct_fields__ if request.source is None else ("protocols", "bonafide")
+        always = ("protocols", "bonafide", "audio_column")
+        kept = Options.__struct_fields__ if request.source is None else always
         options = replace(
             options, **{f: getattr(earlier.options, f) for f in kept if not getattr(options, f)}
         )

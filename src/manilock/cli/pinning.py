@@ -57,6 +57,9 @@ from manilock.cli.running import (
 @click.option("--include", multiple=True, metavar="GLOB", help="Look only at these files.")
 @click.option("--exclude", multiple=True, metavar="GLOB", help="Never look at these files.")
 @click.option("--name-column", metavar="COLUMN", help="What names a shard's rows; # numbers them.")
+@click.option(
+    "--audio-column", metavar="COLUMN", help="Which of a shard's columns holds the clips."
+)
 @click.option("--bonafide", metavar="VALUE", help="Which of two bare labels means bona fide.")
 @click.option(
     "--licence", "--license", metavar="TEXT", help="The licence of clips that state none."

@@ -80,6 +80,8 @@ class Options(Value, frozen=True, kw_only=True):
     exclude: tuple[str, ...] = ()
     #: The column of Parquet shards that names each clip.
     name_column: str = ""
+    #: The column of Parquet shards that holds the clips, where several hold audio.
+    audio_column: str = ""
     #: The label, such as 0 or 1, that means bona fide.
     bonafide: str = ""
     #: Fields for the clips that no protocol or recipe gives one, such as `licence`.

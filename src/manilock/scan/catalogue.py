@@ -12,13 +12,15 @@ import msgspec
 
 from manilock.errors import InputError, UsageError, some
 from manilock.model.labels import BONAFIDE, SPOOF, normalise_label
-from manilock.model.manifest import CLIP, RESERVED, SIDECAR, UNLISTED
+from manilock.model.manifest import CLIP, RESERVED, SIDECAR, UNLISTED, Manifest
 from manilock.model.paths import (
     shared_folders,
     without_extension,
     without_media_extension,
 )
-from manilock.model.rules import FIELDS, Pattern, Protocol, Rules
+from manilock.model.private_values import redact_column
+from manilock.model.rules import FIELDS, Pattern, Protocol, Reading, Rules
+from manilock.scan.strays import find_namesakes, find_strays
 from manilock.sources.contents import Contents
 from manilock.sources.pack import Item
 from manilock.tables.matching import match_rows
@@ -75,8 +77,12 @@ class Catalogue:
         contents: Contents,
         rules: Rules,
         protocols: Sequence[Listed],
+        reading: Reading,
         top_folders: str | None = None,
+        pinned: Manifest | None = None,
     ) -> None:
+        """`top_folders` and `pinned` keep ids and roles as in a pin, whatever came or went."""
+        self._reading = reading
         self.items: list[Item] = contents.items + contents.litter
         self.paths = [item.path for item in self.items]
         #: For the entry of each absent clip, the protocol that lists it.
@@ -89,30 +95,45 @@ class Catalogue:
 
         first_litter, rows = len(contents.items), contents.names
         media: Column = [*contents.media, *[None] * len(contents.litter)]
-        media_paths = [path for path, kind in zip(self.paths, media, strict=True) if kind]
+        complete = [p for p in protocols if not p.rule.optional]
+        recipe_gives_ids = any("id" in p.set or "<id>" in p.regex for p in rules.patterns)
+        #: Whether a protocol or a recipe says which files are the clips.
+        self.has_list = bool(complete or recipe_gives_ids)
+        strays = self._strays(media, pinned) if reading > 1 else set()
+        media_paths = [self.paths[i] for i, kind in enumerate(media) if kind and i not in strays]
         self.top_folders = shared_folders(media_paths) if top_folders is None else top_folders
         self.ids: Column = [None] * len(media)
 
         named = self._apply_patterns(media, rows) if rules.patterns else set()
+        names = (name for protocol in protocols for name in protocol.table.names)
+        namesakes = find_namesakes(self.paths, media, names) if reading > 1 and protocols else ()
+        #: The entries whose ids come from a recipe or an export, and not from their paths.
+        self._named = set(named)
         for index, kind in enumerate(media):
-            if kind and not self.ids[index]:
+            if kind and not self.ids[index] and index not in namesakes:
                 self.ids[index] = self._id_from(without_media_extension(self.paths[index]))
         for start, columns in contents.fields:
             self._overlay(columns, start)
         listed = self._apply_protocols(protocols)
         for index in listed:
-            if not media[index]:
-                media[index] = "audio"
+            if not media[index] or index in namesakes:
+                media[index] = media[index] or "audio"
                 own = self._id_from(without_extension(self.paths[index]))
                 self.ids[index] = self.ids[index] or own
 
-        complete = [p for p in protocols if not p.rule.optional]
-        recipe_gives_ids = any("id" in p.set or "<id>" in p.regex for p in rules.patterns)
         clips: set[int] | None = None  # Every media file, unless something says which.
         if complete:
             clips = listed
         elif recipe_gives_ids:
             clips = named | listed
+        elif strays := strays - listed:
+            clips = {index for index, kind in enumerate(media) if kind} - strays
+            self.notes.append(
+                f"Hashed, but not taken for clips: {some(sorted(self.paths[i] for i in strays))}. "
+                "To make clips of such images or videos, list all clips with --protocol."
+            )
+        if reading > 1 and clips is not None:
+            self._name_clips(clips, media, rows, top_folders)
         self.roles: Column = [
             (CLIP if clips is None or index in clips else UNLISTED)
             if kind
@@ -129,6 +150,8 @@ class Catalogue:
         self.fields["media"] = [named_media[a] or b for a, b in zip(stated, media, strict=True)]
         for group in self._groups:
             del self.fields[group]
+        if reading > 1:
+            self._redact()
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -154,6 +177,43 @@ class Catalogue:
             meanings = dict.fromkeys(written, SPOOF) | {bonafide: BONAFIDE}
         classes = {label: normalise_label(meanings.get(label, label)) for label in written}
         column[:] = [label and classes[label] for label in column]
+
+    def _strays(self, media: Column, pinned: Manifest | None) -> set[int]:
+        strays = find_strays(self.paths, media)
+        if pinned and not self.has_list and not {"image", "video"}.isdisjoint(media):
+            roles = dict(zip(pinned.values("path"), pinned.values("role"), strict=True))
+            for index, kind in enumerate(media):
+                if kind in ("image", "video") and (role := roles.get(self.paths[index])):
+                    (strays.add if role == UNLISTED else strays.discard)(index)
+        return strays
+
+    def _name_clips(
+        self, clips: set[int], media: Column, rows: Mapping[int, str], top_folders: str | None
+    ) -> None:
+        """Cut from ids the folders that the clips share, whatever other files there are."""
+        top = shared_folders([self.paths[i] for i in clips]) if top_folders is None else top_folders
+        if top != self.top_folders:
+            self.top_folders = top
+            for index in clips - self._named:
+                # A shard's row is audio whatever its name ends in, so a dot may be part of that.
+                cut = without_media_extension if index in rows else without_extension
+                self.ids[index] = self._id_from(cut(self.paths[index]))
+        # A list of ids that names another file must not reach a clip.
+        if others := [i for i, kind in enumerate(media) if kind and i not in clips]:
+            taken = {self.ids[index] for index in clips}
+            for index in others:
+                self.ids[index] = None if self.ids[index] in taken else self.ids[index]
+
+    def _redact(self) -> None:
+        changed = []
+        for name, values in self.fields.items():
+            if redacted := redact_column(name, values):
+                values[:] = [value and redacted.get(value, value) for value in values]
+                changed.append(name)
+        if changed:
+            self.notes.append(
+                f"Private paths or secrets are hidden in the manifest's {some(changed, 8)}."
+            )
 
     def _id_from(self, stem: str) -> str:
         return stem.removeprefix(self.top_folders)
@@ -183,8 +243,9 @@ class Catalogue:
     def _overlay(self, columns: Mapping[str, Column], start: int = 0) -> None:
         for name, values in columns.items():
             target = self.column(free_name(name, self.fields))
-            # A path of the author's machine has no place in a committed file.
-            cleaned = {value: value and _ABSOLUTE_FOLDERS.sub("", value) for value in set(values)}
+            cleaned = {value: value for value in values}
+            if self._reading == 1:  # Later readings redact whole columns, at the end.
+                cleaned = {value: value and _ABSOLUTE_FOLDERS.sub("", value) for value in cleaned}
             if name in FIELDS:
                 cleaned["-"] = None
             for index, value in enumerate(map(cleaned.__getitem__, values), start):
@@ -210,7 +271,9 @@ class Catalogue:
                     rows += [row] * len(found)
                 if table.is_export:  # Its ids hold without the recipe or folders that gave them.
                     for entry, row in zip(entries, rows, strict=True):
-                        self.ids[entry] = table.fields["id"][row] or self.ids[entry]
+                        if id := table.fields["id"][row]:
+                            self.ids[entry] = id
+                            self._named.add(entry)
                 fixed: dict[str, Column] = {
                     field: [value] * len(table.names) for field, value in protocol.rule.set.items()
                 }

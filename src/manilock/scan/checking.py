@@ -15,7 +15,6 @@ from manilock.scan.locating import Located, locate
 from manilock.scan.reading import Reading, read_items
 from manilock.scan.rechecking import Outcome, Recheck, as_checked
 from manilock.scan.workers import Workers
-from manilock.sources.contents import shard_columns
 from manilock.sources.folder import Listing
 from manilock.sources.pack import Item, Pack
 
@@ -160,7 +159,7 @@ class _Judge:
         from manilock.sources.shards import read_shard
 
         try:
-            now = read_shard(shard, shard_columns(pin.rules, pin.options))
+            now = read_shard(shard, pin.rules, pin.options)
         except ManilockError:
             return
         containers = self._manifest.values("container")

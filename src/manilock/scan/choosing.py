@@ -18,8 +18,10 @@ from manilock.scan.protocols import Protocols, missing_error
 from manilock.scan.published import count_departures
 from manilock.scan.rows import Rows
 from manilock.scan.selecting import Names, resolve_ids, select, select_like
+from manilock.sources.archives import is_archive
 from manilock.sources.contents import Contents
 from manilock.sources.pack import Item
+from manilock.sources.unopened import find_unopened, require_opened
 from manilock.tables.remarks import lost_zeros
 
 
@@ -77,7 +79,10 @@ def choose(plan: Plan, contents: Contents) -> tuple[Choice, Rows, list[int]]:
         raise missing_error(
             protocols.missing[0], plan.root, protocols.missing[0] in plan.options.protocols
         )
-    catalogue = Catalogue(contents, plan.rules, protocols.listed, plan.top_folders)
+    reading, like = plan.options.reading, plan.known if plan.lenient else None
+    catalogue = Catalogue(contents, plan.rules, protocols.listed, reading, plan.top_folders, like)
+    if reading > 1 and not plan.lenient:
+        _check_unopened(catalogue, {item.pack.name for item in contents.items})
     catalogue.relabel(plan.rules.labels, "" if protocols.missing else plan.options.bonafide)
 
     for field, value in plan.options.set.items():
@@ -130,6 +135,24 @@ def choose(plan: Plan, contents: Contents) -> tuple[Choice, Rows, list[int]]:
         warnings=contents.warnings + catalogue.warnings,
     )
     return choice, rows, entries
+
+
+def _check_unopened(catalogue: Catalogue, containers: Collection[str | None]) -> None:
+    items = catalogue.items
+    clips = [items[entry] for entry in catalogue.with_role(CLIP) if entry < len(items)]
+    if clips and catalogue.has_list:
+        return
+    sidecars = [items[entry] for entry in catalogue.with_role(SIDECAR)]
+    # A tar that gave clips was read as it should be, and so was a shard that gave rows.
+    unopened = find_unopened(
+        [item for item in sidecars if item.path not in containers], {i.pack.name for i in clips}
+    )
+    require_opened(unopened, clips)
+    # The listing has a note of its own on archives.
+    if paths := [one.item.path for one in unopened if not is_archive(one.item.path)]:
+        catalogue.warnings.append(
+            f"Not opened, so any clips in them are not in the digest: {some(paths)}."
+        )
 
 
 def _present(

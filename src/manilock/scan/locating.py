@@ -133,7 +133,7 @@ def row_items(pin: Pin, manifest: Manifest, location: Location) -> dict[int, Ite
     at = dict(zip(found.rows, found.items, strict=True))
     shards = {}
     for item in found.items:
-        if item.path in manifest.shards and (rows := read_shard(item, {})):
+        if item.path in manifest.shards and (rows := read_shard(item, pin.rules, pin.options)):
             shards[item.path] = rows.items
     columns = map(manifest.values, ("container", "row"))
     for index, (container, row) in enumerate(zip(*columns, strict=True) if shards else ()):

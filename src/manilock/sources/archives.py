@@ -9,7 +9,7 @@ from typing import Any
 
 from manilock.errors import InputError
 from manilock.model.paths import is_contained, nfc
-from manilock.sources.pack import Item, Pack
+from manilock.sources.pack import Fault, Item, Pack
 from manilock.sources.stamps import stamp_of
 from manilock.sources.volumes import Volumes
 
@@ -17,6 +17,9 @@ ARCHIVE_ENDINGS = (
     *(".zip", ".tar", ".tgz", ".tbz", ".tbz2", ".txz", ".tzst"),
     *(".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst"),
 )
+CHECKPOINT_NAME = re.compile(r"(?i)\.(?:pth?|ckpt|safetensors|nemo)[._-]tar\b[^/]*$")
+# What torch.save writes: a zip that begins with a pickle, or in older versions a pickle.
+_CHECKPOINT_START = re.compile(rb"(?s)PK\x03\x04.{26}[^\0]{0,255}data\.pkl|\x80[\x02-\x05]")
 _PART = re.compile(r"(?i)(.*)\.z(\d{2,})")
 
 # Audio hardly shrinks in an archive, and the largest corpora have a few million files.
@@ -26,6 +29,21 @@ MOST_EXPANSION, _FREE_BYTES = 100, 1 << 30
 
 def is_archive(path: str) -> bool:
     return path.lower().endswith(ARCHIVE_ENDINGS)
+
+
+def is_checkpoint(file: Item) -> bool:
+    """Tell a PyTorch checkpoint, which by custom may be called .tar, from an archive."""
+    if is_archive(file.path) and not file.path.lower().endswith(".tar"):
+        return False
+    if file.pack.name and not file.pack.name.lower().endswith(".zip"):  # Too slow to reach.
+        return bool(CHECKPOINT_NAME.search(file.path))
+    for opened in file.pack.read([file.key]):
+        if isinstance(opened, Fault):
+            return False
+        start = opened[0][:512] if isinstance(opened[0], bytes) else opened[0].read(512)
+    if start[257:262] == b"ustar" or start.startswith(b"\x1f\x8b"):
+        return False
+    return bool(CHECKPOINT_NAME.search(file.path) or _CHECKPOINT_START.match(start))
 
 
 def archive_of(path: str) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import tempfile
 from collections.abc import Mapping
@@ -41,13 +42,21 @@ class Checkout(Origin):
 
     @classmethod
     def around(cls, root: str, project: Path | None, get: bool) -> "Checkout | None":
-        """Return the checkout that tracks `root`, unless it is the one that holds the project."""
+        """Return the checkout that tracks `root`, unless it is the one that holds the project.
+
+        For a `project`, which would record the commit, a checkout that git cannot read is refused.
+        """
         real = Path(root).resolve()
-        top = next((f for f in (real, *real.parents) if os.path.lexists(f / ".git")), None)
+        top = next((f for f in (real, *real.parents) if _has_repository(f)), None)
         # Committing the lock would move that one's revision.
         if not top or not real.is_dir() or (project and project.resolve().is_relative_to(top)):
             return None
-        tracked = git(str(real), "ls-tree", "HEAD", ".", check=False)
+        try:
+            tracked = _is_tracked(real, top)
+        except SourceError as error:
+            if not project:
+                return None
+            raise _unreadable_checkout(top, error) from None
         return cls(root, str(top), get) if tracked else None
 
     def resolve(self) -> str:
@@ -179,6 +188,39 @@ class Clone(Origin):
 
 def is_repository(address: str) -> bool:
     return address.startswith(("git+", "datalad+"))
+
+
+def _has_repository(folder: Path) -> bool:
+    """Tell a repository, even a damaged or unreadable one, from litter that is called .git."""
+    entry = folder / ".git"
+    try:
+        return not {"HEAD", "objects"}.isdisjoint(os.listdir(entry))
+    except OSError:
+        return os.path.lexists(entry)
+
+
+def _is_tracked(folder: Path, top: Path) -> bool:
+    # Past a damaged repository, git would go on to one further up.
+    if not top.samefile(git(str(folder), "rev-parse", "--show-toplevel") or folder):
+        raise SourceError(f"git does not take {top / '.git'} for its repository. Mend that.")
+    if not git(str(folder), "rev-parse", "-q", "--verify", "HEAD", check=False):
+        git(str(folder), "symbolic-ref", "HEAD")  # This fails unless there is no commit yet.
+        return False
+    return bool(git(str(folder), "ls-tree", "HEAD", "."))
+
+
+def _unreadable_checkout(top: Path, error: SourceError) -> SourceError:
+    # git's guard is the user's to lift: a repository's settings can run commands.
+    if re.search(r"dubious ownership|unsafe repository", str(error)):
+        return SourceError(
+            f"The git checkout {top} has another owner, so git will not tell its commit. If you "
+            "trust that owner, run this and pin again: "
+            f"git config --global --add safe.directory {shlex.quote(str(top))}"
+        )
+    return SourceError(
+        f"{top} is a git checkout whose commit cannot be read. {error} To pin the files with no "
+        "commit, pin a copy that has no .git."
+    )
 
 
 def _address(annexed: bool, url: str | None, below: str) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
 from operator import attrgetter
 from typing import TYPE_CHECKING
@@ -16,6 +16,7 @@ from manilock.sources.archives import (
     ARCHIVE_ENDINGS,
     archive_of,
     is_archive,
+    is_checkpoint,
     open_archive,
     with_members,
 )
@@ -117,22 +118,32 @@ def list_contents(
     contents.items = files
     _check_names(contents.items)
     packed = [i for i in contents.items if i.path.lower().endswith((".parquet", *ARCHIVE_ENDINGS))]
+    packed = [item for item in packed if not (is_archive(item.path) and is_checkpoint(item))]
     if closed := [item.path for item in packed if item.pack.name or is_archive(item.path)]:
         contents.notes.append(
             f"Pinned as plain files, not opened: {some(closed)}. An archive is opened where no "
             "audio lies beside it, and nothing is opened inside one."
         )
 
-    columns, shards = shard_columns(rules, options), []
+    shards, unused = [], dict[str, None]()
     for file in (item for item in packed if item.path not in closed):
-        from manilock.sources.shards import read_shard
+        from manilock.sources.shards import hash_other_audio, read_shard
 
         read_whole(file, 0)  # A pointer file must not be taken for a damaged shard.
-        if rows := read_shard(file, columns):
+        if rows := read_shard(file, rules, options):
+            if options.reading > 1:
+                hashes = hash_other_audio(file, rows, options.audio_column)
+                rows.fields |= {f"{name}_sha256": values for name, values in hashes.items()}
+                unused |= dict.fromkeys(hashes)
             contents.names |= dict(enumerate(rows.names, len(contents.items)))
             contents.fields.append((len(contents.items), rows.fields))
             contents.items += rows.items
             shards.append((file.path, rows))
+    if unused:
+        contents.notes.append(
+            f"The audio in {some(list(unused))} is not among the clips, nor in the digest. Its "
+            "hashes are kept as a column, which the version covers."
+        )
     _add_splits(shards, split_wanted)
     contents.media = [media_of(item.path) for item in contents.items]
     for index in contents.names:
@@ -153,7 +164,7 @@ def archives_to_open(files: Sequence[Item], scope: Scope, one_file: bool) -> lis
             return []
         if is_archive(item.path):
             archives.append(item)
-    return archives
+    return [item for item in archives if not is_checkpoint(item)]
 
 
 def open_whole(archive: Item) -> list[Item]:
@@ -177,11 +188,6 @@ def move_tops(items: Iterable[Item], tops: tuple[str, str]) -> None:
         for item in items:
             if item.path.startswith(local):
                 item.path = pinned + item.path[len(local) :]
-
-
-def shard_columns(rules: Rules, options: Options) -> Mapping[str, Sequence[str]]:
-    chosen = (options.name_column,)
-    return rules.columns | ({"name": chosen, "path": chosen} if options.name_column else {})
 
 
 def read_whole(item: Item, most: int) -> bytes:

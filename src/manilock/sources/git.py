@@ -50,6 +50,7 @@ def _run(command: list[str], folder: str, check: bool, name: str = "git") -> str
     environment = {key: value for key, value in os.environ.items() if key not in inherited}
     environment.setdefault("GIT_ALLOW_PROTOCOL", ":".join([*PROTOCOLS, "file"]))
     environment["GIT_OPTIONAL_LOCKS"] = "0"  # Nothing is written inside a source.
+    environment["LANGUAGE"] = "en"  # Its errors are searched for words.
     # The git-annex wheel puts its program beside Python.
     environment["PATH"] = os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)])
     try:

@@ -13,6 +13,9 @@ import pyarrow.parquet as pq
 
 from manilock.errors import InputError, some
 from manilock.model.paths import is_contained, media_of, nfc
+from manilock.model.private_values import redact_value
+from manilock.model.rules import Options, Rules
+from manilock.sources.audio_columns import cell_hashes, columns_with_audio
 from manilock.sources.pack import Item
 from manilock.sources.shard_pack import Shard, open_parquet
 from manilock.sources.stamps import stamp_of
@@ -21,6 +24,7 @@ from manilock.tables.protocol import field_name
 #: As the naming column: the shard's name and the row's number.
 ROW_NUMBER = "#"
 _BYTES_COLUMNS = ("audio", "audio_bytes", "bytes", "wav", "flac", "mp3")
+_BINARY = (pa.binary(), pa.large_binary())
 
 
 class ShardRows(msgspec.Struct):
@@ -30,18 +34,19 @@ class ShardRows(msgspec.Struct):
     #: What each row is called, for a recipe's patterns.
     names: list[str]
     fields: dict[str, list[str | None]]
+    #: The column that holds the clips.
+    column: str
 
 
-def read_shard(file: Item, columns: Mapping[str, Sequence[str]]) -> ShardRows | None:
-    """List a Parquet file's rows, or return None if it embeds no audio.
-
-    `columns` says, for `name` or a field, which columns to try before the usual ones.
-    """
-    path = file.file
+def read_shard(file: Item, rules: Rules, options: Options) -> ShardRows | None:
+    """List a Parquet file's rows, or return None if it embeds no audio."""
+    path, columns = file.file, rules.columns
+    if options.name_column:
+        columns = columns | dict.fromkeys(("name", "path"), (options.name_column,))
     with _reading(file.path):
         stamp = stamp_of(os.stat(path))
         with open_parquet(path) as shard:
-            audio = _audio_column(shard)
+            audio = _audio_column(shard, options.audio_column)
             if audio is None:
                 return None
             groups = [shard.metadata.row_group(i).num_rows for i in range(shard.num_row_groups)]
@@ -65,12 +70,27 @@ def read_shard(file: Item, columns: Mapping[str, Sequence[str]]) -> ShardRows | 
         taken = field in (None, "name", "id") or (field != name and field in {*table, *fields})
         fields[name if taken or not field else field] = values
     fields |= {field: values for field, values in chosen.items() if values}
+    if options.reading > 1:
+        paths = [name and _public_name(name) for name in paths]
     items = [
         Item(_as_path(name or numbers[row], embedded[row] if embedded else None), pack, row)
         for row, name in enumerate(paths)
     ]
     called = [nfc(name or "") for name in names] if names else [item.path for item in items]
-    return ShardRows(items, called, fields)
+    return ShardRows(items, called, fields, audio.removesuffix(".bytes"))
+
+
+def hash_other_audio(file: Item, rows: ShardRows, chosen: str) -> dict[str, list[str | None]]:
+    """Return the cells' hashes for each further audio column. The user must have chosen one."""
+    with _reading(file.path), open_parquet(file.file) as shard:
+        others = columns_with_audio(shard, but=rows.column)
+        if others and chosen != rows.column:
+            raise InputError(
+                f"{file.path} has audio in several columns: {some([rows.column, *others], 12)}. "
+                "Pin it with --audio-column COLUMN, naming one whose cells are encoded files. For "
+                "more than one, make a pin of each."
+            )
+        return {name: cell_hashes(shard, name) for name in others}
 
 
 @contextmanager
@@ -84,16 +104,16 @@ def _reading(name: str) -> Iterator[None]:
         ) from None
 
 
-def _audio_column(shard: pq.ParquetFile) -> str | None:
+def _audio_column(shard: pq.ParquetFile, chosen: str) -> str | None:
     """Return the column that holds whole encoded files, such as `audio.bytes`."""
     features, found = _features(shard.schema_arrow), []
     for column in shard.schema_arrow:
         if pa.types.is_struct(column.type) and "bytes" in column.type.names:
             if features.get(column.name, {}).get("_type", "Audio") == "Audio":
                 found.append(f"{column.name}.bytes")
-        elif column.name in _BYTES_COLUMNS and column.type in (pa.binary(), pa.large_binary()):
+        elif column.name in (*_BYTES_COLUMNS, chosen) and column.type in _BINARY:
             found.append(column.name)
-    found.sort(key=lambda name: not name.startswith("audio"))
+    found.sort(key=lambda n: (n.removesuffix(".bytes") != chosen, not n.startswith("audio")))
     return next((name for name in found if not _is_all_null(shard.metadata, name)), None)
 
 
@@ -160,6 +180,13 @@ def _json_value(text: str | None, key: str) -> str | None:
 def _no_such_column(shard: str, name: str, table: Mapping[str, object]) -> Any:
     known = some([column for column in table if column], 12)
     raise InputError(f"{shard} has no column '{name}'. Give --name-column one of: {known}.")
+
+
+def _public_name(name: str) -> str:
+    """Cut a name that holds a private path or a secret to its file name."""
+    if not re.search(r"[:~]|(?i:home|user)", name) or redact_value(name) == name:
+        return name
+    return redact_value(re.split(r"[\\/]", re.sub(r"(://[^?#]*).*", r"\1", name))[-1])
 
 
 def _as_path(name: str, embedded: str | None) -> str:

@@ -1,0 +1,80 @@
+"""Which columns of a Parquet or Arrow file hold audio, in whatever form."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+_AUDIO_START = re.compile(
+    rb"(?s)(?:RIFF|RF64|FORM)....(?:WAVE|AIF)|fLaC|OggS|ID3|NIST_1A|caff|\.snd|#!AMR|....ftyp"
+    rb"|\xff[\xe2\xe3\xf1-\xf3\xf9-\xfb]|\x1aE\xdf\xa3"
+)
+_IMAGE_START = re.compile(rb"(?s)\x89PNG|\xff\xd8\xff|GIF8|RIFF....WEBP")
+_AUDIO_NAME = re.compile(r"(?i)(?:^|[._])(?:audios?|array|wav|waveform|speech|samples|signal|pcm)$")
+_ROWS_AT_ONCE = 32
+
+
+def columns_with_audio(shard: pq.ParquetFile, but: str = "") -> list[str]:
+    """Return the columns, other than `but`, that hold encoded files or arrays of samples."""
+    found = []
+    for column in shard.schema_arrow:
+        if column.name != but and may_hold_audio(column):
+            first = next((cell for cell in _cells(shard, column.name) if _is_filled(cell)), None)
+            data = next(_bytes_in(first), None)
+            if data is None:
+                is_audio = first is not None
+            else:
+                expected = pa.types.is_nested(column.type) or _AUDIO_NAME.search(column.name)
+                is_audio = bool(
+                    _AUDIO_START.match(data) or (expected and not _IMAGE_START.match(data))
+                )
+            found += [column.name] * is_audio
+    return found
+
+
+def may_hold_audio(column: pa.Field) -> bool:
+    """Tell by its type whether a column holds bytes, or lists of numbers under a name for audio."""
+    kind = column.type
+    if pa.types.is_struct(kind):
+        return any(map(may_hold_audio, kind))
+    if hasattr(kind, "value_field"):
+        inner = kind.value_type
+        if pa.types.is_floating(inner) or pa.types.is_integer(inner):
+            return bool(_AUDIO_NAME.search(column.name))
+        return may_hold_audio(kind.value_field.with_name(column.name))
+    return "binary" in str(kind)
+
+
+def cell_hashes(shard: pq.ParquetFile, column: str) -> list[str | None]:
+    """Return a SHA-256 for each row: of the file in its cell, or else of the cell's values."""
+    return [
+        hashlib.sha256(b"".join(_bytes_in(cell)) or msgspec.msgpack.encode(cell)).hexdigest()
+        if _is_filled(cell)
+        else None
+        for cell in _cells(shard, column)
+    ]
+
+
+def _cells(shard: pq.ParquetFile, column: str) -> Iterator[object]:
+    for batch in shard.iter_batches(_ROWS_AT_ONCE, columns=[column], use_threads=False):
+        yield from (cell.as_py() for cell in batch.column(0))
+
+
+def _is_filled(cell: object) -> bool:
+    """A cell that only names a file holds no audio."""
+    if isinstance(cell, dict):
+        return any(map(_is_filled, cell.values()))
+    if isinstance(cell, list):
+        return any(isinstance(value, int | float) or _is_filled(value) for value in cell)
+    return isinstance(cell, bytes) and bool(cell)
+
+
+def _bytes_in(cell: object) -> Iterator[bytes]:
+    if isinstance(cell, bytes):
+        yield cell
+    elif isinstance(cell, dict | list):
+        for value in cell.values() if isinstance(cell, dict) else cell:
+            yield from _bytes_in(value)

@@ -1,0 +1,129 @@
+"""What a protocol's or shard's columns may bring into committed files."""
+
+import csv
+import io
+
+import pytest
+from support.corpora import clip, rows, shard, write
+
+import manilock
+from manilock.model.private_values import redact_column, redact_value
+
+PRIVATE = [
+    "/home/alice/a.wav",
+    "/home/alice",
+    "/home/alice/",
+    "/home/alice smith/My Clips/a.wav",
+    "/Users/Smith, alice/a.wav",
+    "/scratch/alice",
+    "/mnt/nfs/alice/runs/best.pt",
+    "/mnt/c/Users/alice/a.wav",
+    "//server/share/alice/a.wav",
+    "file:///home/alice/b.wav",
+    "file:///home/alice",
+    "file://localhost/Users/alice/b.wav",
+    "file:///C:/Users/alice/b.wav",
+    "sftp://alice@host/home/alice/a.wav",
+    "alice@host:/data/a.wav",
+    "~/alice/a.wav",
+    "~alice/a.wav",
+    "../../home/alice/a.wav",
+    "../../../mnt/home/alice",
+    "..\\..\\Users\\alice\\a.wav",
+    "home/alice/clips/a.wav",
+    "C:\\Users\\alice",
+    "C:\\Users\\Mary alice\\My Clips\\a.wav",
+    "c:/users/alice/a.wav",
+    "\\\\server\\homes\\alice\\a.wav",
+    "sox /home/alice/a.wav C:\\Users\\alice\\b.wav",
+    "copied from /home/alice by hand",
+    'tts --ckpt="/home/mary alice/x.pt"',
+    '{"ckpt": "C:\\\\Users\\\\alice\\\\x.pt"}',
+    "['/home/alice/a.wav','/home/alice/b.wav']",
+    "/bin/x:/home/alice/bin",
+    "https://alice:hunter2@example.invalid/a.wav",
+    "https://example.invalid/a.wav?v=1&token=hunter2",
+    "https://example.invalid/a.wav?X-Amz-Credential=alice&X-Amz-Signature=hunter2",
+    "https://example.invalid/a.wav?sv=2020&sig=hunter2",
+    "https://example.invalid/a.wav?t=hunter2hunter2hunter2hunter2",
+    "https://example.invalid/a#access_token=hunter2",
+    "hf_hunter2hunter2hunter2hunter2",
+    "password: hunter2",
+    "Bearer hunter2hunter2",
+    '{"api_key": "hunter2"}',
+    "synth --token hunter2",
+]
+ORDINARY = [
+    "A/B",
+    "and/or",
+    "home/office",
+    "1/2/3",
+    "wav/p225/001.wav",
+    "../wav/001.wav",
+    "openai/whisper-tiny",
+    "/a/ and /b/ or 1/2/3",
+    "say /a/.",
+    "<b>yes</b> and <i>no</i>",
+    "The secret: he was the bearer of 3 rings.",
+    "https://www.youtube.com/watch?v=dQw4w9WgXcQ&t=42",
+    "https://example.org/home/alice/a.wav",
+    "https://drive.example.org/uc?id=1AbCdEfGhIjKlMnOpQrStUvWxYz012345",
+    "s3://bucket/users/a/b.wav",
+    "~5/10 dB",
+]
+
+
+@pytest.mark.parametrize("value", PRIVATE)
+def test_private_values_are_redacted_once(value):
+    redacted = redact_column("note", [value])[value]
+    assert "alice" not in redacted
+    assert "hunter2" not in redacted
+    assert redact_column("note", [redacted]) == {}
+
+
+@pytest.mark.parametrize("value", ORDINARY)
+def test_ordinary_values_stay(value):
+    assert redact_value(value) == value
+
+
+def test_the_redaction_is_fixed_since_digests_hold_it():
+    assert redact_value("/home/me/a.wav") == "{path:1f19107742}/a.wav"
+
+
+def protocol(**columns):
+    text = io.StringIO()
+    names = [f"c{n}.wav" for n in range(len(next(iter(columns.values()))))]
+    csv.writer(text).writerows([["file", *columns], *zip(names, *columns.values(), strict=True)])
+    return {name: clip(name) for name in names} | {"l.csv": text.getvalue()}
+
+
+def test_values_stay_apart_and_nothing_private_is_committed(project, tmp_path):
+    secrets = [f"hunter2-{n}" for n in range(len(PRIVATE))]
+    root = write(tmp_path / "d", protocol(attack=PRIVATE, api_key=secrets))
+    made = manilock.pin("lab", root, protocol="l.csv")
+    found = [row for row in rows(project, made.manifest) if row["role"] == "clip"]
+    assert len({row["attack"] for row in found}) == len(PRIVATE)
+    committed = str(found) + (project / "manilock.lock").read_text()
+    assert "alice" not in committed
+    assert "hunter2" not in committed
+    assert manilock.diff("lab").same
+
+
+def test_protocols_that_differ_in_a_folder_have_two_digests(project, tmp_path):
+    digests = {
+        manilock.pin(
+            name,
+            write(tmp_path / name, protocol(attack=[f"/ckpt/{name}/best.pt"] * 2)),
+            protocol="l.csv",
+        ).digest
+        for name in ("hifigan", "melgan")
+    }
+    assert len(digests) == 2
+
+
+def test_a_shards_row_names_are_redacted_too(project, tmp_path):
+    names = ["file:///home/alice/a.wav", "https://alice:x@example.invalid/b.wav?token=hunter2"]
+    audio = [{"bytes": clip(name), "path": name} for name in [*names, "~alice/c.wav"]]
+    made = manilock.pin("lab", write(tmp_path / "d", {"a.parquet": shard({"audio": audio})}))
+    paths = [row["path"] for row in rows(project, made.manifest)]
+    assert paths == ["a.wav", "b.wav", "c.wav", "a.parquet"]
