@@ -4,30 +4,115 @@ import re
 
 HIDDEN = "{secret}"
 
-_SECRET = (
-    r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|authorization"
-    r"|(?:api|access|secret|private|wandb)[-_.]?key)"
+_ENDINGS = (
+    r"(?:token|secret|pass(?:w(?:or)?d|phrase)?|pwd|credentials?|auth(?:orization)?|key|cookie|pat)"
+    r"(?:[-_]?\d{1,2}|[-_](?:base|dev|prod))?"
 )
-SECRET_NAME = re.compile(rf"(?i)(?:{_SECRET}|^-*auth|^--pass|_(?:auth|pass|pwd))$")
-_SECRETS = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in [
-        (r"://[^/\s]+@", f"://{HIDDEN}@"),
-        (r"(://[^\s?\"']+\?)[^\s\"']+", rf"\1{HIDDEN}"),
-        (r"(?i)\b(bearer +|authorization: *\w+ +)[^\s\"']+", rf"\1{HIDDEN}"),
-        (
-            rf"(?i)({_SECRET}[\"']? *[=:] *|(?<!\S)--?[\w-]{{0,40}}{_SECRET} +)"
-            r"(?:\"[^\"]*\"|'[^']*'|[^\s\"']+)",
-            rf"\1{HIDDEN}",
-        ),
-        (r"\b(?:(?:hf|gh[pousr])_[A-Za-z0-9]{20,}|(?:github_pat_|sk-|glpat-)[\w-]{20,})", HIDDEN),
-        (r"((?<!\S)(?:-u|--user)[ =]?[^\s:]+:)[^\s\"']+", rf"\1{HIDDEN}"),
-        (r"\bAKIA[A-Z0-9]{16}\b", HIDDEN),
-    ]
-]
+_CANDIDATE = re.compile(rf"(?i){_ENDINGS}$")
+# These match a name in lower case, with "_" between its words.
+_SECRET_NAME = re.compile(
+    r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|authorization|(?:^|_)(?:auth|pass|pwd)"
+    r"|(?:^|_)(?:cookie|pat)|(?:api|access|secret|private|wandb|account)_?key)$"
+)
+_ORDINARY_NAME = re.compile(
+    r"(?:^|_)(?:(?:pad|bos|eos|sos|unk|sep|cls|mask|blank|start|end|stop|max|min|per|delimiter)"
+    r"_token|(?:low|high|band|first|second|single|one|two|multi|forward)_pass|no_auth)$"
+)
+_FIELD = (
+    r"(?:sort|group|join|primary|cache|column|index|id|utt|name|file|filename|path|label|class"
+    r"|score|audio|wav|text|speaker|spk|attack|split|input|output|target|feature|feat|metric"
+    r"|monitor|state|dict|model|data|train|dev|test|eval|loss|eer|cm|asv|trial)s?"
+)
+_FIELD_KEY = re.compile(rf"(?:^|_){_FIELD}_key$")
+_FIELD_VALUE = re.compile(rf"(?i){_FIELD}(?:[-_.]{_FIELD})*|\d{{1,3}}")
+_FILE = re.compile(r".*[/\\].*|.*\.(?:txt|[ct]sv|jsonl?|ya?ml|lst|scp|pem|key|parquet|gz)")
+_RANDOM = re.compile(
+    r"(?<![A-Za-z0-9])(?=[A-Za-z0-9]{12})(?:[A-Za-z]*\d+[A-Za-z]+\d|[A-Za-z0-9]{20}"
+    r"|(?:[a-z0-9]*+[A-Z]++[a-z]){3})"
+)
+_NO_VALUE = re.compile(r"(?i)|true|false|none|null|\$\{?\w+\}?|\$\{oc\.env:\w+\}")
+
+_SETTING = re.compile(
+    rf"""(?<![\w.-])(?P<name>[\w.-]{{0,80}}?{_ENDINGS})"""
+    r"""(?P<separator>\\?["']? *[=:] *| +(?!--))"""
+    r"""(?=(?P<value>\\"[^"]*"|"(?:[^"\\]|\\.)*"|'[^']*'|\{[^\s{}]*\}(?![^\s"',;&}])"""
+    r"""|(?:(?![,;&] ?[\w.-]+[=:]|[,;}\]]+(?:\s|$))[^\s"'])+))""",
+    re.IGNORECASE,
+)
+_ANY_SETTING = re.compile(rf"(?i){_ENDINGS}[\\\"' =:]")
+_SCHEME = re.compile(r"(?i)\b(bearer +|authorization: *\w+ +)([^\s\"']+)")
+_WORD = re.compile(r"\W*[^\W\d_]{1,15}\W*")
+_USER_OPTION = re.compile(r"((?<!\S)(?:-u|--user)[ =]?[^\s:]+:)[^\s\"']+")
+_USER_INFO = re.compile(r"://(?:[^/\s?]+|[^/\s:@]*:(?!\d+[/?])[^\s@]+)@")
+_QUERY = re.compile(r"(://[^\s?\"']+\?)([^\s\"']+)")
+_SECRET_PARAMETER = re.compile(
+    r"(?i)x-(?:amz|goog)-.*|code|policy|hmac|jwt|sid|ticket|access|key-pair-id"
+    r"|.*(?:token|key|keyid|accessid|sig|signature|secret|credential|session(?:_?id)?|auth)"
+)
+_TOKEN = re.compile(
+    r"(?<![A-Za-z0-9])(?:(?:hf|gh[pousr]|gsk|npm|r8|sk|api_org|[sr]k_(?:live|test))_[A-Za-z0-9]{20,}"
+    r"|(?:github_pat_|glpat-|xox[abeprs]-|xapp-|pypi-Ag|ya29\.|dckr_pat_|nvapi-|hvs\.)[\w.-]{16,}"
+    r"|(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{30,}|dapi[0-9a-f]{32}|SG\.[\w-]{16,}\.[\w-]{16,}"
+    r"|eyJ[\w-]{5,}\.[\w-]{2,}(?:\.[\w-]*)+|(?P<sk>sk-[\w-]{20,}))"
+    r"|(?<=hooks\.slack\.com/services/)[\w/]+|(?<=discord\.com/api/webhooks/)[\w/-]+"
+    r"|(?<=wandb login )\w{40,}"
+    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*-----|\Z)"
+)
 
 
-def redact_secrets(text: str) -> str:
-    for pattern, replacement in _SECRETS:
-        text = pattern.sub(replacement, text)
-    return text
+def is_secret(name: str, value: str) -> bool:
+    """Tell whether an option, variable or setting of this name holds a secret."""
+    if not _CANDIDATE.search(name) or _NO_VALUE.fullmatch(value):
+        return False
+    name = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", name).lower()
+    name = re.sub(r"(?:_?\d+|_base|_dev|_prod)$", "", name)
+    if _SECRET_NAME.search(name):
+        return not _ORDINARY_NAME.search(name)
+    if name.rpartition("_")[2] != "key":
+        return False
+    # In this field a key is as often a file of labels, or the name of a column.
+    if _FILE.fullmatch(value):
+        return bool(_RANDOM.search(value) or value.endswith("=")) and "." not in value
+    return bool(_RANDOM.search(value)) or not (
+        _FIELD_KEY.search(name) or _FIELD_VALUE.fullmatch(value)
+    )
+
+
+def redact_secrets(text: str, strict: bool = False) -> str:
+    """Hide secrets, and leave prose and the ordinary parameters of a URL, which tell values apart.
+
+    `strict` is for commands: it hides all of a URL's query, and the word after "password:" too.
+    """
+    if "://" in text:
+        text = _USER_INFO.sub(f"://{HIDDEN}@", text)
+        text = _QUERY.sub(lambda m: m[1] + (HIDDEN if strict else _redact_query(m[2])), text)
+    # Slovak voices are named like sk-SK-ViktoriaNeural.
+    text = _TOKEN.sub(lambda m: m[0] if m["sk"] and not _RANDOM.search(m[0]) else HIDDEN, text)
+    if " " in text or ":" in text:
+        text = _SCHEME.sub(
+            lambda m: m[0] if not strict and _WORD.fullmatch(m[2]) else m[1] + HIDDEN, text
+        )
+        text = _USER_OPTION.sub(rf"\1{HIDDEN}", text)
+    return _redact_settings(text, strict) if _ANY_SETTING.search(text) else text
+
+
+def _redact_query(query: str) -> str:
+    def redacted(parameter: str) -> str:
+        name, equals, value = parameter.partition("=")
+        secret = _SECRET_PARAMETER.fullmatch(name) or is_secret(name, value)
+        return HIDDEN if secret or (not equals and _RANDOM.search(name)) else parameter
+
+    return "&".join(map(redacted, query.split("&")))
+
+
+def _redact_settings(text: str, strict: bool) -> str:
+    parts, end = [], 0
+    for match in _SETTING.finditer(text):
+        name, separator, value = match.group("name", "separator", "value")
+        if match.start() < end or (separator.isspace() and not name.startswith("-")):
+            continue
+        is_prose = separator == ": " and name.isalpha() and _WORD.fullmatch(value)
+        if is_secret(name, value.strip("\\\"'")) and (strict or not is_prose):
+            parts += [text[end : match.end()], HIDDEN]
+            end = match.end("value")
+    return "".join(parts) + text[end:]

@@ -5,11 +5,14 @@ import re
 from collections.abc import Iterable
 from pathlib import PurePath
 
+from manilock.model.secrets import redact_secrets
 from manilock.reports.text import safe
 from manilock.sources.addresses import is_remote
+from manilock.store.local_paths import is_in_home, last_name, replace_paths
 
-_FOLDERS = re.compile(
-    r"(?:(?<![^\s('\"])|(?<=file://))(?:/|[A-Za-z]:[\\/]|\\\\)(?:[^\s/\\]+[/\\]+)+"
+_MOUNT = re.compile(
+    r"(?i)/(?:mnt|media|data|datasets?|scratch|work|workspace|projects?|export|nfs|gpfs|lustre"
+    r"|storage|net|volumes|content|kaggle|srv|opt|tmp|var|root|private)[\d_-]*/"
 )
 _SECRETS = re.compile(r"(?<=://)[^/]*@|[?#].*")
 
@@ -23,15 +26,36 @@ class Shareable:
         self._short = {name: _SECRETS.sub("", name) for name in names if is_remote(name)}
         self._short |= {path: _tail(path, paths) for path in paths}
         longest_first = sorted(self._short, key=len, reverse=True)
-        self._given = re.compile(rf"(?<!\S)(?:{'|'.join(map(re.escape, longest_first))})")
+        self._given = re.compile(
+            rf"(?<![^\s(])(?:{'|'.join(map(re.escape, longest_first))})(?![\w-])"
+        )
 
     def __call__(self, text: str) -> str:
         if "/" in text or "\\" in text:
             if self._short:
                 text = self._given.sub(lambda match: self._short[match[0]], text)
             # A protocol or a list of hashes may name its files by absolute paths.
-            text = _FOLDERS.sub("…/", text)
+            text = replace_paths(text, lambda path: _without_folders(path, text))
+            if "://" in text:
+                text = redact_secrets(text)
         return safe(text)
+
+
+def _without_folders(path: str, text: str) -> str | None:
+    """Shorten a machine's path, but not `/a/`, nor the end of an id such as `take 1 /b/c`."""
+    names = [name for name in re.split(r"[/\\]", path) if name]
+    if len(names) < 2 and not path.startswith("~"):
+        return None
+    is_local = (
+        not path.startswith("/")
+        or is_in_home(path)
+        or _MOUNT.match(path)
+        or os.path.isdir(f"/{names[0]}")
+        or f"file://{path}" in text
+        # Another machine's mount, of a name that is not known here.
+        or (len(names) > 2 and len(names[0]) > 2 and (text == path or PurePath(path).suffix))
+    )
+    return f"…/{last_name(path)}" if is_local else None
 
 
 def _tail(path: str, paths: set[str]) -> str:
@@ -43,4 +67,4 @@ def _tail(path: str, paths: set[str]) -> str:
             for depth, (mine, its) in enumerate(zip(parts, theirs, strict=False)):
                 if mine != its:
                     return f"{mine}/{'…/' * (depth > 1)}{parts[0]}"
-    return parts[0]
+    return last_name(path)

@@ -2,21 +2,23 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from urllib.parse import quote
 
 from manilock.model.records import ELSEWHERE
-from manilock.model.secrets import HIDDEN, SECRET_NAME, redact_secrets
+from manilock.model.secrets import HIDDEN, is_secret, redact_secrets
+from manilock.store.local_paths import PATH_END, PATH_START, last_name, replace_paths
 
-# A path starts a word, or follows a separator, a one-letter option such as -I, a shell's
-# default (:-), or the scheme of file:///a and sqlite:////a.
-_START = (
-    r"(?:file://|(?<=:///)|(?<=:-)|(?<![^\s=])/(?=/\w)|(?<![\w/\\.~*})\]-])|(?<=^-\w)|(?<=\s-\w))"
-)
-_END = r"\s\"':;,|&<>()\[\]"
-_ABSOLUTE = re.compile(rf"{_START}((?:/(?!/)|[A-Za-z]:[/\\](?!/)|\\\\)[^{_END}]+)")
 _QUOTED = re.compile(r"(?<!\w)([\"'])((?:/|[A-Za-z]:\\)[^\"'\n]*[/\\][^\"'\n]*)\1")
 _DEVICES = ("/dev/null", "/dev/std", "/dev/fd/")
+_OPTION = re.compile(r"-[^\s=]+|\w+[_.][\w.]+")
+_SECRET_VARIABLE = re.compile(
+    r"(?i)(?:^|_)(?:token|secret|password|api_?key|dsn|webhook|connection_?string)s?(?:_|$)"
+)
+_SETTING_VARIABLE = re.compile(r"(?i)_(?:file|path|dir|name|type|user|username|list|limit)$")
+#: A shorter secret is hidden only where it is a whole word, since it may occur by chance.
+_MIN_SUBSTRING = 8
 
 
 class Redactor:
@@ -27,40 +29,47 @@ class Redactor:
         places |= {folder: f"{{data:{name}}}" for name, folder in data.items()}
         places = {os.path.realpath(folder): word for folder, word in places.items()} | places
         self._places = [
-            (re.compile(rf"{_START}{re.escape(folder)}(?![^/\\{_END}])"), places[folder])
+            (
+                re.compile(rf"{PATH_START}{re.escape(folder)}(?![^/\\{PATH_END}])"),
+                places[folder],
+            )
             for folder in sorted(places, key=len, reverse=True)
             if folder != os.sep
         ]
-        secrets = (value for name, value in os.environ.items() if SECRET_NAME.search(name))
-        self._values = [value for value in secrets if len(value) > 7 and not os.path.exists(value)]
+        self._secrets = [
+            re.compile(
+                re.escape(value)
+                if len(value) >= _MIN_SUBSTRING
+                else rf"(?<![^\s=:,\"']){re.escape(value)}(?![^\s,;@\"'])"
+            )
+            for value in sorted(set(_environment_secrets()), key=len, reverse=True)
+        ]
 
     def text(self, text: str) -> str:
-        for value in self._values:
-            text = text.replace(value, HIDDEN)
-        text = redact_secrets(text)
+        for secret in self._secrets:
+            text = secret.sub(HIDDEN, text)
+        text = redact_secrets(text, strict=True)
         for pattern, replacement in self._places:
             text = pattern.sub(replacement, text)
-        # A path with spaces in it can be told only where it is quoted, or is the whole value.
         text = _QUOTED.sub(_without_quoted_folder, text)
-        option, equals, value = text.partition("=") if not os.path.isabs(text) else ("", "", text)
-        if " " in value and os.path.isabs(value) and os.path.isdir(os.path.dirname(value)):
-            text = option + equals + _elsewhere(value)
-        return _encodable(_ABSOLUTE.sub(_without_folder, text))
+        return _encodable(replace_paths(text, _without_folder))
 
     def words(self, words: Sequence[str]) -> tuple[str, ...]:
         """Redact a command, in which an option's value may be the next word."""
-        return tuple(
-            self.value(before if before[:1] == "-" and "=" not in before else "", word)
-            for before, word in zip(["", *words], words, strict=False)
-        )
+        redacted = []
+        for second_last, last, word in zip(["", "", *words], ["", *words], words, strict=False):
+            if (os.path.basename(second_last), last) == ("wandb", "login"):
+                last = "--key"
+            redacted.append(self.value(last if _OPTION.fullmatch(last) else "", word))
+        return tuple(redacted)
 
     def value(self, name: str, text: str) -> str:
-        if SECRET_NAME.search(name) and not text.startswith("--"):
+        if is_secret(name, text) and not text.startswith("--"):
             return HIDDEN
         if name in ("-u", "--user") and re.fullmatch(r"[\w.@-]+:\S+", text):
             return f"{text.partition(':')[0]}:{HIDDEN}"
-        option, equals, _ = text.partition("=")
-        if equals and SECRET_NAME.search(option):
+        option, _, value = text.partition("=")
+        if " " not in option and is_secret(option, value):
             return f"{self.text(option)}={HIDDEN}"
         return self.text(text)
 
@@ -74,11 +83,24 @@ class Redactor:
         return "{home}" if file == os.path.expanduser("~") else _encodable(_elsewhere(file))
 
 
-def _without_folder(match: re.Match[str]) -> str:
-    path = match[1]
+def _environment_secrets() -> Iterator[str]:
+    for name, value in os.environ.items():
+        value = value.strip()
+        if name == "PWD" or len(value) < 4 or os.path.exists(value):
+            continue
+        # Base64 has slashes, and this value is no file.
+        if is_secret(name, value.replace("/", "")) or (
+            len(value) >= _MIN_SUBSTRING
+            and _SECRET_VARIABLE.search(name)
+            and not _SETTING_VARIABLE.search(name)
+        ):
+            yield from (value, quote(os.fsencode(value), safe=""))
+
+
+def _without_folder(path: str) -> str | None:
     # One part that is not there is more likely a division or a switch, as in `n /2` or `cmd /c`.
-    bare = len(re.findall(r"[/\\]", path)) == 1 and ":" not in path and not os.path.lexists(path)
-    return match[0] if bare or path.startswith(_DEVICES) else _elsewhere(path)
+    bare = path.startswith("/") and not re.search(r"[/\\]", path[1:]) and not os.path.lexists(path)
+    return None if bare or path.startswith(_DEVICES) else _elsewhere(path)
 
 
 def _without_quoted_folder(match: re.Match[str]) -> str:
@@ -88,7 +110,7 @@ def _without_quoted_folder(match: re.Match[str]) -> str:
 
 
 def _elsewhere(path: str) -> str:
-    return ELSEWHERE + re.split(r"[/\\]", path.rstrip("/\\"))[-1]
+    return ELSEWHERE + last_name(path)
 
 
 def _encodable(text: str) -> str:
