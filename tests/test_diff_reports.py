@@ -140,7 +140,7 @@ def test_no_report_is_written_over_an_input(pinned, project, tmp_path):
         ({"html": "manilock.lock"}, "own records"),
         ({"table": "manifests/x.parquet"}, "own records"),
         ({"html": "folder.html"}, "not an ordinary file"),
-        ({"html": "thesis.tex"}, "over thesis.tex"),
+        ({"html": "thesis.tex"}, "not replace .*thesis.tex"),
         ({"html": "t.csv", "table": "t.csv"}, "one file"),
         ({"table": "t.xlsx"}, ".csv or .parquet"),
         ({"players": True}, "Give --html"),

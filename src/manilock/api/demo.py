@@ -1,6 +1,5 @@
 """`demo`: a first run on synthetic sound, with no download."""
 
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,17 +8,25 @@ from msgspec.structs import replace
 from manilock.api.common import PathLike
 from manilock.api.diffing import diff
 from manilock.api.loading import load
+from manilock.api.outputs import (
+    checked_output,
+    require_free_place,
+    require_replaceable,
+    write_output,
+)
 from manilock.api.pinning import pin
 from manilock.api.verifying import verify
-from manilock.errors import UsageError
+from manilock.errors import UsageError, some
 from manilock.model.comparison import Comparison, Demo
+from manilock.model.paths import is_litter
 from manilock.model.progress import Progress
 from manilock.model.recipe import Recipe
-from manilock.store.files import write_whole, writing
+from manilock.store.files import writing
 from manilock.store.project import Project
 from manilock.store.recipes import recipe_named
 
 _MARK = ".manilock/demo"
+_RENDITIONS = ("original", "converted")
 _FOLDERS = {
     "": "VCTK_BONAFIDE",
     "GradTTS": "GradTTS",
@@ -56,7 +63,7 @@ def demo(
             jobs=jobs,
             progress=progress,
         )
-        for name in ("original", "converted")
+        for name in _RENDITIONS
     )
     checked = verify(project=root, jobs=jobs, progress=progress)
     scores = [_score(made.name, root) for made in pins]
@@ -81,22 +88,42 @@ def _score(name: str, root: Path) -> Path:
     """Score a pin's clips as a user's script would, and return the file."""
     from manilock.audio.detector import harmonicity
 
-    file = root / f"{name.partition('@')[2]}.txt"
+    project = Project(root)
+    file = checked_output(root / f"{name.partition('@')[2]}.txt", (), project)
     lines = (f"{c.id} {harmonicity(c.audio, c.rate):.6f}\n" for c in load(name, project=root))
-    write_whole(file, "".join(lines).encode())
+    data = "".join(lines).encode()
+    require_replaceable(file, project, "scores", None, data)
+    write_output(file, data, project, "scores")
     return file
 
 
 def _clear(root: Path) -> None:
     """Make room, by removing what an earlier demo made and nothing else."""
-    if root.exists() and any(root.iterdir()) and not (root / _MARK).exists():
-        raise UsageError(f"{root} is not empty. Name a new folder: manilock demo FOLDER")
+    if not (root / _MARK).exists():
+        if root.exists() and any(root.iterdir()):
+            raise UsageError(f"{root} is not empty. Name a new folder: manilock demo FOLDER")
+        require_free_place(root, Project.find(None))
+    project = Project(root)
+    require_replaceable(root / "report.html", project, "page", None)
+    ours = {project.local.own(file) for clip in _clips() for file in _files(root / "data", *clip)}
+    there = (file for name in _RENDITIONS for file in (root / "data" / name).rglob("*"))
+    if others := [str(f) for f in there if f not in ours and not (f.is_dir() or is_litter(f.name))]:
+        raise UsageError(
+            f"The demo did not make {some(sorted(others))}, which lies among its data. Move that "
+            "away, or name a new folder: manilock demo FOLDER"
+        )
     (root / _MARK).parent.mkdir(parents=True, exist_ok=True)
     (root / _MARK).touch()
-    with Project(root).editing() as pins:
-        for name in ("original", "converted"):
+    with project.editing() as pins:
+        for name in _RENDITIONS:
             pins.pop(f"demo@{name}", None)
-            shutil.rmtree(root / "data" / name, ignore_errors=True)
+    for file in ours:
+        file.unlink(missing_ok=True)
+
+
+def _files(data: Path, attack: str, speaker: str, stem: str) -> tuple[Path, Path]:
+    original = data / "original" / f"DATASET_{_FOLDERS[attack]}" / "test" / f"{stem}.flac"
+    return original, data / "converted" / f"{stem}.wav"
 
 
 def _clips() -> Iterator[tuple[str, str, str]]:
@@ -114,12 +141,7 @@ def _write_renditions(data: Path) -> None:
     from manilock.audio.synthesis import RATE, babble
 
     for words, (attack, speaker, stem) in enumerate(_clips()):
-        for take, file in enumerate(
-            (
-                data / "original" / f"DATASET_{_FOLDERS[attack]}" / "test" / f"{stem}.flac",
-                data / "converted" / f"{stem}.wav",
-            )
-        ):
+        for take, file in enumerate(_files(data, attack, speaker, stem)):
             again = take if attack == _REGENERATED else 0
             breath = _FAKE_BREATH if attack and not again else _BREATH
             sound = babble(words, again, _PITCH[speaker], breath)

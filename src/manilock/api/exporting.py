@@ -1,11 +1,16 @@
 """`export`: hand a pin to the tools that archives and toolkits use."""
 
+import gzip
 import os
 import shlex
+import zlib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
+
+from msgspec.structs import asdict
 
 from manilock.analysis.commands import command
 from manilock.api.common import PathLike, find_location, require_location
@@ -14,7 +19,10 @@ from manilock.api.verifying import some_problems, verify_at
 from manilock.errors import ManilockError, UnverifiedError, UsageError, some
 from manilock.model.exports import ExportResult, Format
 from manilock.model.location import Location
+from manilock.model.lock import Pin
 from manilock.model.progress import Progress
+from manilock.model.secrets import redact_secrets
+from manilock.model.stamps import same_text
 from manilock.reports.exports import Subject, bags, lhotse, protocols
 from manilock.reports.exports.croissant import croissant
 from manilock.scan.laying_out import lay_out, rows_to_lay_out
@@ -30,6 +38,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 _WITHOUT_CLIPS = ("sha256sum", "bagit", "croissant")
+_LHOTSE_FILES = {kind: f"{kind}.jsonl.gz" for kind in ("recordings", "supervisions", "cuts")}
 
 
 def export(
@@ -50,7 +59,8 @@ def export(
     """Write a pin to `output` in another tool's format, whole or not at all.
 
     `bagit`, `arena` and `lhotse` need the data, and raise `UnverifiedError` unless it is as pinned;
-    `quick` is that of `verify`. `licence`, `url` and `creator` are for `croissant`.
+    `quick` is that of `verify`. `licence`, `url` and `creator` are for `croissant`. `force`
+    replaces a file that is not an earlier export.
     """
     if format not in get_args(Format):
         raise UsageError(f"There is no format '{format}'. Use {', '.join(get_args(Format))}.")
@@ -61,29 +71,21 @@ def export(
     if not pin.counts.clips and format not in _WITHOUT_CLIPS:
         raise UsageError(f"{name} has no clips. Export it as one of {some(_WITHOUT_CLIPS)}.")
     is_folder = format == "bagit" or (format == "lhotse" and _is_lhotse_folder(output))
-    target = checked_folder(output, found) if is_folder else checked_output(output, (), found)
+    if is_folder:
+        target = checked_folder(output, found, _LHOTSE_FILES.values() if format == "lhotse" else ())
+    else:
+        target = checked_output(output, (), found, format)
     subject = Subject(name=name, format=format, pin=pin, manifest=found.manifest(pin))
+    about = licence or "", redact_secrets(url or ""), creator or ""
 
     with Workers(jobs, executor, progress) as workers:
-        job = _Exporter(subject, target, found, workers, quick)
-        documents: Mapping[str, Callable[[], bytes]] = {
-            "sha256sum": job.checksums,
-            "csv": lambda: protocols.clips_csv(subject),
-            "croissant": lambda: croissant(
-                subject, recipe_of(pin), licence or "", url or "", creator or ""
-            ),
-            "arena": job.arena,
-            "asvspoof": lambda: protocols.asvspoof(subject),
-            "lhotse": lambda: lhotse.as_lines(job.lhotse()["cuts"], target.suffix == ".gz"),
-        }
+        job = _Exporter(subject, target, found, workers, quick, about)
         if format == "bagit":
             job.write_bag()
         elif is_folder:
-            job.write_lhotse_folder()
+            job.write_lhotse_folder(force)
         else:
-            data = documents[format]()
-            require_replaceable(target, found, format, force, [data])
-            write_output(target, data, found, format)
+            job.write({target: job.document()}, force)
     if pin.transform:
         subject.warnings.append(f"The pin's transform ({pin.transform}) is not in the export.")
     return ExportResult(
@@ -101,12 +103,57 @@ def export(
 
 class _Exporter:
     def __init__(
-        self, subject: Subject, target: Path, project: Project, workers: Workers, quick: bool
+        self,
+        subject: Subject,
+        target: Path,
+        project: Project,
+        workers: Workers,
+        quick: bool,
+        about: tuple[str, str, str],
     ) -> None:
+        """`about` holds Croissant's licence, URL and creator."""
+        self.about = about
         self.subject, self.target, self.project = subject, target, project
         self.name, self.pin, self.manifest = subject.name, subject.pin, subject.manifest
         self.workers, self.quick, self.verified = workers, quick, False
         self.unpack = command("fetch", self.name, "--to", "DIR")
+
+    def document(self) -> bytes:
+        subject = self.subject
+        documents: Mapping[str, Callable[[], bytes]] = {
+            "sha256sum": self.checksums,
+            "csv": lambda: protocols.clips_csv(subject),
+            "croissant": lambda: croissant(subject, recipe_of(self.pin), *self.about),
+            "arena": self.arena,
+            "asvspoof": lambda: protocols.asvspoof(subject),
+            "lhotse": lambda: lhotse.as_lines(self.lhotse()["cuts"], self.target.suffix == ".gz"),
+        }
+        return documents[subject.format]()
+
+    def write(self, files: Mapping[Path, bytes], force: bool) -> None:
+        kind = self.subject.format
+        for file, data in files.items():
+            is_earlier = partial(self._is_earlier, data)
+            require_replaceable(file, self.project, kind, force, data, is_earlier)
+        for file, data in files.items():
+            write_output(file, data, self.project, kind)
+
+    def _is_earlier(self, new: bytes, old: bytes) -> bool:
+        """Recognise this export as it was on another machine, or for an earlier version."""
+        if self.subject.format in ("arena", "lhotse"):
+            root = require_location(self.project, self.name, self.pin).root
+            return _same_but_for(os.fsencode(root), _unzipped(new), _unzipped(old))
+        for number, edition in reversed(list(enumerate(self.pin.history))):
+            pin = Pin(**asdict(edition), history=self.pin.history[:number])
+            with suppress(ManilockError):
+                manifest = self.project.manifest(pin)
+                then = Subject(
+                    name=self.name, format=self.subject.format, pin=pin, manifest=manifest
+                )
+                job = _Exporter(then, self.target, self.project, self.workers, True, self.about)
+                if same_text(old, job.document()):
+                    return True
+        return False
 
     def checksums(self) -> bytes:
         """Name files as the copy here spells them; or else as `fetch --to` lays them out."""
@@ -134,11 +181,23 @@ class _Exporter:
         lhotse.require_lengths(self.subject)
         return lhotse.manifests(self.subject, self._loose_files())
 
-    def write_lhotse_folder(self) -> None:
-        manifests = self.lhotse()
-        with whole_folder(self.target) as folder:
-            for kind, entries in manifests.items():
-                write_whole(folder / f"{kind}.jsonl.gz", lhotse.as_lines(entries, compressed=True))
+    def write_lhotse_folder(self, force: bool) -> None:
+        files = {
+            _LHOTSE_FILES[kind]: lhotse.as_lines(entries, compressed=True)
+            for kind, entries in self.lhotse().items()
+        }
+        if not self.target.exists():
+            with whole_folder(self.target) as folder:
+                for name, data in files.items():
+                    write_whole(folder / name, data)
+        # For a new folder this only notes the files as manilock's own.
+        self.write(
+            {
+                checked_output(self.target / name, (), self.project): data
+                for name, data in files.items()
+            },
+            force,
+        )
 
     def write_bag(self) -> None:
         rows = rows_to_lay_out(self.manifest, "")
@@ -175,6 +234,20 @@ class _Exporter:
                 f"See `{check.explain}`."
             )
         self.verified = True
+
+
+def _same_but_for(root: bytes, new: bytes, old: bytes) -> bool:
+    """Tell whether `old` is `new` with one other folder in the place of `root`."""
+    parts, old = new.split(root), old.replace(b"\r\n", b"\n")
+    length = (len(old) - sum(map(len, parts))) // max(1, len(parts) - 1)
+    return old == old[len(parts[0]) : len(parts[0]) + length].join(parts)
+
+
+def _unzipped(data: bytes) -> bytes:
+    try:
+        return gzip.decompress(data)
+    except (OSError, EOFError, zlib.error):
+        return data
 
 
 def _is_lhotse_folder(output: PathLike) -> bool:

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
 from manilock.api.common import PathLike, absolute, find_location, usual_location
@@ -10,7 +10,7 @@ from manilock.errors import UsageError
 from manilock.model.gates import POLICY_NAME
 from manilock.model.lock import LOCK_NAME, Pin
 from manilock.model.records import ELSEWHERE, ClaimRecord, RecordedFile
-from manilock.model.stamps import has_stamp
+from manilock.model.stamps import has_stamp, same_text
 from manilock.store.files import write_whole, writing
 from manilock.store.project import Project
 from manilock.store.records import Records
@@ -18,6 +18,7 @@ from manilock.store.records import Records
 _PROJECT_FILES = (LOCK_NAME, POLICY_NAME, "manifests", "runs", ".manilock")
 #: These kinds of output end in a checksum, so they are recognised before any work is done.
 _STAMPED = ("page", "report")
+_MAX_SIZE = 256 << 20
 
 
 def require_free_place(path: PathLike, project: Project, ignore: Collection[str] = ()) -> None:
@@ -55,32 +56,37 @@ def checked_output(
 
 
 def require_replaceable(
-    target: Path, project: Project, kind: str, force: bool, expected: Iterable[bytes] = ()
+    target: Path,
+    project: Project,
+    kind: str,
+    force: bool | None,
+    data: bytes | None = None,
+    is_earlier: Callable[[bytes], bool] = lambda _: False,
 ) -> None:
     """Refuse to replace what manilock did not write as `kind`, or what a record relies on.
 
-    `expected` gives the new content, and then any that the same command may have written before.
+    `data` is the new content. `is_earlier` recognises what the same command once wrote.
+    `force` is None for a command that has no such option.
     """
     with writing(target):
         if not target.exists() or not (size := target.stat().st_size):
             return
         sha256 = _sha256(target)
-        contents = iter(expected)
-        if (new := next(contents, None)) is not None and _holds(target, size, new):
+        if data is not None and sha256 == hashlib.sha256(data).hexdigest():
             return
-        ours = (
-            _receipt(target, project, kind, sha256).exists()
-            or (kind in _STAMPED and size < 1 << 30 and has_stamp(target.read_bytes(), kind))
-            or any(_holds(target, size, content) for content in contents)
-        )
+        ours = _receipt(target, project, kind, sha256).exists()
+        if not ours and size <= max(_MAX_SIZE, 2 * len(data or b"")):
+            old = target.read_bytes()
+            ours = has_stamp(old, kind) or same_text(old, data or b"") or is_earlier(old)
         if reason := _recorded(target, sha256, project, ours):
             raise _refusal(target, reason)
     if ours:
         return
     if not force:
+        way_out = "Move it away" if force is None else "Name another file, or add --force"
         raise UsageError(
             f"Will not replace {target}: manilock did not write it as this kind of output, or it "
-            "has been edited since. Name another file, or add --force."
+            f"has been edited since. {way_out}."
         )
     if name := _pinned_by(target, sha256, project):
         raise _refusal(target, f"it is a file of the pin {name}")
@@ -101,13 +107,6 @@ def _receipt(target: Path, project: Project, kind: str, sha256: str) -> Path:
     root = _real(project.root)
     place = target.relative_to(root) if target.is_relative_to(root) else target
     return project.local.cached("output", str(place), kind, sha256)
-
-
-def _holds(file: Path, size: int, data: bytes) -> bool:
-    """Compare, but for the line ends, which git may have changed."""
-    return size <= 2 * len(data) and (
-        file.read_bytes().replace(b"\r\n", b"\n") == data.replace(b"\r\n", b"\n")
-    )
 
 
 def _reserved(output: PathLike, project: Project) -> str | None:

@@ -91,7 +91,7 @@ def report(
         if plots and len(plots.curves) == 2:
             exact = clip_table.with_scores(exact, plots)
         data = _TABLES[wanted.table_suffix](exact)
-        require_replaceable(wanted.table, wanted.project, "table", wanted.force, [data])
+        require_replaceable(wanted.table, wanted.project, "table", wanted.force, data)
         files.append((wanted.table, data, "table"))
     if wanted.html:
         from manilock.reports.page import page

@@ -21,6 +21,7 @@ from manilock.cli.running import FILE, call, common_options, examples, jobs_opti
 @click.option("--output", "-o", type=FILE, help="Write to this .md, .tex or .html file.")
 @click.option("--policy", type=FILE, help="The gates' policy. [default: manilock.policy.toml]")
 @click.option("--recipe", multiple=True, metavar="FILE", help="Your own recipe, as for `audit`.")
+@running.force_option
 @jobs_option
 @common_options
 def report(names: tuple[str, ...], as_json: bool, **options: Any) -> int:

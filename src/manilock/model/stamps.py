@@ -13,13 +13,21 @@ def stamped(text: str, kind: str, latex: bool = False) -> str:
 
 
 def has_stamp(data: bytes, kind: str) -> bool:
-    data = data.replace(b"\r\n", b"\n")
+    data = _with_lf(data)
     found = _STAMP.search(data, max(0, len(data) - 200))
     return bool(
         found and (found[1].decode(), found[2].decode()) == (kind, _checksum(data[: found.start()]))
     )
 
 
+def same_text(a: bytes, b: bytes) -> bool:
+    return _with_lf(a) == _with_lf(b)
+
+
 def _checksum(data: bytes) -> str:
-    # Git may change the line ends of a committed report.
-    return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()[:16]
+    return hashlib.sha256(_with_lf(data)).hexdigest()[:16]
+
+
+def _with_lf(data: bytes) -> bytes:
+    """Git may change the line ends of a committed output."""
+    return data.replace(b"\r\n", b"\n")

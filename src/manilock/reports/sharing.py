@@ -51,11 +51,11 @@ def _without_folders(path: str, text: str) -> str | None:
         or is_in_home(path)
         or _MOUNT.match(path)
         or os.path.isdir(f"/{names[0]}")
-        or f"file://{path}" in text
         # Another machine's mount, of a name that is not known here.
         or (len(names) > 2 and len(names[0]) > 2 and (text == path or PurePath(path).suffix))
     )
-    return f"…/{last_name(path)}" if is_local else None
+    scheme = "file://" if path.startswith("file://") else ""
+    return f"{scheme}…/{last_name(path)}" if is_local else None
 
 
 def _tail(path: str, paths: set[str]) -> str:

@@ -38,7 +38,7 @@ def replace_paths(text: str, replacement: Callable[[str], str | None]) -> str:
         path = text[start:position]
         if path.startswith(".") and not _names_home(path):
             position = match.end()
-        elif (new := replacement(path)) is not None:
+        elif (new := replacement(text[match.start() : position])) is not None:
             parts += [text[copied : match.start()], new]
             copied = position
     return "".join(parts) + text[copied:]
@@ -61,7 +61,7 @@ def _continues(path: str, rest: str) -> bool:
     folder = re.split(r"[/\\]", rest)[0]
     if os.path.isdir(path + folder):
         return True
-    if len(path) < 3 or _COMPLETE.search(path) and last_name(path) != "~":
+    if len(path) < 3 or (_COMPLETE.search(path) and last_name(path) != "~"):
         return False
     return not os.path.lexists(path) and not os.path.isdir(folder.split(" ")[-1])
 
