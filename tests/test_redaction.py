@@ -67,6 +67,7 @@ def redactor(project, monkeypatch):
         ("postgres://me:p/w@example.invalid/db", "postgres://{secret}@example.invalid/db"),
         ("HF_TOKEN=a b", "HF_TOKEN={secret}"),
         ("AZURE_STORAGE_KEY=ab/Cd1ef2GH3ijkl==", "AZURE_STORAGE_KEY={secret}"),
+        ("MODEL_KEY=made1upabcd", "MODEL_KEY={secret}"),
         ("--key=abcdefgh", "--key={secret}"),
         ("+logger.comet.key=abc", "+logger.comet.key={secret}"),
         ("log={api_key:abc,name:x}", "log={api_key:{secret},name:x}"),
@@ -135,6 +136,7 @@ def test_what_is_plainly_no_secret_is_kept(redactor, command):
         "The bearer of the secret: nobody knows the key: he said.",
         "sk-SK-ViktoriaNeural-0001",
         "from-the-environment",
+        "codec=opus,pass=2,key=Am",
     ],
 )
 def test_ordinary_values_of_a_protocol_stay_distinct(redactor, value):

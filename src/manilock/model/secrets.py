@@ -12,7 +12,7 @@ _CANDIDATE = re.compile(rf"(?i){_ENDINGS}$")
 # These match a name in lower case, with "_" between its words.
 _SECRET_NAME = re.compile(
     r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|authorization|(?:^|_)(?:auth|pass|pwd)"
-    r"|(?:^|_)(?:cookie|pat)|(?:api|access|secret|private|wandb|account)_?key)$"
+    r"|(?:^|_)cookie|(?:api|access|secret|private|wandb|account)_?key)$"
 )
 _ORDINARY_NAME = re.compile(
     r"(?:^|_)(?:(?:pad|bos|eos|sos|unk|sep|cls|mask|blank|start|end|stop|max|min|per|delimiter)"
@@ -21,10 +21,11 @@ _ORDINARY_NAME = re.compile(
 _FIELD = (
     r"(?:sort|group|join|primary|cache|column|index|id|utt|name|file|filename|path|label|class"
     r"|score|audio|wav|text|speaker|spk|attack|split|input|output|target|feature|feat|metric"
-    r"|monitor|state|dict|model|data|train|dev|test|eval|loss|eer|cm|asv|trial)s?"
+    r"|monitor|state|dict|model|data|loss|eer|cm|asv|trial)s?"
 )
 _FIELD_KEY = re.compile(rf"(?:^|_){_FIELD}_key$")
-_FIELD_VALUE = re.compile(rf"(?i){_FIELD}(?:[-_.]{_FIELD})*|\d{{1,3}}")
+_FIELD_VALUE = re.compile(rf"(?i){_FIELD}(?:[-_.]{_FIELD})*|train|dev|test|eval|\d{{1,3}}")
+_IDENTIFIER = re.compile(r"(?:[A-Za-z]{1,14}+\d{0,2}+(?:[-_., ]|$)){1,4}")
 _FILE = re.compile(r".*[/\\].*|.*\.(?:txt|[ct]sv|jsonl?|ya?ml|lst|scp|pem|key|parquet|gz)")
 _RANDOM = re.compile(
     r"(?<![A-Za-z0-9])(?=[A-Za-z0-9]{12})(?:[A-Za-z]*\d+[A-Za-z]+\d|[A-Za-z0-9]{20}"
@@ -68,13 +69,13 @@ def is_secret(name: str, value: str) -> bool:
     name = re.sub(r"(?:_?\d+|_base|_dev|_prod)$", "", name)
     if _SECRET_NAME.search(name):
         return not _ORDINARY_NAME.search(name)
-    if name.rpartition("_")[2] != "key":
-        return False
+    if (last_word := name.rpartition("_")[2]) != "key":
+        return last_word == "pat" and bool(_RANDOM.search(value))
     # In this field a key is as often a file of labels, or the name of a column.
     if _FILE.fullmatch(value):
         return bool(_RANDOM.search(value) or value.endswith("=")) and "." not in value
     return bool(_RANDOM.search(value)) or not (
-        _FIELD_KEY.search(name) or _FIELD_VALUE.fullmatch(value)
+        (_FIELD_KEY.search(name) and _IDENTIFIER.fullmatch(value)) or _FIELD_VALUE.fullmatch(value)
     )
 
 
@@ -111,7 +112,9 @@ def _redact_settings(text: str, strict: bool) -> str:
         name, separator, value = match.group("name", "separator", "value")
         if match.start() < end or (separator.isspace() and not name.startswith("-")):
             continue
-        is_prose = separator == ": " and name.isalpha() and _WORD.fullmatch(value)
+        is_prose = (separator == ": " and name.isalpha() and _WORD.fullmatch(value)) or (
+            name.lower() in ("key", "pass", "token", "auth") and len(value) < 5
+        )
         if is_secret(name, value.strip("\\\"'")) and (strict or not is_prose):
             parts += [text[end : match.end()], HIDDEN]
             end = match.end("value")

@@ -27,7 +27,7 @@ class Shareable:
         self._short |= {path: _tail(path, paths) for path in paths}
         longest_first = sorted(self._short, key=len, reverse=True)
         self._given = re.compile(
-            rf"(?<![^\s(])(?:{'|'.join(map(re.escape, longest_first))})(?![\w-])"
+            rf"(?<![^\s(])(?:{'|'.join(map(re.escape, longest_first))})(?![\w-]|\.\w)"
         )
 
     def __call__(self, text: str) -> str:
