@@ -9,10 +9,10 @@ _ENDINGS = (
     r"(?:[-_]?\d{1,2}|[-_](?:base|dev|prod))?"
 )
 _CANDIDATE = re.compile(rf"(?i){_ENDINGS}$")
-# These match a name in lower case, with "_" between its words.
-_SECRET_NAME = re.compile(
-    r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|authorization|(?:^|_)(?:auth|pass|pwd)"
-    r"|(?:^|_)cookie|(?:api|access|secret|private|wandb|account)_?key)$"
+#: Names that alone show a secret, with "_" between their words.
+SECRET_NAME = re.compile(
+    r"(?i)(?:token|secret|passw(?:or)?d|passphrase|credentials?|authorization|^auth"
+    r"|_(?:auth|pass|pwd)|(?:api|access|secret|private|wandb|account)[-_.]?key)$"
 )
 _ORDINARY_NAME = re.compile(
     r"(?:^|_)(?:(?:pad|bos|eos|sos|unk|sep|cls|mask|blank|start|end|stop|max|min|per|delimiter)"
@@ -67,7 +67,7 @@ def is_secret(name: str, value: str) -> bool:
         return False
     name = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", name).lower()
     name = re.sub(r"(?:_?\d+|_base|_dev|_prod)$", "", name)
-    if _SECRET_NAME.search(name):
+    if SECRET_NAME.search(name) or name.rpartition("_")[2] in ("pass", "pwd", "cookie"):
         return not _ORDINARY_NAME.search(name)
     if (last_word := name.rpartition("_")[2]) != "key":
         return last_word == "pat" and bool(_RANDOM.search(value))
