@@ -47,6 +47,7 @@ PRIVATE = [
     "https://example.invalid/a.wav?sv=2020&sig=hunter2",
     "https://example.invalid/a.wav?t=hunter2hunter2hunter2hunter2",
     "https://example.invalid/a#access_token=hunter2",
+    "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.hunter2",
     "hf_hunter2hunter2hunter2hunter2",
     "password: hunter2",
     "Bearer hunter2hunter2",
@@ -84,6 +85,11 @@ def test_private_values_are_redacted_once(value):
 @pytest.mark.parametrize("value", ORDINARY)
 def test_ordinary_values_stay(value):
     assert redact_value(value) == value
+
+
+@pytest.mark.parametrize("name", ["key", "speaker_key", "low_pass"])
+def test_columns_that_only_sound_secret_stay(name):
+    assert redact_column(name, ["p225", "LA_0079"]) == {}
 
 
 def test_the_redaction_is_fixed_since_digests_hold_it():
