@@ -5,8 +5,9 @@ import re
 HIDDEN = "{secret}"
 
 _ENDINGS = (
-    r"(?:token|secret|pass(?:w(?:or)?d|phrase)?|pwd|credentials?|auth(?:orization)?|key|cookie|pat)"
-    r"(?:[-_]?\d{1,2}|[-_](?:base|dev|prod))?"
+    r"(?:token|secret|pass(?:w(?:or)?d|phrase)?|pwd|credentials?|auth(?:orization)?|keys?|cookie|pat"
+    r"|signature|sig)"
+    r"(?:[-_]?\d{1,2}|[-_](?:base|dev|prod|id))?"
 )
 _CANDIDATE = re.compile(rf"(?i){_ENDINGS}$")
 #: Names that alone show a secret, with "_" between their words.
@@ -56,7 +57,7 @@ _TOKEN = re.compile(
     r"|(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{30,}|dapi[0-9a-f]{32}|SG\.[\w-]{16,}\.[\w-]{16,}"
     r"|eyJ[\w-]{5,}\.[\w-]{2,}(?:\.[\w-]*)+|(?P<sk>sk-[\w-]{20,}))"
     r"|(?<=hooks\.slack\.com/services/)[\w/]+|(?<=discord\.com/api/webhooks/)[\w/-]+"
-    r"|(?<=wandb login )\w{40,}"
+    r"|(?<=wandb login )\w{40,}|(?<=\w:)[^\s:]+(?=@tcp\()"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*-----|\Z)"
 )
 
@@ -67,13 +68,20 @@ def is_secret(name: str, value: str) -> bool:
         return False
     name = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", name).lower()
     name = re.sub(r"(?:_?\d+|_base|_dev|_prod)$", "", name)
+    name = re.sub(r"(?<=access_key)_id$|(?:(?<=api_key)|(?<=apikey))s$", "", name)
     if SECRET_NAME.search(name) or name.rpartition("_")[2] in ("pass", "pwd", "cookie"):
         return not _ORDINARY_NAME.search(name)
     if (last_word := name.rpartition("_")[2]) != "key":
-        return last_word == "pat" and bool(_RANDOM.search(value))
+        return (
+            last_word in ("pat", "keys", "sig", "signature")
+            and "." not in value
+            and bool(_RANDOM.search(value))
+        )
     # In this field a key is as often a file of labels, or the name of a column.
     if _FILE.fullmatch(value):
-        return bool(_RANDOM.search(value) or value.endswith("=")) and "." not in value
+        return (
+            bool(_RANDOM.search(value) or value.endswith("=") or "+" in value) and "." not in value
+        )
     return bool(_RANDOM.search(value)) or not (
         (_FIELD_KEY.search(name) and _IDENTIFIER.fullmatch(value)) or _FIELD_VALUE.fullmatch(value)
     )

@@ -20,7 +20,7 @@ _REST = re.compile(
     rf"[^\s\"/\\:;=|<>]*+){{1,6}}[/\\](?:(?<=\w)'(?=\w)|[^{PATH_END}])*"
 )
 _SURNAMES = re.compile(r"(?: [A-Z][\w.-]*)+")
-_COMPLETE = re.compile(r"\.[a-z][a-z0-9]{0,10}$|[/\\]s?bin[/\\][^/\\]+$")
+_COMPLETE = re.compile(r"\.[a-z][a-z0-9]{1,3}$|[/\\]s?bin[/\\][^/\\]+$")
 _HOME = re.compile(
     r"(?i)(?:^~[^/\\]+|[/\\](?:home[s\d]*|users|documents and settings)[/\\]+[^/\\]+)(?=[/\\]|$)"
 )
@@ -63,7 +63,7 @@ def _continues(path: str, rest: str) -> bool:
         return True
     if len(path) < 3 or (_COMPLETE.search(path) and last_name(path) != "~"):
         return False
-    return not os.path.lexists(path) and not os.path.isdir(folder.split(" ")[-1])
+    return not os.path.lexists(path)
 
 
 def _names_home(relative: str) -> bool:
