@@ -21,9 +21,9 @@ _STAMPED = ("page", "report")
 _MAX_SIZE = 256 << 20
 
 
-def require_free_place(path: PathLike, project: Project, ignore: Collection[str] = ()) -> None:
-    """Refuse a folder in a pin's data, the project's records or git's. `ignore` names pins."""
-    if reason := _reserved(path, project) or _in_sources(path, (), project, False, ignore):
+def require_free_place(path: PathLike, project: Project) -> None:
+    """Refuse a folder in a pin's data, the project's records or git's."""
+    if reason := _reserved(path, project) or _in_sources(path, (), project, False):
         raise _refusal(path, reason, "folder")
 
 
@@ -123,18 +123,12 @@ def _reserved(output: PathLike, project: Project) -> str | None:
 
 
 def _in_sources(
-    output: PathLike,
-    inputs: Iterable[str],
-    project: Project,
-    is_file: bool,
-    ignore: Collection[str] = (),
+    output: PathLike, inputs: Iterable[str], project: Project, is_file: bool
 ) -> str | None:
     pins, places = project.lock().pins, _places(output)
     target = places[0]
     sources: list[tuple[str, Pin | None]] = [(given, None) for given in inputs if given not in pins]
     for name, pin in pins.items():
-        if name in ignore:
-            continue
         copies = find_location(project, name, pin), usual_location(project, name, pin)
         for location in filter(None, copies):
             sources += [(location.root, pin), *((p, None) for p in location.protocols.values())]
