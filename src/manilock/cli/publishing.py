@@ -6,7 +6,7 @@ import click
 
 import manilock as api
 from manilock.cli import running
-from manilock.cli.running import FILE, call, common_options, examples, jobs_option, pin_names
+from manilock.cli.running import FILE, call, common_options, examples, pin_names, worker_options
 
 
 @click.command(
@@ -22,7 +22,7 @@ from manilock.cli.running import FILE, call, common_options, examples, jobs_opti
 @click.option("--policy", type=FILE, help="The gates' policy. [default: manilock.policy.toml]")
 @click.option("--recipe", multiple=True, metavar="FILE", help="Your own recipe, as for `audit`.")
 @running.force_option
-@jobs_option
+@worker_options
 @common_options
 def report(names: tuple[str, ...], as_json: bool, **options: Any) -> int:
     """Write the results table, with its evidence and corrections.
