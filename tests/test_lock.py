@@ -23,7 +23,10 @@ EDITS = {
     "conflict": (lambda text: text + "<<<<<<< HEAD\n=======\n>>>>>>> x\n", "merge conflict"),
     "count": (lambda text: text.replace("spoof = 4", "spoof = 5"), "no longer fits its checksum"),
     "type": (lambda text: text.replace("clips = 6", "clips = true"), r"pin lab: .*`counts\.clips`"),
-    "key": (lambda text: text.replace("clips = 6", "clips = 6\nmore = 1"), "unknown field `more`"),
+    "key": (
+        lambda text: text.replace("clips = 6", "clips = 6\nlab.more = 1"),
+        "unknown field `more`",
+    ),
     "path": (lambda text: text.replace('"manifests/', '"../manifests/'), "`manifest`"),
 }
 

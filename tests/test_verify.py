@@ -202,9 +202,8 @@ def test_an_outside_protocol_is_checked_where_it_is_linked(project, tmp_path):
     assert {clip.fields for clip in manilock.diff("lab").clips} == {("label", "attack")}
 
     shutil.rmtree(project / ".manilock")
-    check = manilock.verify(source=root).pins[0]
-    assert check.ok
-    assert "is not linked here" in check.notes[0]
+    with pytest.raises(manilock.SourceError, match="neither linked nor in the project"):
+        manilock.verify(source=root)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX links and pipes")

@@ -11,7 +11,7 @@ from manilock.model.lock import Pin
 from manilock.model.manifest import Manifest
 from manilock.model.paths import nfc
 from manilock.scan.laying_out import lay_out, rows_to_lay_out
-from manilock.scan.locating import archives_in, row_items, source_files
+from manilock.scan.locating import archives_in, outside_rows, row_items, source_files
 from manilock.scan.workers import Workers
 from manilock.sources.addresses import origin_of
 from manilock.sources.archives import parts_of
@@ -86,18 +86,28 @@ class Bringer:
         return chosen
 
 
+def protocol_addresses(
+    location: Location, pin: Pin, manifest: Manifest
+) -> dict[str, tuple[str, str]]:
+    """Return the URL and SHA-256 of each protocol that is needed and that the recipe can get."""
+    urls = {rule.sha256: rule.url for rule in pin.rules.protocols if rule.url}
+    if not urls or location.no_protocol:
+        return {}
+    hashes, here = manifest.values("sha256"), protocols_at_hand(location)
+    return {
+        name: (urls[hashes[row]], hashes[row])
+        for name, row in outside_rows(manifest).items()
+        if name not in here and hashes[row] in urls
+    }
+
+
 def with_protocols(location: Location, pin: Pin, manifest: Manifest) -> Location:
-    """Link the outside protocols that the recipe gives an address for."""
+    """Download and link the outside protocols that the recipe gives an address for."""
     from manilock.sources.web import download_known
 
-    urls = {rule.sha256: rule.url for rule in pin.rules.protocols if rule.url}
-    protocols = protocols_at_hand(location)
-    for path, sha256, outside in zip(
-        *map(manifest.values, ("path", "sha256", "outside")), strict=True
-    ):
-        if outside and path not in protocols and sha256 in urls:
-            protocols[path] = download_known(urls[sha256], sha256)
-    return replace(location, protocols=protocols)
+    addresses = protocol_addresses(location, pin, manifest)
+    downloaded = {name: download_known(*address) for name, address in addresses.items()}
+    return replace(location, protocols=protocols_at_hand(location) | downloaded)
 
 
 def _sizes_known(archive: str, promises: Mapping[str, Promise]) -> bool:

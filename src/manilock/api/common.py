@@ -3,13 +3,18 @@
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+
+from msgspec.structs import replace
 
 from manilock.errors import InputError, SourceError
 from manilock.model.location import Location
 from manilock.model.lock import LOCAL, Edition
+from manilock.model.paths import is_litter
 from manilock.sources.addresses import origin_of
 from manilock.sources.folder import read_at_most
 from manilock.store.project import Project
+from manilock.store.relocation import entries
 
 PathLike = str | os.PathLike[str]
 #: An option that may be given once or several times.
@@ -43,31 +48,65 @@ def data_variable(name: str) -> str:
 
 def find_location(project: Project, name: str, pin: Edition) -> Location | None:
     """Return where this process is to find a pin's data, as far as is known without a network."""
-    usual = usual_location(project, name, pin)
-    override = os.environ.get(data_variable(name))
-    return location_at(absolute(override), usual) if override else usual
+    if override := os.environ.get(data_variable(name)):
+        return with_project_protocols(project, pin, location_at(project, name, pin, override))
+    return usual_location(project, name, pin)
 
 
-def location_at(root: str, usual: Location | None) -> Location:
-    if usual and usual.root == root:
+def location_at(project: Project, name: str, pin: Edition, path: PathLike) -> Location:
+    """Return the location of a copy. Its own protocols go before those of the usual copy."""
+    root, usual = absolute(path), usual_location(project, name, pin)
+    if not usual:
+        return with_project_protocols(project, pin, Location(root=root))
+    if usual.root == root:
         return usual
-    return Location(root=root, protocols=usual.protocols if usual else {})
+    protocols = dict(usual.protocols)
+    for protocol, file in usual.protocols.items():
+        with suppress(ValueError):  # They are on different drives.
+            own = os.path.normpath(os.path.join(root, os.path.relpath(file, usual.root)))
+            if os.path.isfile(own):
+                protocols[protocol] = own
+    return replace(usual, root=root, tops=None, protocols=protocols)
 
 
 def usual_location(project: Project, name: str, pin: Edition) -> Location | None:
-    location = project.local.location(name, pin)
-    if pin.source == LOCAL or (location and os.path.exists(location.root)):
-        return location
-    root = origin_of(pin.source).at_hand(pin.revision)
-    protocols = location.protocols if location else {}
-    return Location(root=root, tops=("", ""), protocols=protocols) if root else location
+    """Try this version's link, the lock's path, another version's link, and then the caches."""
+    linked = project.local.location(name, pin)
+    location = linked or project.local.latest_location(name, pin)
+    blank = location or Location(root="")
+    if not (linked and os.path.exists(linked.root)) and (root := _project_data(project, pin)):
+        location = location if blank.root == root else replace(blank, root=root, tops=None)
+    elif pin.source != LOCAL and not os.path.exists(blank.root):
+        root = origin_of(pin.source).at_hand(pin.revision)
+        location = replace(blank, root=root, tops=("", "")) if root else location
+    return location and with_project_protocols(project, pin, location)
+
+
+def _project_data(project: Project, pin: Edition) -> str | None:
+    """Return the lock's path for the data, unless git left it absent or empty."""
+    if not pin.data_path:
+        return None
+    root = project.absolute(pin.data_path)
+    return root if os.path.isfile(root) or not all(map(is_litter, entries(root))) else None
+
+
+def project_protocols(project: Project, pin: Edition) -> dict[str, str]:
+    """Return the outside protocols that lie where the lock says, by name."""
+    files = {name: project.absolute(path) for name, path in pin.protocol_paths.items()}
+    return {name: file for name, file in files.items() if os.path.lexists(file)}
+
+
+def with_project_protocols(project: Project, pin: Edition, location: Location) -> Location:
+    """Put the project's own protocols in the place of linked ones."""
+    return replace(location, protocols=location.protocols | project_protocols(project, pin))
 
 
 def require_location(project: Project, name: str, pin: Edition) -> Location:
     if location := find_location(project, name, pin):
         return location
+    absent = f", and is not in {project.absolute(pin.data_path)}" if pin.data_path else ""
     raise SourceError(
-        f"The data of {name} is not known on this machine. Run {ways_to_get(name, pin)}."
+        f"The data of {name} is not known on this machine{absent}. Run {ways_to_get(name, pin)}."
     )
 
 

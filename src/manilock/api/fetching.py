@@ -3,12 +3,12 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
 
 from manilock.analysis.commands import command
-from manilock.api.bringing import Bringer, with_protocols
+from manilock.api.bringing import Bringer, protocol_addresses, with_protocols
 from manilock.api.common import (
     PathLike,
     Paths,
@@ -16,18 +16,21 @@ from manilock.api.common import (
     as_tuple,
     find_location,
     location_at,
+    protocols_at_hand,
     require_location,
     usual_location,
     ways_to_get,
+    with_project_protocols,
 )
-from manilock.api.verifying import Verified, some_problems, verify_at
+from manilock.api.outputs import require_free_place
+from manilock.api.verifying import Verified, check_at, some_problems
 from manilock.errors import SourceError, UsageError, some
 from manilock.model.location import Location
 from manilock.model.lock import LOCAL, Pin
 from manilock.model.progress import Progress
 from manilock.model.results import FetchResult, PinCheck, PinFetch, VerifyResult
 from manilock.scan.laying_out import lay_out, rows_to_lay_out
-from manilock.scan.locating import row_items
+from manilock.scan.locating import outside_rows, row_items
 from manilock.scan.workers import Workers
 from manilock.sources.addresses import origin_of
 from manilock.sources.archives import parts_of
@@ -58,7 +61,8 @@ def fetch(
     """Bring exactly the locked bytes of the named pins, or of all, and verify them.
 
     `to` lays them out as ordinary files in a folder, with one folder for each of several pins.
-    A pin of a local folder cannot be fetched: its result holds the `link` command instead.
+    A pin of a local folder cannot be fetched: its result holds the `link` command instead. The
+    result is then false, as it is where a protocol outside the source is still needed.
 
     With `apply`, `to` gets the audio after the pin's transform instead, which is pinned as
     `as_name`, with `condition` as each clip's condition.
@@ -77,26 +81,43 @@ def fetch(
             if folder and len(pins) > 1:
                 folder = os.path.normpath(os.path.join(folder, name))
                 unlinked(Path(folder), Path(folder).parent)  # The lock chose this part of it.
+            if folder and not _is_own_place(found, name, pin, folder, apply):
+                require_free_place(folder, found)
             if apply and folder:
                 from manilock.api.deriving import Derivation
 
                 derivation = Derivation(found, name, pin, folder, as_name)
                 result = fetcher.fetch(None, dry_run, announce)
-                if result.location and not dry_run:
+                if result.status in ("fetched", "present") and not dry_run:
                     made = derivation.make(require_location(found, name, pin), condition, workers)
                     result = replace(result, derived=made)
                     sweep_tree(folder)
             else:
                 result = fetcher.fetch(folder, dry_run, announce)
             results.append(result)
-    return FetchResult(ok=all(result.status != "local" for result in results), pins=tuple(results))
+    return FetchResult(ok=all(not result.advice for result in results), pins=tuple(results))
+
+
+def _is_own_place(project: Project, name: str, pin: Pin, folder: str, apply: bool) -> bool:
+    """Tell whether `folder` is where the files to be written are kept already."""
+    owners = {name: pin}
+    if apply:
+        pins = project.lock().pins.items()
+        owners = {
+            n: other for n, other in pins if other.origin.get("parent_version") == pin.version
+        }
+    return any(
+        location and os.path.realpath(location.root) == os.path.realpath(folder)
+        for owner in owners.items()
+        for location in (find_location(project, *owner), usual_location(project, *owner))
+    )
 
 
 def link(
     name: str,
-    path: PathLike,
+    path: PathLike | None = None,
     *,
-    protocol: Paths | None = None,
+    protocol: Paths | Literal[False] | None = None,
     project: PathLike | None = None,
     jobs: int | None = None,
     executor: "Executor | None" = None,
@@ -104,14 +125,31 @@ def link(
 ) -> VerifyResult:
     """Verify a copy that is on this machine and, if it passes, remember where it is.
 
-    `protocol` gives the protocols that lie outside the source.
+    `protocol` gives the protocols that lie outside the source; False uses the manifest's labels in
+    their place. If one is still needed, the data is remembered and `SourceError` is raised. `path`
+    may be left out where the data's place is known.
     """
     found = Project.find(project)
     pin = found.pins((name,))[name]
-    location = location_at(absolute(path), usual_location(found, name, pin))
-    linked = location.protocols | _outside_names(found, pin, as_tuple(protocol))
+    if path is not None and not os.fspath(path):
+        raise UsageError("The path is empty. Give the copy's path, or leave it out.")
+    if path is None:
+        # MANILOCK_DATA_<NAME> is for one process, so it is remembered only as a last resort.
+        usual = usual_location(found, name, pin)
+        known = usual if usual and os.path.exists(usual.root) else None
+        path = (known or require_location(found, name, pin)).root
+    location = with_project_protocols(found, pin, location_at(found, name, pin, path))
+    linked = protocols_at_hand(location)
+    if protocol is False:
+        own = {key: file for key, file in linked.items() if found.relative(file)}
+        location = replace(location, protocols=own, no_protocol=True)
+    else:
+        given = _outside_names(found, pin, as_tuple(protocol))
+        location = replace(location, protocols=linked | given)
     with Workers(jobs, executor, progress) as workers:
-        check = _Fetcher(found, name, pin, workers).link(replace(location, protocols=linked))
+        check = _Fetcher(found, name, pin, workers).link(location)
+    if check.advice and not check.problems:
+        raise SourceError(f"The data in {check.location} is remembered. {check.advice}")
     return VerifyResult(ok=check.ok, quick=False, pins=(check,))
 
 
@@ -131,20 +169,31 @@ class _Fetcher:
 
     def link(self, location: Location) -> PinCheck:
         check, checked, _ = self._verify(location, quick=False)
-        if check.ok:
-            self.project.local.remember(self.name, self.pin, replace(location, tops=checked.tops))
+        if not check.problems:
+            waived = location.no_protocol and bool(check.unchecked_protocols)
+            self._remember(replace(location, tops=checked.tops, no_protocol=waived))
         return check
 
     def fetch(self, folder: str | None, dry_run: bool, announce: Announce | None) -> PinFetch:
         manifest = self.project.manifest(self.pin)
         usual = usual_location(self.project, self.name, self.pin)
         here = find_location(self.project, self.name, self.pin)
-        good = here if here and self._is_good(here, dry_run) else None
-        result = PinFetch(
-            name=self.name, status="present", location=good.root if good else None, bytes=0
-        )
+        result = PinFetch(name=self.name, status="present", location=None, bytes=0)
+        # A protocol that is gone must not make the data beside it look bad.
+        good = here and replace(here, protocols=protocols_at_hand(here))
+        if good and not self._is_good(good, dry_run):
+            good = None
+        if good and (addresses := protocol_addresses(good, self.pin, manifest)):
+            if dry_run:
+                size = sum(manifest.values("size")[outside_rows(manifest)[n]] for n in addresses)
+                return replace(result, status="planned", location=good.root, bytes=size)
+            good = self._require(with_protocols(good, self.pin, manifest))
+            downloaded = {name: good.protocols[name] for name in addresses}
+            usual = usual or good
+            self._remember(replace(usual, protocols=usual.protocols | downloaded))
+            result = replace(result, status="fetched")
         if good and (dry_run or folder in (None, good.root)):
-            return result
+            return self._concluded(result, good)
         if not good and self.pin.source == LOCAL:
             return replace(result, status="local", advice=command("link", self.name, "PATH"))
         rows = rows_to_lay_out(manifest, folder) if folder else {}
@@ -156,8 +205,8 @@ class _Fetcher:
                 return result
             if announce:
                 announce(self.name, bringer.size)
-            start = Location(root="", tops=("", ""), protocols=usual.protocols if usual else {})
-            start = with_protocols(start, self.pin, manifest)
+            start = usual or with_project_protocols(self.project, self.pin, Location(root=""))
+            start = with_protocols(replace(start, tops=("", "")), self.pin, manifest)
             if bringer.in_part:
                 good = self._require(replace(start, root=bringer.into(folder)))
             else:
@@ -167,11 +216,25 @@ class _Fetcher:
             good = self._require(replace(good, root=folder, tops=("", "")))
         if folder:
             sweep_tree(folder)
-        self.project.local.remember(self.name, self.pin, good)
-        return replace(result, status="fetched", location=good.root)
+        self._remember(good)
+        return self._concluded(replace(result, status="fetched"), good)
+
+    def _concluded(self, result: PinFetch, location: Location) -> PinFetch:
+        """Add what the last check, which was of this location, left to do."""
+        check = self._last_check
+        return replace(
+            result,
+            status="incomplete" if check.advice else result.status,
+            location=location.root,
+            advice=check.advice,
+            unchecked_protocols=check.unchecked_protocols,
+        )
+
+    def _remember(self, location: Location) -> None:
+        self.project.local.remember(self.name, self.pin, location)
 
     def _verify(self, location: Location, quick: bool) -> Verified:
-        return verify_at(
+        return check_at(
             self.project,
             self.name,
             self.pin,
@@ -182,7 +245,8 @@ class _Fetcher:
         )
 
     def _check(self, location: Location, quick: bool = False) -> PinCheck:
-        return self._verify(location, quick).check
+        self._last_check = self._verify(location, quick).check
+        return self._last_check
 
     def _is_good(self, location: Location, dry_run: bool) -> bool:
         try:
@@ -195,16 +259,16 @@ class _Fetcher:
                 check = self._check(location, quick=True)
         except SourceError:
             return False
-        return check.ok
+        return not check.problems
 
     def _download(self, bringer: Bringer, start: Location) -> Location:
         copy = bringer.whole()
         location = replace(start, root=copy.root)
         check = self._check(location)
-        if not check.ok and all(problem.kind == "new" for problem in check.problems):
+        if check.problems and all(problem.kind == "new" for problem in check.problems):
             # The Hub's cache or a clone holds more of the repository than was pinned.
             return self._require(replace(start, root=bringer.into(None)))
-        if not check.ok and not copy.checked:
+        if check.problems and not copy.checked:
             # What was in the cache may have been edited, so those files get one more chance.
             inside = dict(zip(*map(bringer.manifest.values, ("path", "container")), strict=True))
             spoilt = {inside.get(problem.path) or problem.path for problem in check.problems}
@@ -217,7 +281,7 @@ class _Fetcher:
         return self._require(location, check)
 
     def _require(self, location: Location, check: PinCheck | None = None) -> Location:
-        if not (check := check or self._check(location)).ok:
+        if (check := check or self._check(location)).problems:
             named, dirty = some_problems(check), ""
             if "dirty" in self.pin.origin:
                 dirty = " It was pinned from a checkout with uncommitted changes."
@@ -233,8 +297,7 @@ def _outside_names(project: Project, pin: Pin, files: tuple[str, ...]) -> dict[s
     """Pair the user's files with the pin's outside protocols, by name or as the only one."""
     if not files:
         return {}
-    rows = zip(*map(project.manifest(pin).values, ("path", "outside")), strict=True)
-    names, linked = [path for path, outside in rows if outside], {}
+    names, linked = list(outside_rows(project.manifest(pin))), {}
     for file in files:
         name = names[0] if len(names) == 1 else os.path.basename(file)
         if name not in names:

@@ -1,6 +1,7 @@
 """Making a pin, and putting it in the lock."""
 
 import datetime
+import os
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
@@ -15,7 +16,7 @@ from manilock.api.verifying import verify_at
 from manilock.errors import PinChangeError, SourceError, UsageError
 from manilock.model.identity import digest, top_of, version
 from manilock.model.location import Location
-from manilock.model.lock import Pin
+from manilock.model.lock import FORMAT, LOCAL, Pin, is_project_path
 from manilock.model.manifest import Manifest, write_list
 from manilock.model.results import PinResult
 from manilock.model.transform import Transform
@@ -25,12 +26,15 @@ from manilock.scan.locating import source_files
 from manilock.scan.published import other_departures
 from manilock.scan.snapshot import Snapshot, take_snapshot
 from manilock.scan.workers import Workers
+from manilock.sources.checkouts import is_repository
 from manilock.sources.contents import Scope
 from manilock.sources.origin import Copy, check_promises, listing_of
+from manilock.store.gitattributes import keep_line_ends
 from manilock.store.journal import Journal
 from manilock.store.project import Project
 
 Status = Literal["created", "unchanged", "updated"]
+_MOVED = "The lock now has the new place of its files in the project. Commit it."
 
 
 class Made(NamedTuple):
@@ -110,13 +114,15 @@ def make_pin(
         revision,
         reason,
     )
+    made = made._replace(pin=_with_paths(made.pin, made.location, project))
     status, new, changes = _commit(request, made, (earlier, known), project)
+    moved = status == "unchanged" and earlier not in (None, new)
     journal.clear()
     return replace(
         _result(request.name, status, new, project),
         ignored=snapshot.ignored,
         changes=tuple(changes),
-        notes=(*notes_on(target, new, snapshot), *snapshot.notes),
+        notes=(*notes_on(target, new, snapshot), *snapshot.notes, *[_MOVED] * moved),
         warnings=(*copy.warnings, *snapshot.warnings, *warnings_on(new, snapshot.manifest)),
     )
 
@@ -215,6 +221,40 @@ def _made(
     return Made(pin, snapshot, location, tables)
 
 
+def _with_paths(pin: Pin, location: Location, project: Project) -> Pin:
+    """Record which of a pin's files lie in the project, so that a clone checks its own."""
+
+    def relative(file: str) -> str:
+        path = project.relative(file)
+        return path if path and is_project_path(path) else ""
+
+    protocols = {name: relative(file) for name, file in sorted(location.protocols.items())}
+    # A download is found through its source, even where the cache lies in the project.
+    in_place = pin.source == LOCAL or (is_repository(pin.source) and not pin.ref)
+    return replace(
+        pin,
+        data_path=relative(location.root) if in_place else "",
+        protocol_paths={name: path for name, path in protocols.items() if path},
+    )
+
+
+def _with_new_paths(current: Pin, new: Pin, update: bool, project: Project) -> Pin:
+    """Follow files that have moved in or into the project. A second copy takes an update."""
+    if not update and project.lock().format < FORMAT:
+        return current
+
+    def choose(old: str, now: str) -> str:
+        stays = old and not update and os.path.lexists(project.absolute(old))
+        return old if stays else now or old
+
+    old, now = current.protocol_paths, new.protocol_paths
+    return replace(
+        current,
+        data_path=choose(current.data_path, new.data_path),
+        protocol_paths={n: choose(old.get(n, ""), now.get(n, "")) for n in sorted(old | now)},
+    )
+
+
 def _commit(
     request: Request, made: Made, seen: tuple[Pin | None, Manifest | None], project: Project
 ) -> tuple[Status, Pin, list[str]]:
@@ -234,13 +274,17 @@ def _commit(
             if changes:
                 status, new = "updated", new.succeeding(current)
             else:
-                status, new, tables = "unchanged", current, []
+                status, tables = "unchanged", []
+                new = _with_new_paths(current, new, request.update, project)
                 pinned_top, found_top = top_of(before), top_of(snapshot.manifest)
                 if pinned_top != found_top:
                     location = replace(location, tops=(pinned_top, found_top))
         for table in tables:
             project.store(table)
         project.local.remember(request.name, new, location)
+        if new != current:
+            paths = ["manifests", new.data_path, *new.protocol_paths.values()]
+            keep_line_ends(project, [project.absolute(path) for path in paths if path])
         pins[request.name] = new
     project.vouch_for(new)
     assert snapshot.checked

@@ -1,15 +1,19 @@
 """`verify`: hold the data against the lock."""
 
+import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from manilock.api.common import PathLike, absolute, location_at, require_location, usual_location
-from manilock.errors import UsageError, some
+from msgspec.structs import replace
+
+from manilock.api.common import PathLike, location_at, project_protocols, require_location
+from manilock.errors import SourceError, UsageError, some
 from manilock.model.location import Checked, Location
 from manilock.model.lock import Pin
 from manilock.model.progress import Progress
 from manilock.model.results import PinCheck, VerifyResult
-from manilock.scan.rechecking import Recheck
+from manilock.scan.line_ends import ONLY_LINE_ENDS
+from manilock.scan.rechecking import Outcome, Recheck
 from manilock.scan.workers import Workers
 from manilock.sources.addresses import is_remote, origin_of
 from manilock.sources.folder import list_folder
@@ -31,7 +35,8 @@ def verify(
     """Check every byte of the named pins, or of all, against their manifests.
 
     `source` checks a copy elsewhere. `quick` skips files whose size, mtime, ctime and inode are
-    as they were when last read. A failed check is a false result, not an exception.
+    as they were when last read. A failed check is a false result, not an exception. Where
+    nothing failed but a protocol's place is not known, this raises `SourceError`.
     """
     found = Project.find(project)
     pins = found.pins(names)
@@ -46,10 +51,11 @@ def verify(
                 location = require_location(found, name, pin)
             else:
                 location = _location_of_copy(found, name, pin, given, workers)
-            verified = verify_at(
+            verified = check_at(
                 found, name, pin, location, quick, workers, with_transform=True, to_diff=to_diff
             )
             checks.append(verified.check)
+    require_protocols(checks)
     return VerifyResult(ok=all(check.ok for check in checks), quick=quick, pins=tuple(checks))
 
 
@@ -58,7 +64,7 @@ def _location_of_copy(
 ) -> Location:
     if not source:
         raise UsageError("The source is empty. Give a path or an address.")
-    usual, root = usual_location(project, name, pin), absolute(source)
+    root = source
     if is_remote(source):
         from manilock.sources.contents import Scope
 
@@ -66,7 +72,21 @@ def _location_of_copy(
         if origin.address == pin.source:
             origin = origin_of(source, pin.revision)
         root = origin.obtain(origin.resolve(), Scope(pin.rules, pin.options), workers.progress).root
-    return location_at(root, usual)
+    return _with_protocols_inside(project, pin, location_at(project, name, pin, root))
+
+
+def _with_protocols_inside(project: Project, pin: Pin, copy: Location) -> Location:
+    """A copy may hold a protocol that lay outside the original, and is then judged by that."""
+    from manilock.scan.locating import outside_rows, source_files
+
+    manifest = project.manifest(pin)
+    files = {name: os.path.join(copy.root, name) for name in outside_rows(manifest)}
+    inside = {name: file for name, file in files.items() if os.path.isfile(file)}
+    if not inside:
+        return copy
+    taken = {os.path.basename(p) for p in (*source_files(manifest), *project.names(pin.left_out))}
+    own = {name: file for name, file in inside.items() if name not in taken}
+    return replace(copy, protocols=copy.protocols | own)
 
 
 class Verified(NamedTuple):
@@ -77,6 +97,29 @@ class Verified(NamedTuple):
 
 
 def verify_at(
+    project: Project,
+    name: str,
+    pin: Pin,
+    location: Location,
+    quick: bool,
+    workers: Workers,
+    *,
+    with_transform: bool = False,
+) -> Verified:
+    """Check a copy as `check_at` does, and raise `SourceError` if that gives no verdict."""
+    verified = check_at(project, name, pin, location, quick, workers, with_transform=with_transform)
+    require_protocols([verified.check])
+    return verified
+
+
+def require_protocols(checks: Sequence[PinCheck]) -> None:
+    """Raise if a protocol is needed, unless a check has failed, which is a verdict without it."""
+    advice = [check.advice for check in checks if check.advice]
+    if advice and not any(check.problems for check in checks):
+        raise SourceError("\n".join(advice))
+
+
+def check_at(
     project: Project,
     name: str,
     pin: Pin,
@@ -105,6 +148,11 @@ def verify_at(
         project.local.keep(pin, location, outcome.checked)
 
     problems, explain = tuple(outcome.problems), None
+    own = project_protocols(project, pin)
+    if passed_over := {n: file for n, file in own.items() if location.protocols.get(n) != file}:
+        from manilock.scan.checking import check_protocols
+
+        problems += tuple(check_protocols(project.manifest(pin), passed_over, workers))
     if problems:
         from manilock.analysis.commands import command
 
@@ -113,23 +161,52 @@ def verify_at(
         from manilock.api.transforms import transform_problems
 
         problems = (*transform_problems(pin.transform, project), *problems)
+    unchecked, advice, notes = outcome.checked.unlinked, None, outcome.notes
+    if unchecked and location.no_protocol:
+        notes = [f"{some(unchecked)} was not checked, as `link --no-protocol` chose.", *notes]
+    elif unchecked:
+        advice = _protocol_advice(name, pin, unchecked)
     result = PinCheck(
         name=name,
-        ok=not problems,
+        ok=not problems and not advice,
         digest=pin.digest,
         version=pin.version,
         location=location.root,
+        protocols=_protocols_read(location, outcome),
+        unchecked_protocols=tuple(unchecked),
+        advice=advice,
         clips=pin.counts.clips,
         read=outcome.read,
         bytes_read=outcome.bytes_read,
         skipped=outcome.checked.count - outcome.read,
         problems=problems,
         explain=explain,
-        notes=tuple(outcome.notes),
+        notes=tuple(notes),
     )
     return Verified(result, outcome.checked, listing.links)
 
 
+def _protocols_read(location: Location, outcome: Outcome) -> dict[str, str]:
+    """Leave out links that only an earlier version of the pin has a use for."""
+    return {n: file for n, file in location.protocols.items() if file in outcome.checked.files}
+
+
+def _protocol_advice(name: str, pin: Pin, unchecked: Sequence[str]) -> str:
+    places = [pin.protocol_paths.get(protocol, protocol) for protocol in unchecked]
+    has_address = any(rule.url and rule.path in unchecked for rule in pin.rules.protocols)
+    fetch = f"Download it with `manilock fetch {name}`, give" if has_address else "Give"
+    return (
+        f"The labels of {name} cannot be checked: its protocol {some(places)} lies outside the "
+        f"source, and is neither linked nor in the project. {fetch} it with `manilock link {name} "
+        f"--protocol FILE`, or use the manifest's labels with `manilock link {name} --no-protocol`."
+    )
+
+
 def some_problems(check: PinCheck) -> str:
     """Return the first few files at fault, for a message."""
-    return some([f"{problem.path} ({problem.kind})" for problem in check.problems])
+    return some(
+        [
+            f"{p.path} ({p.detail if p.detail.startswith(ONLY_LINE_ENDS) else p.kind})"
+            for p in check.problems
+        ]
+    )

@@ -44,20 +44,30 @@ def fetch(names: tuple[str, ...], as_json: bool, **options: Any) -> int:
 
 
 @click.command(
-    epilog=examples("link dfadd@lab /data/DFADD", "link mine /data/mine --protocol eval.txt")
+    epilog=examples(
+        "link dfadd@lab /data/DFADD",
+        "link mine /data/mine --protocol eval.txt",
+        "link mine --no-protocol",
+    )
 )
 @click.argument("name", shell_complete=pin_names)
-@click.argument("path", type=click.Path(readable=False))
+@click.argument("path", required=False, type=click.Path(readable=False))
 @click.option(
     "--protocol", multiple=True, type=FILE, help="A protocol that lies outside the source."
 )
+@click.option("--no-protocol", is_flag=True, help="Use the manifest's labels in its place.")
 @worker_options
 @common_options
-def link(as_json: bool, **options: Any) -> int:
-    """Verify a copy that is here, and remember where it is."""
+def link(as_json: bool, protocol: tuple[str, ...], no_protocol: bool, **options: Any) -> int:
+    """Verify a copy that is here, and remember where it is.
+
+    PATH may be left out where the data's place is known.
+    """
     from manilock.reports.pins import verified
 
-    result = call(api.link, **options)
+    if protocol and no_protocol:
+        raise click.UsageError("Give --protocol or --no-protocol, not both.")
+    result = call(api.link, protocol=False if no_protocol else protocol, **options)
     if result.ok:
         outcome = f"Linked: {options['name']} is read from this copy from now on."
     else:

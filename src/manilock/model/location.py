@@ -21,7 +21,8 @@ class Checked(msgspec.Struct, frozen=True, kw_only=True):
     #: Names the folder's listing, if every file in it was accounted for and none was missing.
     listing: str
     tops: tuple[str, str]
-    notes: list[str] = []
+    #: The outside protocols whose place is not known, and which were not checked.
+    unlinked: list[str]
     #: Each file to be read, by absolute path, with its pinned SHA-256 (empty for an archive) and
     #: its stamp when it was last found good (empty if it was not).
     files: list[str]

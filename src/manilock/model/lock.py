@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from manilock.errors import ProjectError, UsageError
+from manilock.model.paths import is_contained
 from manilock.model.rules import Options, Rules
 from manilock.model.selection import Selection
 from manilock.model.transform import Transform
@@ -97,11 +98,17 @@ class Edition(Value, frozen=True, kw_only=True):
     options: Options = Options()
     #: The recipe's rules as they were applied, so that a later recipe changes nothing here.
     rules: Rules = Rules()
+    #: Where the data and the outside protocols lie, if in the project. Neither is in the version.
+    data_path: str = ""
+    protocol_paths: dict[str, str] = {}
 
     def __post_init__(self) -> None:
         # The pattern's `$` lets "local\n" pass, which would be taken for a folder's name.
         if "\n" in self.source:
             raise ValueError("`source` holds a line break")
+        for path in (self.data_path or ".", *self.protocol_paths.values()):
+            if not is_project_path(path):
+                raise ValueError(f"the path {path!r} leaves the project")
 
 
 class Pin(Edition, frozen=True, kw_only=True):
@@ -127,6 +134,11 @@ class Pin(Edition, frozen=True, kw_only=True):
 class Lock(Value, frozen=True, kw_only=True):
     format: Annotated[int, msgspec.Meta(ge=1, le=FORMAT)]
     pins: dict[PinName, Pin] = {}
+
+
+def is_project_path(path: str) -> bool:
+    """Tell whether a lock may hold this path: on no system does it leave the project."""
+    return is_contained(path) and not re.search(r"^[A-Za-z]:|[\x00\ud800-\udfff]", path)
 
 
 def check_name(name: str) -> str:
@@ -174,7 +186,9 @@ def _with_old_rules(pin: Pin) -> Pin:
 
 def document_of(lock: Lock) -> dict[str, Any]:
     """Return the lock as TOML values, with pins in order of name and fresh checksums."""
-    entries = {name: _without_empty(plain(lock.pins[name])) for name in sorted(lock.pins)}
+    # The checksum always comes last, so that writing the lock again moves no line.
+    bare = {name: replace(lock.pins[name], checksum="") for name in sorted(lock.pins)}
+    entries = {name: _without_empty(plain(pin)) for name, pin in bare.items()}
     pins = {name: entry | {"checksum": checksum_of(entry)} for name, entry in entries.items()}
     return {"format": lock.format, "pins": pins}
 

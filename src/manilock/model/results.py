@@ -13,6 +13,15 @@ class Result(msgspec.Struct, frozen=True):
     """A value that is returned, never stored."""
 
 
+class Verdict(Result, frozen=True, kw_only=True):
+    """A result that is true only if it is `ok`."""
+
+    ok: bool
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
 class PinResult(Result, frozen=True, kw_only=True):
     name: str
     status: Literal["created", "unchanged", "updated"]
@@ -54,6 +63,12 @@ class PinCheck(Result, frozen=True, kw_only=True):
     digest: str
     version: str
     location: str
+    #: Where the protocols that lie outside the source were read, by name.
+    protocols: dict[str, str] = {}
+    #: Those that were not read. The check passes without them only after `link --no-protocol`.
+    unchecked_protocols: tuple[str, ...] = ()
+    #: What is left to do, where a protocol is needed and its place is not known.
+    advice: str | None = None
     clips: int
     #: Files and bytes that were read, and files that `quick` passed on their times alone.
     read: int
@@ -65,15 +80,11 @@ class PinCheck(Result, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
 
 
-class VerifyResult(Result, frozen=True, kw_only=True):
+class VerifyResult(Verdict, frozen=True, kw_only=True):
     """True if every pin passed."""
 
-    ok: bool
     quick: bool
     pins: tuple[PinCheck, ...]
-
-    def __bool__(self) -> bool:
-        return self.ok
 
 
 class RecipeSummary(Result, frozen=True, kw_only=True):
@@ -136,17 +147,21 @@ class Removal(Result, frozen=True, kw_only=True):
 class PinFetch(Result, frozen=True, kw_only=True):
     name: str
     #: `local` means that the lock names no place to fetch from; `advice` is then the next step.
-    status: Literal["fetched", "present", "planned", "local"]
+    #: So it is for `incomplete`: the data is here, but a protocol outside the source is not.
+    status: Literal["fetched", "present", "planned", "local", "incomplete"]
     location: str | None
     #: What there was to download, counting what was here already.
     bytes: int
     advice: str | None = None
+    #: The outside protocols that were not read.
+    unchecked_protocols: tuple[str, ...] = ()
     #: With `apply`, the pin of the transformed audio.
     derived: PinResult | None = None
 
 
-class FetchResult(Result, frozen=True, kw_only=True):
-    ok: bool
+class FetchResult(Verdict, frozen=True, kw_only=True):
+    """True unless something is left for the user to bring."""
+
     pins: tuple[PinFetch, ...]
 
 
@@ -161,10 +176,9 @@ class Upstream(Result, frozen=True, kw_only=True):
     others: tuple[str, ...] = ()
 
 
-class Outdated(Result, frozen=True, kw_only=True):
-    """`ok` unless a pinned file has, or may have, changed upstream."""
+class Outdated(Verdict, frozen=True, kw_only=True):
+    """True unless a pinned file has, or may have, changed upstream."""
 
-    ok: bool
     pins: tuple[Upstream, ...]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from manilock.errors import some
 from manilock.model.lock import short
 from manilock.model.results import FetchResult, Outdated
-from manilock.reports.pins import pinned
+from manilock.reports.pins import labels_used, pinned
 from manilock.reports.text import heading, safe, size
 
 
@@ -14,11 +14,15 @@ def fetched(result: FetchResult) -> Iterator[str]:
         if pin.status == "local":
             advice = f"{pin.name}: it was pinned from a local copy. Get one, and run: {pin.advice}"
             yield heading("Cannot fetch", advice, "red")
+        elif pin.status == "incomplete":
+            yield heading("Incomplete", f"{pin.name}: the data is in {pin.location}", "yellow")
+            yield safe(pin.advice or "")
         elif pin.status == "planned":
             yield heading("Would fetch", f"{pin.name}: up to {size(pin.bytes)}", "cyan")
         else:
             word = "Fetched and verified" if pin.status == "fetched" else "Present and verified"
-            yield heading(word, f"{pin.name}: {pin.location}", "green")
+            labels = labels_used(pin.unchecked_protocols)
+            yield heading(word, f"{pin.name}: {pin.location}{labels}", "green")
         if pin.derived:
             yield from pinned(pin.derived)
 

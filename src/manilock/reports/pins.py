@@ -1,7 +1,7 @@
 """Terminal views of pins: as made, as checked, and through their versions."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from click import style
 
@@ -45,15 +45,26 @@ def pinned(result: PinResult) -> Iterator[str]:
 def verified(result: VerifyResult) -> Iterator[str]:
     for check in result.pins:
         if check.ok:
-            yield heading("Verified", f"{check.name}: {_effort(check, result.quick)}", "green")
+            summary = _effort(check, result.quick) + labels_used(check.unchecked_protocols)
+            yield heading("Verified", f"{check.name}: {summary}", "green")
+        elif not check.problems:
+            yield heading("No verdict", f"{check.name}: a protocol is needed", "yellow")
         else:
             kinds = Counter(problem.kind for problem in check.problems)
             found = ", ".join(f"{number:,} {kind}" for kind, number in kinds.items())
             yield heading(
                 "FAILED", f"{check.name}: {found} ({_effort(check, result.quick)})", "red"
             )
-            yield from _problems(check)
-        yield from remarks(check.notes)
+        yield from table(
+            [("data", check.location), *(("protocol", file) for file in check.protocols.values())]
+        )
+        yield from _problems(check)
+        yield from remarks([*check.notes, check.advice] if check.advice else check.notes)
+
+
+def labels_used(unchecked_protocols: Sequence[str]) -> str:
+    """Return what a verdict must add where it was reached without a protocol."""
+    return "; the manifest's labels are used, with no protocol" if unchecked_protocols else ""
 
 
 def _effort(check: PinCheck, quick: bool) -> str:

@@ -1,7 +1,7 @@
 """Holding the files that are there against a manifest. Only SHA-256 of the bytes decides."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,12 +10,14 @@ from manilock.errors import ManilockError, SourceError
 from manilock.model.location import Location
 from manilock.model.lock import Pin
 from manilock.model.manifest import Manifest
+from manilock.model.paths import media_of
 from manilock.model.results import Problem
-from manilock.scan.locating import Located, locate
+from manilock.scan.line_ends import line_end_advice
+from manilock.scan.locating import Located, locate, outside_rows
 from manilock.scan.reading import Reading, read_items
 from manilock.scan.rechecking import Outcome, Recheck, as_checked
 from manilock.scan.workers import Workers
-from manilock.sources.folder import Listing
+from manilock.sources.folder import Listing, single_file
 from manilock.sources.pack import Item, Pack
 
 
@@ -51,7 +53,7 @@ def check(
         if reading.sha256 == judge.hashes[row]:
             stamps[index] = reading.stamp
         else:
-            problems.append(judge.mismatch(row, reading))
+            problems.append(judge.mismatch(row, item, reading))
             spoilt.add(item.pack)
             if item.path in manifest.shards and not reading.fault:
                 changed_shards.append(item)
@@ -68,11 +70,6 @@ def check(
     if problems and not os.path.exists(location.root):
         raise SourceError(f"{location.root} vanished during the check. Mount it, and try again.")
 
-    notes = [
-        f"The protocol {judge.paths[row]} lies outside the source and is not linked here, so it "
-        "was not checked."
-        for row in found.unlinked
-    ]
     # An archive's stamp also stands for its list of members, so any doubt about those spoils it.
     checked = as_checked(
         found.items,
@@ -86,9 +83,23 @@ def check(
         problems=sorted(problems, key=lambda problem: (problem.path, problem.kind)),
         read=len(unread),
         bytes_read=bytes_read,
-        checked=replace(checked, notes=notes),
-        notes=notes + so_far.notes,
+        checked=replace(checked, unlinked=[judge.paths[row] for row in found.unlinked]),
+        notes=so_far.notes,
     )
+
+
+def check_protocols(
+    manifest: Manifest, files: Mapping[str, str], workers: Workers
+) -> list[Problem]:
+    """Check further copies of outside protocols, given by name. A problem names the file."""
+    judge, problems = _Judge(manifest), []
+    for name, row in outside_rows(manifest).items():
+        if file := files.get(name):
+            item = single_file(file, name)
+            [reading] = read_items([item], workers, "Verifying")
+            if reading.sha256 != judge.hashes[row]:
+                problems.append(replace(judge.mismatch(row, item, reading), path=file))
+    return problems
 
 
 class _Judge:
@@ -99,7 +110,7 @@ class _Judge:
         self.paths, self.hashes = manifest.values("path"), manifest.values("sha256")
         self._path_of: dict[str, str] = {}
 
-    def mismatch(self, row: int, reading: Reading) -> Problem:
+    def mismatch(self, row: int, item: Item, reading: Reading) -> Problem:
         fault, size = reading.fault, self._cell("size", row)
         if fault and fault.points_to:
             fits = "the pinned bytes" if fault.points_to == self.hashes[row] else "other bytes"
@@ -111,7 +122,10 @@ class _Judge:
         elif other := self._holder(reading.sha256):
             detail = f"it now holds the bytes of {other}"
         elif reading.size != size:
-            detail = f"{reading.size:,} bytes, pinned with {size:,}"
+            could_be_text = not item.pack.name and not media_of(item.path)
+            near = size <= 2 * reading.size <= 4 * size
+            advice = could_be_text and near and line_end_advice(item.file, self.hashes[row])
+            detail = advice or f"{reading.size:,} bytes, pinned with {size:,}"
         else:
             detail = "other bytes of the same size"
         return Problem(
@@ -168,7 +182,7 @@ class _Judge:
         for item, reading in zip(items, read_items(items, workers, "Comparing"), strict=True):
             row = pinned.pop(item.path, None)
             if row is not None and reading.sha256 != self.hashes[row] and not reading.fault:
-                yield self.mismatch(row, reading)
+                yield self.mismatch(row, item, reading)
         yield from (self._absent(row, f"no longer in {shard.path}") for row in pinned.values())
 
     def _absent(self, row: int, detail: str) -> Problem:

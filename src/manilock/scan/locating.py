@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Sequence
+from itertools import compress, count
 
 import msgspec
 
@@ -106,6 +107,12 @@ def locate(
 
 def archives_in(manifest: Manifest) -> set[str]:
     return set(tally(manifest.table["container"])) - manifest.shards.keys()
+
+
+def outside_rows(manifest: Manifest) -> dict[str, int]:
+    """Return the row of each protocol that lies outside the source, by its name."""
+    rows = compress(count(), manifest.values("outside"))
+    return {manifest.table["path"][row].as_py(): row for row in rows}
 
 
 def source_files(manifest: Manifest) -> set[str]:

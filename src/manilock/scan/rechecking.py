@@ -67,7 +67,7 @@ class Recheck:
             read=len(self._doubted),
             bytes_read=sum(reading.size for reading in self._readings),
             checked=msgspec.structs.replace(before, stamps=stamps),
-            notes=before.notes + self.notes,
+            notes=self.notes,
         )
 
     def _start_reading(self) -> Callable[[], list[Reading]] | None:
@@ -153,6 +153,7 @@ def as_checked(
     return Checked(
         listing=listing,
         tops=tops,
+        unlinked=[],
         files=[item.pack.file + item.key for item in compress(items, loose)] + sorted(archives),
         hashes=[*compress(hashes, loose), *[""] * len(archives)],
         stamps=[*compress(stamps, loose), *map(archives.__getitem__, sorted(archives))],

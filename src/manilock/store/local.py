@@ -1,17 +1,20 @@
 """`.manilock/`: where the data lies on this machine, and caches that only ever save time."""
 
 import hashlib
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from manilock.errors import ProjectError
 from manilock.model.location import Checked, Location
-from manilock.model.lock import Edition, Pin
+from manilock.model.lock import LOCK_NAME, Edition, Pin
 from manilock.model.value import canonical
 from manilock.store.files import sweep, unlinked, write_whole, writing
+from manilock.store.relocation import entries, former_root, relocated
 
 _SECONDS_STAGED = 5
 
@@ -22,6 +25,8 @@ class _Link(msgspec.Struct):
     version: str
     revision: str
     location: Location
+    #: The project's real path when the link was made. Links of format 1 lack it.
+    project: str = ""
 
 
 def read_ordinary(file: Path) -> bytes:
@@ -70,15 +75,21 @@ class LocalState:
             lock.release()
 
     def location(self, name: str, pin: Edition) -> Location | None:
-        """Return where this version was last seen, or else another version of the same revision."""
+        """Return where this version was last seen."""
+        wanted = pin.version, pin.revision
+        links = (link for link in self._links(name) if (link.version, link.revision) == wanted)
+        return next((link.location for link in links), None)
+
+    def latest_location(self, name: str, pin: Edition) -> Location | None:
+        """Return where any version of the same revision was last seen."""
         links = [link for link in self._links(name) if link.revision == pin.revision]
-        links.sort(key=lambda link: link.version == pin.version)
-        return links[-1].location if links else None
+        # Doing without the protocol was a choice about one version's labels.
+        return replace(links[-1].location, no_protocol=False) if links else None
 
     def remember(self, name: str, pin: Edition, location: Location) -> None:
-        links, link = self._links(name), _Link(pin.version, pin.revision, location)
-        if links[-1:] != [link]:
-            links = [*(other for other in links if other.version != pin.version), link]
+        link = _Link(pin.version, pin.revision, location, os.path.realpath(self.folder.parent))
+        if self._stored_links(name)[-1:] != [link]:
+            links = [*(other for other in self._links(name) if other.version != pin.version), link]
             self.write(self._file("locations", name), msgspec.json.encode(links))
 
     def forget(self, name: str) -> None:
@@ -122,6 +133,31 @@ class LocalState:
         return True
 
     def _links(self, name: str) -> list[_Link]:
+        """Return a pin's links as they apply where the project is now."""
+        root, links = os.path.realpath(self.folder.parent), []
+        for link in self._stored_links(name):
+            old_root = link.project or self._former_root(name, link, root)
+            location = relocated(link.location, old_root, root)
+            links.append(replace(link, location=location, project=root))
+        return links
+
+    def _former_root(self, name: str, link: _Link, root: str) -> str:
+        def has_link(folder: Path) -> bool:
+            if not os.path.isfile(folder / LOCK_NAME):
+                return False
+            links = LocalState(folder / self.folder.name)._stored_links(name)
+            return link in (replace(other, project="") for other in links)
+
+        old_root = former_root(link.location, root, has_link)
+        # A project that was linked to another's data on purpose has the same link as a copy. But
+        # it has no data of its own, and its caches, which are named after file times, differ.
+        ours, theirs = (entries(Path(f, self.folder.name, "cache")) for f in (root, old_root))
+        independent = ours and theirs and ours.isdisjoint(theirs)
+        if independent and not os.path.lexists(relocated(link.location, old_root, root).root):
+            return root
+        return old_root
+
+    def _stored_links(self, name: str) -> list[_Link]:
         try:
             return msgspec.json.decode(
                 read_ordinary(self._file("locations", name)), type=list[_Link]

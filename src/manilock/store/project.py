@@ -7,10 +7,11 @@ import codecs
 import os
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from manilock.errors import ProjectError, UsageError, some
 from manilock.model.lock import (
@@ -31,7 +32,6 @@ from manilock.store.relocation import relative_to
 if TYPE_CHECKING:
     from manilock.model.manifest import Manifest
 
-_HEADER = "# Written by manilock. Commit this file with manifests/, and do not edit it.\n"
 _MOST_LOCK_BYTES, _MOST_TABLE_BYTES = 16 << 20, 4 << 30
 # The TOML parser needs a kilobyte for each table, and far more for a key of many parts.
 _MOST_TABLES = 500_000
@@ -60,6 +60,10 @@ class Project:
     def relative(self, path: str) -> str | None:
         """Return an absolute path as seen from the project, or None if it lies outside."""
         return relative_to(path, self.root)
+
+    def absolute(self, path: str) -> str:
+        """Return where a path of the lock lies on this machine."""
+        return os.path.normpath(os.path.join(os.path.realpath(self.root), path))
 
     def lock(self) -> Lock:
         try:
@@ -96,7 +100,7 @@ class Project:
     @contextmanager
     def editing(self) -> Iterator[dict[str, Pin]]:
         """Yield the pins as they are now, to one process at a time, and write any change."""
-        import tomli_w
+        from manilock.store.lock_layout import lock_text
 
         with writing(self.root), self.local.exclusively("write"):
             before = self.lock().pins
@@ -104,7 +108,7 @@ class Project:
             yield pins
             if pins != before:
                 document = document_of(Lock(format=FORMAT, pins=pins))
-                data = (_HEADER + tomli_w.dumps(document)).encode()
+                data = lock_text(document).encode()
                 if _is_past_limits(data):
                     raise ProjectError(
                         f"This would take {self.lock_file} past {_LOCK_LIMITS}. Nothing was "
@@ -184,16 +188,45 @@ class Project:
 
 def parse_lock(data: bytes, origin: str) -> Lock:
     if b"\n<<<<<<< " in b"\n" + data:
-        raise ProjectError(
-            f"{origin} has an unresolved merge conflict. Keep one side's whole entry for each pin."
+        raise _conflict(data, origin) or ProjectError(
+            f"{origin} has an unresolved merge conflict. Where the branches added different pins, "
+            "keep both sides and delete git's marker lines. Otherwise keep one side's whole entry "
+            "for each pin."
         )
     if _is_past_limits(data):
         raise ProjectError(f"{origin} is past {_LOCK_LIMITS}. {RESTORE}")
     try:
-        document = tomllib.loads(data.decode("utf-8-sig"))
+        document = _parse_toml(data.decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
-        raise ProjectError(f"{origin} is not valid TOML: {error}. {RESTORE}") from None
+        invalid = ProjectError(f"{origin} is not valid TOML: {error}. {RESTORE}")
+        raise _conflict(data, origin) or invalid from None
     return lock_from(document, origin)
+
+
+def _parse_toml(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        # Where two branches each rewrote a lock of format 1, both sides of git's conflict may
+        # repeat the pins that they share. The checksums show that nothing else is dropped here.
+        with suppress(tomllib.TOMLDecodeError):
+            return tomllib.loads("\n".join(dict.fromkeys(text.split("\n"))))
+        raise
+
+
+def _conflict(data: bytes, origin: str) -> ProjectError | None:
+    """Return the error for a lock that holds two branches' versions of one pin, if it does."""
+    # git's diff3 style also shows the version that both branches started from.
+    sides = re.sub(rb"(?ms)^\|{7}.*?(?:^={7}|\Z)", b"", data)
+    entries = set(re.findall(rb'(?m)^"?([\w.+@-]{1,201})"?\.checksum = "(\w+)"', sides))
+    names = sorted(name.decode() for name, n in Counter(n for n, _ in entries).items() if n > 1)
+    if not names:
+        return None
+    return ProjectError(
+        f"{origin} has a merge conflict: both branches changed {some(names)}. Keep only one "
+        "side's lines for such a pin, and both sides' lines for the others. Then make the other "
+        'change again with `manilock pin NAME --update --reason "TEXT"`.'
+    )
 
 
 def _is_past_limits(lock: bytes) -> bool:
