@@ -119,13 +119,13 @@ def test_saved_forms_of_a_list_of_hashes_agree(project, text):
 
 
 def test_scores_may_name_clips_in_another_letter_case(project):
-    write(".", {"p.txt": "a1 real\nb1 fake\n", "s.txt": "A1.WAV 1\nB1 0\n"})
+    write(".", {"p.txt": "a1 real\nb1 fake\n", "s.txt": "A1.WAV 0.9\nB1 0.1\n"})
     result = manilock.score("p.txt", "s.txt")
     assert (result.eer, result.unscored) == (0, 0)
 
 
 def test_zeros_that_a_spreadsheet_dropped_are_named_as_the_cause(project):
-    write(".", {"p.txt": "007.wav real\n012.wav fake\n", "s.txt": "7 1\n12 0\n"})
+    write(".", {"p.txt": "007.wav real\n012.wav fake\n", "s.txt": "7 0.9\n12 0.1\n"})
     with pytest.raises(InputError, match="7 may be 007 without its leading zeros"):
         manilock.score("p.txt", "s.txt")
 

@@ -41,7 +41,7 @@ def account(*scores, a=LABELS, b=LABELS, clips=(), hashed=True, **options):
             Path(file).write_text("".join(f"{id} {s}\n" for id, s in values.items()))
         sides = side("a", a), side("b", b, hashed)
         claimed = options.pop("claimed", None)
-        settings = ScoreSettings(**{"bootstrap": 0} | options)
+        settings = ScoreSettings(**{"bootstrap": 0, "column": "2"} | options)
         return account_for(*sides, diff, files, claimed, settings, Project(Path(files[0]).parent))
 
 

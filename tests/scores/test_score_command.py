@@ -78,7 +78,7 @@ def test_a_repeated_id_is_refused(cli, again):
 
 
 def test_a_reversed_sign_is_hinted_at_and_never_flipped():
-    file = score_file({id: -1 if "b" in id else 1 for id in SCORES})
+    file = score_file({id: -0.5 if "b" in id else 0.5 for id in SCORES})
     result = manilock.score("p.txt", file)
     assert (result.eer, result.reversed_eer) == (100, 0)
     assert "--higher spoof gives 0.00%" in result.warnings[0]
@@ -167,7 +167,7 @@ def test_a_pin_gives_its_version_and_the_settings_compute_it_again(project):
 def test_a_recipe_knows_the_benchmark_s_ids(project):
     clips = dfadd_clips()
     manilock.pin("dfadd@lab", write(project / "d", dfadd_folder(clips)), partial=True)
-    scores = {f"{f.lower()}__{name.split('.')[0]}": int("VCTK" in f) for f, name, _ in clips}
+    scores = {f"{f.lower()}__{name.split('.')[0]}": ("VCTK" in f) / 2 for f, name, _ in clips}
     result = manilock.score("dfadd@lab", score_file(scores))
     assert (result.eer, result.unscored, result.splits) == (0, 0, ("test",))
 
@@ -192,7 +192,7 @@ def test_arena_s_absolute_paths_keep_folders_with_equal_file_names_apart(project
     labels = "".join(f"{path},{'bonafide' if '/gt/' in path else 'spoof'}\n" for path in paths)
     write(project, {"arena.csv": "file_name,label\n" + labels})
     for root in ("/data", "/elsewhere"):
-        scores = {path.replace("/data", root): int("/gt/" in path) for path in paths}
+        scores = {path.replace("/data", root): ("/gt/" in path) / 2 for path in paths}
         result = manilock.score("arena.csv", score_file(scores))
         assert (result.eer, result.unscored) == (0, 0)
 

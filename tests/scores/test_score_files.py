@@ -22,6 +22,15 @@ from manilock.tables.scores import read_scores
         ",utt_id,duration,score\n0,a,3.1,0.5\n1,b,2.2,-1.25\n",
         "Scores of run 3\n\nfile,aasist\na,0.5\nb,-1.25\n",
         "a;0,5\nb;-1,25\n",
+        "a 1 tensor(0.5000)\nb 0 tensor([-1.2500])\n",
+        "a,[0.5],1\nb,np.float32(-1.25),0\n",
+        "a\ttensor(0.5, device='cuda:0')\nb\ttensor(-1.25, device='cuda:0')\n",
+        "0,a,0.5\n1,b,-1.25\n",
+        ",0,1\n0,a,0.5\n1,b,-1.25\n",
+        ",0\na,0.5\nb,-1.25\n",
+        "id,sample,pred,prob\n0,a,1,0.5\n1,b,0,-1.25\n",
+        "file,elapsed_ms,llr\na,3.5,0.5\nb,4.5,-1.25\n",
+        'file\ttext\tscore\na\t"Go on.\t0.5\nb\tStop."\t-1.25\n',
         "a 0,5\nb -1,25\n",
         'a,"0,5"\nb,"-1,25"\n',
         "a,0.5,,\nb,\u22121.25,,\n",
@@ -58,9 +67,19 @@ def test_a_failure_is_a_row_with_no_score(text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a 0.1 0.9\nb 0.8 0.2\n", "line 1: cannot tell which number"),
-        ("file,p_real,p_fake\na,0.1,0.9\n", "line 1: cannot tell which of"),
-        ("a 0.5\nb tensor(0.2)\n", r"line 2: 'tensor\(0.2\)' is not a score"),
+        ("a 0.1 0.9\nb 0.8 0.2\n", "line 1: cannot tell which column"),
+        ("file,p_real,p_fake\na,0.1,0.9\n", "cannot tell which of file, p_real, p_fake"),
+        ("a 1 0.5%\nb 0 0.2%\n", "line 1: '0.5%' is not a score.*--columns"),
+        ('a,1,"[0.1, 0.9]"\nb,0,"[0.8, 0.2]"\n', "is not a score.*--columns"),
+        ("a 1\nb 0\n", "a label and no score.*--columns"),
+        ("a 1.0 nan\nb 0.0 nan\n", "a label and no score"),
+        ("file,pred\na,1\nb,0\n", "a label and no score"),
+        ("file,duration\na,1.5\nb,2.5\n", "--columns"),
+        ("file,score,logit\na,1,0.3\nb,0,0.1\n", "--columns"),
+        ("file,logit,aasist\na,0.2,0.3\nb,0.4,0.1\n", "--columns"),
+        (",score\n0,0.5\n1,0.2\n", "names the clips.*--columns"),
+        ("a,0,53\nb,1,27\n", "--columns"),
+        ('file,note,score\na,"x,0.1\nb,y",0.2\n', "lines 2 to 3: these are either"),
         ("a;0.5\nb;1,234\n", "line 2: '1,234' is not a score"),
         ("a 19_227\n", "is not a score"),
         ("a bonafide\nb spoof\n", "a label and no score"),
@@ -79,3 +98,17 @@ def test_a_column_is_chosen_by_header_or_number():
     assert read_scores(b"a 0.1 0.9\n", "s", "2").scores == [0.1]
     with pytest.raises(InputError, match="no column '4'"):
         read_scores(b"a 0.1 0.9\n", "s", "4")
+
+
+@pytest.mark.parametrize(
+    "header", ["", "score,label,file\n", "take,l_0,l_1\n", "0,1,2\n", "file,0,1\n"]
+)
+def test_named_columns_replace_any_header(header):
+    text = f"{header}a,0.1,0.9\nb,0.8,0.2\n".encode()
+    table = read_scores(text, "s", columns=["name", "-", "score"])
+    assert (table.rows.names, table.scores) == (["a", "b"], [0.9, 0.2])
+
+
+def test_decisions_are_scores_if_the_user_says_so():
+    assert read_scores(b"file,score\na,1\nb,0\n", "s").scores == [1, 0]
+    assert read_scores(b"a 1\nb 0\n", "s", columns=["name", "score"]).scores == [1, 0]

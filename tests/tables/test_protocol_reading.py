@@ -16,14 +16,16 @@ LABELS = ["bonafide", "spoof"]
 CLEAN = "file,speaker,label\na.wav,007,bona-fide\nb c.wav,Ann Lee,spoof\n"
 
 
-def read(text, columns=()):
-    table = read_protocol(text.encode(), "p.txt", columns)
+def read(text, columns=(), **options):
+    table = read_protocol(text.encode(), "p.txt", columns, **options)
     return {"name": table.names, **table.fields}
 
 
-def refusal(data, columns=()):
+def refusal(data, columns=(), **options):
     with pytest.raises(InputError) as caught:
-        read_protocol(data if isinstance(data, bytes) else data.encode(), "p.txt", columns)
+        read_protocol(
+            data if isinstance(data, bytes) else data.encode(), "p.txt", columns, **options
+        )
     return str(caught.value)
 
 
@@ -133,9 +135,10 @@ def test_line_numbers_count_every_line():
 
 
 def test_a_recipe_names_the_columns():
-    found = read("x a - fake\n", ["-", "name", "attack", "label"])
+    found = read("x a - fake\n", ["-", "name", "attack", "label"], from_recipe=True)
     assert found == {"name": ["a"], "attack": [None], "label": ["spoof"]}
-    assert refusal("a b", ["file", "label"]) == (
+    assert read("label,file\nfake,a", ["name", "label"], from_recipe=True)["name"] == ["a"]
+    assert refusal("a b", ["file", "label"], from_recipe=True) == (
         "p.txt: the recipe's columns (file, label) must include 'name', and none but '-' may be "
         "empty or repeated. Correct the recipe."
     )
@@ -157,8 +160,8 @@ def test_a_recipe_names_the_columns():
 def test_doubtful_columns_are_refused(line):
     assert refusal(line) == (
         f"p.txt, line 1: cannot tell what the {len(line.split())} columns of {line!r} are. "
-        "Name them in a header, such as 'file speaker label', and quote any name that holds a "
-        "space."
+        "Name them with --columns or in a header, such as 'file speaker label', and quote any "
+        "name that holds a space."
     )
 
 
@@ -206,12 +209,12 @@ SAVE = "Save it as plain text or CSV, in UTF-8."
         (
             "who,take,how,label\nS,a,A01,fake",
             ", line 1: 'who,take,how,label' is neither a clip nor a header that names the clips. "
-            f"Head their column 'file'{SKIP}",
+            f"Name the columns with --columns, head that column 'file'{SKIP}",
         ),
         (
             "sound,verdict\na.wav,real",
             ", line 1: 'sound,verdict' is neither a clip nor a header that names the clips. "
-            f"Head their column 'file'{SKIP}",
+            f"Name the columns with --columns, head that column 'file'{SKIP}",
         ),
     ],
 )
@@ -246,7 +249,12 @@ VALUES = st.text("ab0é ,;|\"'\t\n", min_size=1, max_size=6).map(lambda text: f"
 @given(st.lists(st.tuples(VALUES, VALUES), min_size=1, max_size=5), st.sampled_from(",;\t"))
 def test_what_the_csv_module_writes_is_read_back(records, delimiter):
     text = io.StringIO()
-    csv.writer(text, delimiter=delimiter).writerows([("file", "note"), *records])
+    # A value with both a line break and the delimiter can look like two rows with stray quotes.
+    doubtful = any({"\n", delimiter} <= set(name + note) for name, note in records)
+    writer = csv.writer(
+        text, delimiter=delimiter, quoting=csv.QUOTE_ALL if doubtful else csv.QUOTE_MINIMAL
+    )
+    writer.writerows([("file", "note"), *records])
     found = read(text.getvalue())
     assert list(zip(found["name"], found["note"], strict=True)) == records
 
@@ -267,3 +275,65 @@ def test_names_with_spaces_are_read_back(records):
 def test_real_protocols(name, bonafide, spoof):
     table = read_protocol((PROTOCOLS / name).read_bytes(), name)
     assert Counter(table.fields["label"]) == {"bonafide": bonafide, "spoof": spoof}
+
+
+@pytest.mark.parametrize("values", [("ann", "bob"), ("64000", "48000"), ("p225", "p226")])
+def test_speakers_and_lengths_are_not_taken_for_labels(values):
+    text = "".join(f"{n}.wav {values[n % 2]}\n" for n in range(4))
+    assert "--columns name,label" in refusal(text)
+    assert read(text, ["name", "speaker"])["speaker"] == [*values, *values]
+    assert read(text, reading=1)["label"] == [*values, *values]
+
+
+@pytest.mark.parametrize("header", ["", "label,file,x\n", "take,who,verdict\n", "0,1,2\n"])
+def test_the_user_s_columns_replace_any_header(header):
+    found = read(f"{header}c1,ann,real\nc2,bob,fake\n", ["name", "-", "class"])
+    assert found == {"name": ["c1", "c2"], "label": LABELS}
+
+
+@pytest.mark.parametrize("delimiter", "\t|")
+@pytest.mark.parametrize("last", ["Stop.", 'Stop."', '"Stop.'])
+def test_stray_quotes_swallow_no_rows(delimiter, last):
+    texts = ['"Go on.', "Wait.", last]
+    lines = [("path", "text", "n"), *((f"{n}.wav", text, "1") for n, text in enumerate(texts))]
+    assert read("\n".join(map(delimiter.join, lines)))["text"] == texts
+
+
+def test_paired_quotes_with_two_readings_are_refused():
+    text = 'file,text\na,"Go on\nb,wait\nc,stop"\n'
+    assert "lines 2 to 4" in refusal(text)
+    assert read(text, reading=1)["name"] == ["a"]
+
+
+def test_the_phase_of_asvspoof_2021_is_the_split():
+    text = "S a alaw tx A07 spoof notrim eval\nS b alaw tx A07 spoof notrim progress"
+    assert read(text)["split"] == read(text)["subset"] == ["eval", "progress"]
+    assert "split" not in read(text, reading=1)
+    assert read("file,phase\na,eval\nb,hidden")["split"] == ["eval", "hidden"]
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("file,verdict\na,Real\nb,fake", LABELS),
+        ("file,is_fake\na,0\nb,1", ["0", "1"]),
+        ("file,pred,target\na,fake,real\nb,fake,fake", LABELS),
+        ("file,target\na,ann\nb,bob", None),
+        ("file,channel\na,0\nb,1", None),
+    ],
+)
+def test_labels_under_an_unknown_header(text, labels):
+    assert read(text).get("label") == labels
+    assert "label" not in read(text, reading=1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "file,one,two\na,real,fake\nb,fake,real",
+        "file,prediction\na,real\nb,fake",
+        "id,sample,label\n0,1.wav,real\n1,0.wav,fake",
+    ],
+)
+def test_a_header_with_two_readings_is_refused(text):
+    assert "--columns" in refusal(text)

@@ -8,6 +8,7 @@ import numpy as np
 from manilock.analysis.bootstrap import eer_interval
 from manilock.analysis.eer import Floats, Ints, Mask, Ranking, reachable
 from manilock.analysis.trials import NO_CLASS, Trials
+from manilock.model.labels import is_placeholder
 from manilock.model.scores import Decisions, ScoreSettings, Subgroup
 
 _CALIBRATION_BINS = 10
@@ -67,7 +68,8 @@ class Scorer:
         """Where only spoofs have the field, as with attacks, each value meets all bona fide."""
         trials = self._trials
         names, codes = trials.codes(field)
-        shares = field == "attack" or not any(names[c] for c in set(codes[trials.is_bonafide]))
+        of_bonafide = (names[code] for code in np.unique(codes[trials.is_bonafide]))
+        shares = field == "attack" or (field != "label" and all(map(_is_blank, of_bonafide)))
         common = np.flatnonzero(trials.is_bonafide & shares)
         own = np.flatnonzero(~(trials.is_bonafide & shares))
         own = own[np.argsort(codes[own], kind="stable")]
@@ -84,6 +86,10 @@ class Scorer:
         is_higher = self._sign * trials.scores >= threshold
         said = np.where(trials.scored, is_higher != (self._sign > 0), NO_CLASS)
         return _decisions(trials, said, 2, threshold, basis)
+
+
+def _is_blank(value: str) -> bool:
+    return is_placeholder(value) or value.lower() in ("n/a", "na", "nan", "null", "original")
 
 
 def _decisions(

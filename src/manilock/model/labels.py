@@ -21,3 +21,9 @@ def known_class(label: str) -> str | None:
 def normalise_label(label: str) -> str:
     """Return the class that `label` spells. Other labels stay as written."""
     return known_class(label) or label
+
+
+def is_placeholder(value: str) -> bool:
+    """Tell whether this is what a bona fide row holds in a column that describes attacks."""
+    blanks = ("", "-", "a00", "none", "human")
+    return value.lower() in blanks or known_class(value) == BONAFIDE

@@ -36,6 +36,8 @@ class Protocols:
         #: The rules for which no file was found, and which a pin cannot do without.
         self.missing: list[Protocol] = []
 
+        self._reading = options.reading
+
         stood_in_for: list[Protocol] = []
         for rule in options.protocols:
             if rule.outside:
@@ -48,7 +50,13 @@ class Protocols:
             data = self._take(found[0], rule.outside)
             twin = next((r for r in rules.protocols if _is_copy_of(r, rule.path, data)), None)
             stood_in_for += [twin] if twin else []
-            self._parse(data, found[0].path, replace(twin or rule, optional=False), by_user=True)
+            self._parse(
+                data,
+                found[0].path,
+                replace(twin or rule, optional=False),
+                by_user=True,
+                columns=rule.columns,
+            )
 
         self.has_own_list = len(stood_in_for) < len(options.protocols)
 
@@ -79,10 +87,19 @@ class Protocols:
         return data
 
     def _parse(
-        self, data: bytes, origin: str, rule: Protocol, by_user: bool, binding: bool = True
+        self,
+        data: bytes,
+        origin: str,
+        rule: Protocol,
+        by_user: bool,
+        binding: bool = True,
+        columns: Sequence[str] = (),
     ) -> None:
+        """`columns` are the user's. Those of `rule` are otherwise a recipe's."""
         if data.strip() or not rule.optional:
-            table = read_protocol(data, origin, rule.columns)
+            table = read_protocol(
+                data, origin, columns or rule.columns, self._reading, from_recipe=not columns
+            )
             self.listed.append(Listed(rule, table, by_user, binding))
 
 

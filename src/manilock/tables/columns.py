@@ -1,6 +1,6 @@
 """The `--columns` option, which names the columns of a protocol or a score file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from manilock.errors import UsageError
@@ -13,17 +13,21 @@ class ColumnNames(NamedTuple):
     scores: tuple[str, ...] = ()
 
 
+def are_valid_names(names: Sequence[str]) -> bool:
+    kept = [name for name in names if name != "-"]
+    return "name" in kept and all(kept) and len(set(kept)) == len(kept)
+
+
 def parse_columns(given: Iterable[str]) -> ColumnNames:
     """Parse each value of `--columns`. One that has `score` describes the score files."""
     found: dict[str, tuple[str, ...]] = {}
     for text in given:
         names = tuple(name.strip() for name in text.split(","))
-        kept = [name for name in names if name != "-"]
-        if "name" not in kept or not all(kept) or len(set(kept)) < len(kept):
+        if not are_valid_names(names):
             raise UsageError(
                 f"--columns {text} must have 'name' once, and a different word or '-' for each "
                 "other column, as in name,-,label or name,-,score."
             )
-        if found.setdefault("scores" if "score" in kept else "protocol", names) != names:
+        if found.setdefault("scores" if "score" in names else "protocol", names) != names:
             raise UsageError("Give --columns once for the protocol, and once for the scores.")
     return ColumnNames(**found)

@@ -1,6 +1,7 @@
 """What the headers of a table mean, and which row holds them."""
 
 import re
+from collections.abc import Sequence
 
 from manilock.model.labels import known_class
 from manilock.model.paths import media_of
@@ -26,6 +27,9 @@ _FIELDS = {word: field for field, words in _SPELLINGS.items() for word in words.
 _PRECEDENCE = list(_FIELDS)
 
 NAMING = ("name", "id")
+PREDICTION = re.compile(r"pred(?:icted|iction)?s?(?:[-_ ]?(?:label|class))?|decision", re.I)
+
+_LIKE_A_NAME = re.compile(r"[\d./]")
 
 
 def field_name(header: str) -> str | None:
@@ -42,6 +46,39 @@ def find_header(rows: Rows) -> int | None:
         elif any(map(media_of, row)) or known_class(row[-1]):
             break  # The clips have begun, and none of them may be dropped as a title.
     return max(candidates, key=lambda index: _known(rows.cells[index]), default=None)
+
+
+def has_unknown_header(rows: Rows, naming: int) -> bool:
+    """Tell whether the first row is a header in words of its own. In doubt it is a clip's."""
+    first, below = rows.cells[0], [row for row in rows.cells[1:101] if len(row) > naming]
+    if not below or any(map(media_of, first)):
+        return False
+    if is_numbered_header(rows) or len(first) <= naming:
+        return is_numbered_header(rows)
+    if any(map(known_class, first)) or any(cell.isdecimal() for cell in first):
+        return False
+    if all(media_of(row[naming]) for row in below):
+        return True
+    if _LIKE_A_NAME.search(first[naming]):
+        return "label" in map(field_name, first)
+    return _known(first) > 0 or all(_LIKE_A_NAME.search(row[naming]) for row in below)
+
+
+def is_numbered_header(rows: Rows) -> bool:
+    """Tell whether the first row is what pandas writes above unnamed columns: 0, 1, 2."""
+    first, below = rows.cells[0], rows.cells[1:101]
+    numbers = first if first[0] else first[1:]
+    if not below or numbers != tuple(map(str, range(len(numbers)))):
+        return False
+    columns = zip(*below, strict=False)
+    return not first[0] or any(all(re.search("[a-df-z]", c, re.I) for c in col) for col in columns)
+
+
+def are_row_numbers(cells: Sequence[str]) -> bool:
+    """Tell whether the cells count up from 0 or 1."""
+    if len(cells) < 2 or cells[0] not in ("0", "1"):
+        return False
+    return all(cell == str(number) for number, cell in enumerate(cells, int(cells[0])))
 
 
 def naming_column(header: Row, first_row: Row) -> int:

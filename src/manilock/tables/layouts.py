@@ -6,10 +6,12 @@ from collections.abc import Sequence
 
 import msgspec
 
-from manilock.errors import InputError, count
-from manilock.model.labels import BONAFIDE, known_class
+from manilock.errors import InputError, count, some
+from manilock.model.labels import BONAFIDE, is_placeholder, known_class
 from manilock.model.paths import media_of
+from manilock.model.rules import Reading
 from manilock.tables.headers import field_name
+from manilock.tables.label_columns import are_labels
 from manilock.tables.rows import Rows
 
 Columns = dict[str, list[str]]
@@ -27,11 +29,10 @@ _ASVSPOOF = {
         "language",  # 2021 DF
     )
 }
-_NO_ATTACK = {"", "-", "a00", "none", "human"}
 
 
 def named_columns(rows: Rows, names: Sequence[str]) -> Columns:
-    """Return the columns under the names that a recipe gives them, less those named "-"."""
+    """Return the columns under the given names, less those named "-"."""
     if list(names) == ["name"] and not rows.delimiter:
         return _bare_names(rows)
     if list(names) == ["name", "label"]:
@@ -40,7 +41,7 @@ def named_columns(rows: Rows, names: Sequence[str]) -> Columns:
     return {name: values for name, values in columns if name != "-"}
 
 
-def inferred_columns(rows: Rows) -> Columns:
+def inferred_columns(rows: Rows, reading: Reading) -> Columns:
     """Return the columns of an ASVspoof protocol, a `name label` list or a list of names."""
     first = rows.cells[0]
     is_clip = len(first) == 1 or any(media_of(cell) or known_class(cell) for cell in first)
@@ -56,7 +57,11 @@ def inferred_columns(rows: Rows) -> Columns:
     width = max(widths, key=lambda width: (widths[width], width))
 
     if width in _ASVSPOOF and (columns := _asvspoof(rows, width)):
-        return columns
+        if reading == 1:
+            return columns
+        if not are_labels(columns["label"]):
+            raise _unknown_layout(rows, width)
+        return columns | ({"split": columns["subset"]} if "subset" in columns else {})
     if max(widths) == 1 or _is_bare_list(rows):
         return _bare_names(rows)
     spaced = not rows.delimiter and any(media_of(row[-2]) for row in rows.cells if len(row) > 1)
@@ -67,7 +72,13 @@ def inferred_columns(rows: Rows) -> Columns:
         if _are_labels(columns):
             if _opens_with_words(columns):
                 raise _unknown_header(rows)
-            return columns
+            if reading == 1 or are_labels(columns["label"]):
+                return columns
+            raise rows.error(
+                0,
+                f"cannot tell whether {some(sorted(set(columns['label'])))} are labels. Say what "
+                "they are, as in --columns name,label or name,speaker, or add a header.",
+            )
     raise _unknown_layout(rows, width)
 
 
@@ -100,7 +111,7 @@ def _asvspoof(rows: Rows, width: int) -> Columns | None:
 def _third_is_attack(columns: Columns) -> bool:
     """Tell whether bona fide rows leave the third of four columns blank, as no other would be."""
     return all(
-        attack.lower() in _NO_ATTACK or known_class(attack) == BONAFIDE
+        is_placeholder(attack)
         for attack, label in set(zip(columns["attack"], columns["label"], strict=True))
         if known_class(label) == BONAFIDE
     )
@@ -157,7 +168,8 @@ def _unknown_header(rows: Rows) -> InputError:
     return rows.error(
         0,
         f"{rows.text(0)[:80]!r} is neither a clip nor a header that names the clips. "
-        "Head their column 'file', or start the line with '# ' to skip it.",
+        "Name the columns with --columns, head that column 'file', or start the line with '# ' "
+        "to skip it.",
     )
 
 
@@ -167,5 +179,6 @@ def _unknown_layout(rows: Rows, width: int) -> InputError:
     return rows.error(
         index,
         f"cannot tell what the {count(width, 'column')} of {rows.text(index)[:80]!r} are. "
-        f"Name them in a header, such as {example!r}, and quote any name that holds a space.",
+        f"Name them with --columns or in a header, such as {example!r}, and quote any name that "
+        "holds a space.",
     )

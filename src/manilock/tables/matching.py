@@ -110,14 +110,16 @@ class _Files:
 
     def fit(self, name: str, index: int) -> int:
         """Return how many parts of `name` agree with a file's path or id."""
-        stem, path = _stem(_tidy(name)), self._paths[index]
+        stem, path = name_stem(tidy_name(name)), self._paths[index]
         id = self._ids[index]
-        return max(common_tail(stem, _stem(path)), stem.count("/") + 1 if id in (name, stem) else 0)
+        return max(
+            common_tail(stem, name_stem(path)), stem.count("/") + 1 if id in (name, stem) else 0
+        )
 
     def find(self, name: str) -> Found:
         if found := self._by_id.get(name):
             return found
-        name = _tidy(name)
+        name = tidy_name(name)
         if self._litter and is_litter(name):
             return self._closest(self._by_litter_path, name)
         stem = without_media_extension(name)
@@ -125,7 +127,7 @@ class _Files:
             self._by_id.get(stem)
             or self._closest(self._by_stem, stem)
             or self._closest(self._by_other_path, name)
-            or (self.find(_stem(name)) if name.endswith(_DERIVED) else ())
+            or (self.find(name_stem(name)) if name.endswith(_DERIVED) else ())
         )
 
     def find_in_any_case(
@@ -161,11 +163,11 @@ class _Files:
 
     @cached_property
     def _folders(self) -> frozenset[str]:
-        return _folder_names(self._paths)
+        return folder_names(self._paths)
 
     @cached_property
     def _clip_folders(self) -> frozenset[str]:
-        return _folder_names(self._paths[index] for index in self._clips)
+        return folder_names(self._paths[index] for index in self._clips)
 
     @cached_property
     def _top(self) -> str:
@@ -178,10 +180,10 @@ class _Files:
         key = folder, actual = name.rpartition("/")[0], self._paths[found[0]].rpartition("/")[0]
         if len(found) == 1:
             if key not in self._elsewhere:
-                self._elsewhere[key] = self._points_elsewhere(*key, _folder_names([actual + "/"]))
+                self._elsewhere[key] = self._points_elsewhere(*key, folder_names([actual + "/"]))
             return () if self._elsewhere[key] else found
         if (group := (found[0], len(found))) not in self._group_folders:
-            self._group_folders[group] = _folder_names(self._paths[i] for i in found)
+            self._group_folders[group] = folder_names(self._paths[i] for i in found)
         return () if self._points_elsewhere(folder, actual, self._group_folders[group]) else found
 
     def _points_elsewhere(self, folder: str, actual: str, above: frozenset[str]) -> bool:
@@ -201,15 +203,15 @@ class _Files:
         return bool(said and held) and said.isdisjoint(held)
 
 
-def _tidy(name: str) -> str:
+def tidy_name(name: str) -> str:
     return (posixpath.normpath(name) if "./" in name or "//" in name else name).lstrip("/")
 
 
-def _stem(name: str) -> str:
+def name_stem(name: str) -> str:
     return name.rpartition(".")[0] if name.endswith(_DERIVED) else without_media_extension(name)
 
 
-def _folder_names(paths: Iterable[str]) -> frozenset[str]:
+def folder_names(paths: Iterable[str]) -> frozenset[str]:
     """Return the names of the folders above the paths, and the classes that they spell."""
     folders = {path.rpartition("/")[0] for path in paths}
     names = frozenset("/".join(folders).split("/")) - {""}
@@ -235,3 +237,8 @@ def _named_twice(table: ProtocolTable, first: int, second: int, path: str) -> In
         f"{table.names[first]!r} and {table.names[second]!r} both name the clip in {path}. "
         "Remove one of the rows, correct its path, or pin a folder above the ones that they name."
     )
+
+
+def base_name(name: str) -> str:
+    """Return a name's last part, less its extension."""
+    return name_stem(name.replace("\\", "/").rpartition("/")[2])

@@ -1,19 +1,32 @@
 """Protocols and id lists: which clips they name, and what they say about each."""
 
+import re
 from collections.abc import Sequence
 
 import msgspec
 
 from manilock.errors import InputError
 from manilock.model.labels import normalise_label
+from manilock.model.paths import media_of, without_media_extension
 from manilock.model.rules import FIELDS, NEWEST_READING, Reading
+from manilock.tables.columns import are_valid_names
 from manilock.tables.guards import EXPORT_COLUMNS, unguarded
-from manilock.tables.headers import NAMING, column_names, field_name, find_header, naming_column
-from manilock.tables.layouts import inferred_columns, named_columns
+from manilock.tables.headers import (
+    NAMING,
+    column_names,
+    field_name,
+    find_header,
+    has_unknown_header,
+    naming_column,
+)
+from manilock.tables.label_columns import add_label
+from manilock.tables.layouts import Columns, inferred_columns, named_columns
 from manilock.tables.rows import Rows, read_rows
 from manilock.tables.titles import without_title
 
 __all__ = ["ProtocolTable", "field_name", "read_ids", "read_protocol"]
+
+_PHASE = re.compile(r"eval|progress|hidden\w*")
 
 
 class ProtocolTable(msgspec.Struct, frozen=True):
@@ -31,27 +44,87 @@ class ProtocolTable(msgspec.Struct, frozen=True):
 
 
 def read_protocol(
-    data: bytes, origin: str, columns: Sequence[str] = (), reading: Reading = NEWEST_READING
+    data: bytes,
+    origin: str,
+    columns: Sequence[str] = (),
+    reading: Reading = NEWEST_READING,
+    *,
+    from_recipe: bool = False,
 ) -> ProtocolTable:
     """Read a protocol in any known layout.
 
-    `columns` names the columns of a file without a header: "name" names the clip, and "-" skips
-    a column. A header, where there is one, wins.
+    `columns` names the columns: "name" names the clip, and "-" skips a column. The user's names
+    replace a header, whereas a header wins over those of a recipe.
     """
-    kept = [name for name in columns if name != "-"]
-    if columns and ("name" not in kept or not all(kept) or len(set(kept)) < len(kept)):
+    if columns and not are_valid_names(columns):
+        whose, remedy = ("recipe's ", "the recipe") if from_recipe else ("", "--columns")
         raise InputError(
-            f"{origin}: the recipe's columns ({', '.join(columns)}) must include 'name', and "
-            "none but '-' may be empty or repeated. Correct the recipe."
+            f"{origin}: the {whose}columns ({', '.join(columns)}) must include 'name', and "
+            f"none but '-' may be empty or repeated. Correct {remedy}."
         )
-    rows = read_rows(data, origin)
-    if (header := find_header(rows)) is not None:
-        return _read_below_header(rows, header)
+    rows = read_rows(data, origin, reading)
+    header = find_header(rows)
+    if columns and not from_recipe:
+        return _read_as_named(rows, header, columns)
+    if header is not None:
+        table = _read_below_header(rows, header)
+        if reading > 1 and not table.is_export:
+            _refuse_row_numbers(table)
+            add_label(table.fields, origin)
+            _add_phase(table.fields)
+        return table
     rows = without_title(rows)
-    found = named_columns(rows, columns) if columns else inferred_columns(rows)
-    names = clip_names(rows, found.pop("name"))
-    fields = {field: _values(field, cells, dash_is_empty=True) for field, cells in found.items()}
-    return ProtocolTable(origin, names, rows.lines, fields)
+    table = _table(
+        rows, named_columns(rows, columns) if columns else inferred_columns(rows, reading)
+    )
+    if reading > 1:
+        _add_phase(table.fields)
+    return table
+
+
+def _table(rows: Rows, columns: Columns) -> ProtocolTable:
+    names = clip_names(rows, columns.pop("name"))
+    fields = {field: _values(field, cells, dash_is_empty=True) for field, cells in columns.items()}
+    return ProtocolTable(rows.origin, names, rows.lines, fields)
+
+
+def _read_as_named(rows: Rows, header: int | None, names: Sequence[str]) -> ProtocolTable:
+    if header is None:
+        rows = without_title(rows)
+        header = 0 if has_unknown_header(rows, names.index("name")) else None
+    is_guarded = header is not None and set(rows.cells[header]).issuperset(EXPORT_COLUMNS)
+    body = rows if header is None else _body(rows, header)
+    columns = named_columns(body, names)
+    for name in list(columns):
+        if (field := field_name(name)) in FIELDS and field not in columns:
+            columns[field] = columns.pop(name)
+    if is_guarded:
+        columns = {name: list(map(unguarded, cells)) for name, cells in columns.items()}
+    table = _table(body, columns)
+    _add_phase(table.fields)
+    return table
+
+
+def _add_phase(fields: dict[str, list[str | None]]) -> None:
+    """Take the phases of ASVspoof 2021 as splits, since its official figures are for `eval`."""
+    for name, values in list(fields.items()):
+        if name.lower() in ("subset", "phase") and all(
+            _PHASE.fullmatch(v or "") for v in set(values)
+        ):
+            fields.setdefault("split", values)
+
+
+def _refuse_row_numbers(table: ProtocolTable) -> None:
+    if not all(map(str.isdecimal, table.names)):
+        return
+    for field, values in table.fields.items():
+        stems = (without_media_extension(value or "").rpartition("/")[2] for value in values)
+        if all(media_of(value or "") for value in values) and list(stems) != table.names:
+            raise InputError(
+                f"{table.origin}: cannot tell whether the clips are named by numbers, such as "
+                f"{table.names[0]}, or by the column {field!r}. Name the columns with --columns, "
+                "or head the clips' column 'file'."
+            )
 
 
 def read_ids(data: bytes, origin: str) -> list[str]:
@@ -67,12 +140,17 @@ def read_ids(data: bytes, origin: str) -> list[str]:
     return table.names
 
 
-def _read_below_header(rows: Rows, index: int) -> ProtocolTable:
+def _body(rows: Rows, index: int) -> Rows:
     header, body = rows.cells[index], rows.after(index)
     if not body.cells:
         raise rows.error(index, "no rows follow this header. Check that the file is complete.")
     if header in body.cells:
         raise body.error(body.cells.index(header), "the header is repeated. Remove this line.")
+    return body
+
+
+def _read_below_header(rows: Rows, index: int) -> ProtocolTable:
+    header, body = rows.cells[index], _body(rows, index)
     while not header[-1] and not any(any(row[len(header) - 1 :]) for row in body.cells):
         header = header[:-1]
 

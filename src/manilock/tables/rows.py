@@ -4,13 +4,14 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import compress, islice
+from itertools import compress, dropwhile, islice
 from operator import itemgetter
 
 import msgspec
 
 from manilock.errors import InputError, count
 from manilock.model.paths import nfc
+from manilock.model.rules import NEWEST_READING, Reading
 
 #: Ten times the largest protocols in use, which have some 700,000 rows.
 MAX_BYTES = 512 * 2**20
@@ -24,6 +25,7 @@ _DECLARED_DELIMITER = re.compile(r'"?sep=(.)"?[,;\t ]*', re.IGNORECASE)
 # Without the space, "#1.wav" and a column headed "#" would vanish.
 _COMMENT = re.compile(r"#+(?: |$)")
 _QUOTED = re.compile(rf'(?<![^\n {_DELIMITERS}])"(?:[^"]|"")*+"(?![^\n {_DELIMITERS}])')
+_ALL_QUOTED = re.compile(rf'(?:"(?:[^"]|"")*+"[{_DELIMITERS}]?){{2,}}')
 _WORD = re.compile(r'"([^"]*)"(?!\S)|(\S+)')
 
 
@@ -77,7 +79,7 @@ class Rows(msgspec.Struct, frozen=True):
         )
 
 
-def read_rows(data: bytes, origin: str) -> Rows:
+def read_rows(data: bytes, origin: str, reading: Reading = NEWEST_READING) -> Rows:
     """Split UTF-8 text into at least one row, in NFC, leaving out empty rows and comments."""
     text = _decode(data, origin)
     source = text.split("\n")
@@ -87,12 +89,14 @@ def read_rows(data: bytes, origin: str) -> Rows:
 
     # Tuples, unlike lists, drop out of the garbage collector's sight: twice as fast at scale.
     cells: list[Row]
-    if '"' not in text and delimiter:
+    # A writer that quotes every cell leaves no stray quote.
+    check_quotes = reading > 1 and '"' in text and not _ALL_QUOTED.fullmatch(source[0])
+    if delimiter and ('"' not in text or (check_quotes and _is_unquoted(source, delimiter))):
         cells = [tuple(map(str.strip, line.split(delimiter))) for line in source]
     elif '"' not in text:
         cells = list(map(tuple, map(str.split, source)))
     elif delimiter:
-        cells = list(_quoted_rows(source, delimiter, origin))
+        cells = list(_quoted_rows(source, delimiter, origin, check_quotes))
     else:
         cells = [tuple(map("".join, _WORD.findall(line))) for line in source]
 
@@ -145,7 +149,24 @@ def _find_delimiter(source: list[str]) -> str | None:
     return best if evenness(best) else None
 
 
-def _quoted_rows(source: list[str], delimiter: str, origin: str) -> Iterator[Row]:
+def _is_unquoted(source: list[str], delimiter: str) -> bool:
+    """Tell whether quotes are only text, as in the lists of Common Voice and LJSpeech.
+
+    They are if every line below the title is a whole row, and a cell leaves its quote open.
+    """
+    if delimiter not in "\t|":
+        return False
+    lines = [line for line in source if line.strip() and not _COMMENT.match(line.lstrip())]
+    widths = dropwhile(lambda width: width == 0, (line.count(delimiter) for line in lines))
+    if len(set(widths)) != 1:
+        return False
+    unclosed = (_QUOTED.sub("", line) for line in lines if '"' in line)
+    return any(cell.lstrip().startswith('"') for line in unclosed for cell in line.split(delimiter))
+
+
+def _quoted_rows(
+    source: list[str], delimiter: str, origin: str, check_quotes: bool
+) -> Iterator[Row]:
     """Yield a row for each line: an empty one where a line continues a quoted cell."""
     # The added line lets a quote that the last line leaves open run over, like any other.
     lines = [line + "\n" for line in [*source, ""]]
@@ -153,10 +174,17 @@ def _quoted_rows(source: list[str], delimiter: str, origin: str) -> Iterator[Row
     start = 0
     try:
         while start < len(source):
-            yield tuple(map(str.strip, next(reader)))
+            yield (row := tuple(map(str.strip, next(reader))))
             if (end := reader.line_num) > start + 1:
                 # Only here can a stray quote swallow rows, so only here is the syntax strict.
                 next(csv.reader(lines[start:end], reader.dialect, strict=True))
+                widths = {source[line].count(delimiter) + 1 for line in (start, end - 1)}
+                if check_quotes and widths == {len(row)}:
+                    raise InputError(
+                        f"{origin}, lines {start + 1} to {end}: these are either several rows with "
+                        "stray quotes, or one row with a quoted value. Remove the quotes, or save "
+                        "the file with every value quoted."
+                    )
                 yield from [()] * (end - start - 1)
             start = end
     except csv.Error:

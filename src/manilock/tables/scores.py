@@ -2,26 +2,21 @@
 
 import math
 import re
+from collections.abc import Sequence
 
 import msgspec
 
-from manilock.errors import InputError, some
+from manilock.errors import InputError, UsageError, some
 from manilock.model.labels import known_class
 from manilock.model.paths import media_of
-from manilock.tables.headers import NAMING, field_name, naming_column
+from manilock.tables.headers import NAMING, PREDICTION, field_name, is_numbered_header
 from manilock.tables.protocol import ProtocolTable, clip_names
 from manilock.tables.rows import Row, Rows, read_rows
+from manilock.tables.score_cells import FAILURE, NUMBER, holds_decimal, is_score, unwrapped
+from manilock.tables.score_columns import SCORE_HEADER, ClipTest, ScoreColumns
 from manilock.tables.titles import MOST_TITLE_ROWS, without_title
 
-_NUMBER = re.compile(r"[-+\u2212]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?|inf|infinity)", re.I)
-_FAILURE = re.compile(
-    r"|-+|[-+]?nan|<?na>?|#?n/a|null|none|missing|skipped|timeout|(?:error|fail(?:ed|ure)?)\b.*"
-    r"|#[a-z/0]+[!?]",
-    re.I,
-)
 _SPACED_DECIMAL_COMMA = re.compile(r"[^,]*[^,\s] +[-+]?\d+,\d+(?:e[-+]?\d+)?", re.I)
-_SCORE_HEADER = re.compile(r"score|logit|llr|prob|^p[-_ (]|^output$|^pred(?:iction)?s?$", re.I)
-_PREDICTION_HEADER = re.compile(r"pred(?:icted|iction)?(?:[-_ ]?(?:label|class))?|decision", re.I)
 
 
 class ScoreTable(msgspec.Struct, frozen=True):
@@ -31,28 +26,54 @@ class ScoreTable(msgspec.Struct, frozen=True):
     scores: list[float]
 
 
-def read_scores(data: bytes, origin: str, column: str | None = None) -> ScoreTable:
-    """Read a score file. `column` names the scores' column, by its header or number from 1."""
+def read_scores(
+    data: bytes,
+    origin: str,
+    column: str | None = None,
+    columns: Sequence[str] = (),
+    names_clips: ClipTest | None = None,
+) -> ScoreTable:
+    """Read a score file.
+
+    `column` names the scores' column, by its header or number from 1. `columns` names them all,
+    and replaces any header. `names_clips` decides between columns that could name the clips.
+    """
+    if column and columns:
+        raise UsageError("--column and --columns both name the scores. Give one of them.")
     rows = _rejoin_decimal_commas(read_rows(data, origin))
-    index = _find_header(rows)
-    if index is None:
-        rows = without_title(rows)
-        names, scores, others = _without_header(rows, column)
+    header, body = _split_header(rows, columns)
+    if columns or any(header[1:]):
+        header = tuple(columns) or header
+        cells = _below_header(body, header)
     else:
-        names, scores, others = _below_header(rows, index, column)
-        rows = rows.after(index)
-    fields: dict[str, list[str | None]] = {
-        field: list(map(known_class, cells)) for field, cells in others.items()
-    }
-    table = ProtocolTable(origin, clip_names(rows, names), rows.lines, fields)
-    return ScoreTable(table, _numbers(rows, scores))
+        cells = _without_header(body, bool(column), names_clips)
+        header += ("",) * (len(cells) - len(header))
+    if columns:
+        naming, scoring = columns.index("name"), columns.index("score")
+    else:
+        table = ScoreColumns(body, header, cells)
+        given = _named_column(body, header, column) if column else None
+        naming = table.find_names(given, names_clips)
+        scoring = table.find_scores(naming) if given is None else given
 
-
-_Columns = tuple[list[str], list[str], dict[str, list[str]]]
-
-
-def _is_score(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell) or _FAILURE.fullmatch(cell))
+    scores, classes = cells[scoring], {}
+    for number, (title, values) in enumerate(zip(header, cells, strict=True)):
+        if number in (naming, scoring):
+            continue
+        if field_name(title) == "label":
+            classes["label"] = values
+        elif PREDICTION.fullmatch(title) and any(map(known_class, set(values))):
+            classes["predicted"] = values
+        elif title.lower() == "status":
+            # A harness may write a stand-in, such as 0, beside its report of a failure.
+            failed = [cell and FAILURE.fullmatch(cell) for cell in values]
+            scores = ["" if bad else score for score, bad in zip(scores, failed, strict=True)]
+    if not any(header[1:]):
+        labels = [values for values in cells if all(map(known_class, values))]
+        classes = {"label": labels[0]} if len(labels) == 1 else {}
+    fields = {field: list(map(known_class, values)) for field, values in classes.items()}
+    named = ProtocolTable(origin, clip_names(body, cells[naming]), body.lines, fields)
+    return ScoreTable(named, _numbers(body, scores))
 
 
 def _rejoin_decimal_commas(rows: Rows) -> Rows:
@@ -70,12 +91,12 @@ def _find_header(rows: Rows) -> int | None:
     """Return the last row, before the scores begin, that has a column for the clips' names."""
     found = None
     for index, row in enumerate(rows.cells[: MOST_TITLE_ROWS + 1]):
-        has_number = any(map(_NUMBER.fullmatch, row[1:]))
+        has_number = any(map(NUMBER.fullmatch, row[1:]))
         if found is not None and (has_number or any(map(media_of, row))):
             break
         # Whatever stands above a header is a title, and no clip may be dropped as one.
         below_clips = any(
-            len(above) == len(row) and _NUMBER.fullmatch(above[-1]) for above in rows.cells[:index]
+            len(above) == len(row) and NUMBER.fullmatch(above[-1]) for above in rows.cells[:index]
         )
         names_clips = any(row[1:]) and any(field_name(cell) in NAMING for cell in row)
         if names_clips and not has_number and not below_clips:
@@ -83,50 +104,46 @@ def _find_header(rows: Rows) -> int | None:
     return found
 
 
-def _below_header(rows: Rows, index: int, column: str | None) -> _Columns:
+def _split_header(rows: Rows, columns: Sequence[str]) -> tuple[Row, Rows]:
+    """Return the header, which is empty if there is none, and the rows of scores."""
+    index = _find_header(rows)
+    if index is None:
+        rows = without_title(rows)
+        if is_numbered_header(rows):
+            return () if rows.cells[0][0] else ("index",), rows.after(0)
+        if not _has_own_header(rows, columns):
+            return (), rows
+        index = 0
     header, body = rows.cells[index], rows.after(index)
     if not body.cells:
         raise rows.error(index, "no scores follow this header. Check that the file is complete.")
     while not header[-1]:
         header = header[:-1]
+    return header, body
+
+
+def _has_own_header(rows: Rows, columns: Sequence[str]) -> bool:
+    """Tell whether the first row is a header that calls the clips by an unknown word."""
+    first = rows.cells[0]
+    if len(first) < 2 or any(media_of(cell) or holds_decimal(cell) for cell in first):
+        return False
+    if any(map(NUMBER.fullmatch, first)):
+        # As in `file,0,1`, above the logits of two classes.
+        return len(columns) > 2 and any(field_name(cell) in NAMING for cell in first)
+    if columns:
+        return len(first) != len(columns) or not is_score(first[columns.index("score")])
+    return any(map(SCORE_HEADER.search, first[1:])) or "score" in first
+
+
+def _below_header(rows: Rows, header: Row) -> list[list[str]]:
     if len(header) == 2 and not rows.delimiter and field_name(header[0]) in NAMING:
-        columns = _names_and_scores(body)
-    else:
-        columns = body.columns(len(header))
-    naming = naming_column(header, tuple(cells[0] for cells in columns))
-    others, numeric = {}, []
-    for number, (title, cells) in enumerate(zip(header, columns, strict=True)):
-        if field_name(title) == "label":
-            others["label"] = cells
-        elif _PREDICTION_HEADER.fullmatch(title) and any(map(known_class, cells)):
-            others["predicted"] = cells
-        elif title and not field_name(title):
-            numeric.append(number)
-    if column:
-        chosen = [_named_column(rows, header, column)]
-    else:
-        chosen = (
-            [number for number in numeric if header[number].lower() == "score"]
-            or [number for number in numeric if _SCORE_HEADER.search(header[number])]
-            or (numeric if len(header) == 2 else [])
-        )
-    if len(chosen) != 1:
-        raise rows.error(
-            index,
-            f"cannot tell which of {some(header, 8)} holds the scores. "
-            "Name it with --column, or head it 'score'.",
-        )
-    scores = columns[chosen[0]]
-    for title, cells in zip(header, columns, strict=True):
-        # A harness may write a stand-in, such as 0, beside its report of a failure.
-        if title.lower() == "status":
-            failed = [cell and _FAILURE.fullmatch(cell) for cell in cells]
-            scores = ["" if bad else score for score, bad in zip(scores, failed, strict=True)]
-    return columns[naming], scores, others
+        return _names_and_scores(rows)
+    return _with_empty_scores(rows, len(header)).columns(len(header))
 
 
-def _without_header(rows: Rows, column: str | None) -> _Columns:
-    """The scores are the one column of numbers. The name comes first, or after a speaker."""
+def _without_header(
+    rows: Rows, column_given: bool, names_clips: ClipTest | None
+) -> list[list[str]]:
     width = max(map(len, rows.cells))
     if rows.delimiter:
         # Spreadsheets pad every row to the width of the sheet.
@@ -134,27 +151,27 @@ def _without_header(rows: Rows, column: str | None) -> _Columns:
             width -= 1
     if width == 1:
         raise rows.error(0, "this row has one column. Give each clip's name, then its score.")
-    if not rows.delimiter and (width == 2 or (not column and _has_spaced_names(rows))):
-        columns = _names_and_scores(rows)
-    else:
-        columns = _with_empty_scores(rows, width).columns(width)
-    distinct = list(map(set, columns))
-    naming = int(len(columns) > 4 and len(distinct[1]) > len(distinct[0]))
-    rest = range(naming + 1, len(columns))
-    labels = [number for number in rest if all(map(known_class, distinct[number]))]
-    numeric = [number for number in rest if any(map(_NUMBER.fullmatch, distinct[number]))]
-    if column:
-        numeric = [_named_column(rows, ("",) * len(columns), column)]
-    if len(numeric) > 1:
-        raise rows.error(
-            0,
-            f"cannot tell which number in {rows.text(0)[:80]!r} is the score. Give its column "
-            "with --column, counting from 1, or write decimals with a point.",
-        )
-    if labels and not numeric:
-        raise rows.error(0, "this row has a label and no score. Check that it is a score file.")
-    others = {"label": columns[labels[0]]} if len(labels) == 1 else {}
-    return columns[naming], columns[numeric[0] if numeric else -1], others
+    if rows.delimiter:
+        return rows.columns(width)
+    if width == 2:
+        return _names_and_scores(rows)
+    if not column_given and _has_spaced_names(rows):
+        joined = _names_and_scores(rows)
+        if not _words_are_columns(rows, joined[0], names_clips):
+            return joined
+    return _with_empty_scores(rows, width).columns(width)
+
+
+def _words_are_columns(rows: Rows, joined: list[str], names_clips: ClipTest | None) -> bool:
+    """Tell `0 a.wav 0.5`, which has a row number, from `take 1.wav 0.5`."""
+    if len(set(map(len, rows.cells))) > 1:
+        return False
+    words = rows.columns(len(rows.cells[0]))[:-1]
+    # A number in front of a path would pass for part of its folder.
+    numeric = any(all(is_score(c) or holds_decimal(c) for c in cells) for cells in words)
+    if names_clips is None:
+        return numeric
+    return (numeric or not names_clips(joined)) and any(map(names_clips, words))
 
 
 def _has_spaced_names(rows: Rows) -> bool:
@@ -162,7 +179,7 @@ def _has_spaced_names(rows: Rows) -> bool:
     long = [row for row in rows.cells if len(row) > 2]
     if any(media_of(row[-2]) for row in long):
         return True
-    if any(known_class(row[-2]) or media_of(row[0]) or _is_score(row[-2]) for row in long):
+    if any(known_class(row[-2]) or media_of(row[0]) or is_score(row[-2]) for row in long):
         return False
     return len({row[0] for row in long}) < len(rows.cells)
 
@@ -204,23 +221,25 @@ def _numbers(rows: Rows, cells: list[str]) -> list[float]:
             return list(map(float, cells))
     except ValueError:
         pass
-    has_points = any("." in cell and _NUMBER.fullmatch(cell) for cell in cells)
+    cells = list(map(unwrapped, cells))
+    has_points = any("." in cell and NUMBER.fullmatch(cell) for cell in cells)
     numbers = []
     for index, cell in enumerate(cells):
-        if _NUMBER.fullmatch(cell) and not (has_points and "," in cell):
+        if NUMBER.fullmatch(cell) and not (has_points and "," in cell):
             numbers.append(float(cell.replace(",", ".").replace("\u2212", "-")))
-        elif _FAILURE.fullmatch(cell):
+        elif FAILURE.fullmatch(cell):
             numbers.append(math.nan)
         elif index == 0 and not re.search(r"\d", cell):
             raise rows.error(
                 index,
                 f"{rows.text(0)[:80]!r} is neither a clip with its score nor a known header. "
-                "Head the columns 'file' and 'score', or start the line with '# ' to skip it.",
+                "Name the columns with --columns, head them 'file' and 'score', or start the line "
+                "with '# ' to skip it.",
             )
         else:
             raise rows.error(
                 index,
                 f"{cell[:40]!r} is not a score. Write a plain number such as -1234.5, "
-                "or nan for a clip that failed.",
+                "or nan for a clip that failed. If the scores are elsewhere, give --columns.",
             )
     return numbers

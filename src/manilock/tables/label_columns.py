@@ -1,0 +1,56 @@
+"""Telling a protocol's labels by their values, where no known header says which they are."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from manilock.errors import InputError, some
+from manilock.model.labels import BONAFIDE, SPOOF, known_class, normalise_label
+from manilock.tables.headers import PREDICTION, field_name
+
+# Labels that stay as written, but that no one would call a speaker or a length.
+_BARE_LABEL = re.compile(
+    r"0|-?1|[01]\.0|true|false|yes|no|human|natural|authentic|original|live|ai|machine|tts|vc"
+    r"|synthetic|synthesi[sz]ed|generated|cloned|replay|(?:non-?)?target|positive|negative",
+    re.I,
+)
+_LABEL_HEADER = re.compile(
+    r"(?:is[-_ ]?)?(?:fake|deepfake|spoof(?:ed)?|real|genuine|bona[-_ ]?fide|synthetic)"
+    r"|targets?|y(?:[-_ ]?true)?|gt|truth|(?:true|gt|binary)[-_ ]?label|label[-_ ]?id",
+    re.I,
+)
+
+
+def are_labels(cells: Iterable[str | None]) -> bool:
+    values = {cell for cell in cells if cell and cell != "-"}
+    return any(map(known_class, values)) or all(map(_BARE_LABEL.fullmatch, values))
+
+
+def add_label(fields: dict[str, list[str | None]], origin: str) -> None:
+    """Where no column is headed as the label, copy the one whose values are labels."""
+    if "label" in fields:
+        return
+    found = [name for name, values in fields.items() if _holds_classes(name, values)] or [
+        name
+        for name, values in fields.items()
+        if _LABEL_HEADER.fullmatch(name) and any(values) and are_labels(values)
+    ]
+    found = [name for name in found if not PREDICTION.fullmatch(name)] or found
+    labels = [[value and normalise_label(value) for value in fields[name]] for name in found]
+    if any(map(PREDICTION.fullmatch, found)) or any(other != labels[0] for other in labels):
+        raise InputError(
+            f"{origin}: cannot tell whether the labels are in {some(found)}. "
+            "Name the columns with --columns, or head the labels 'label'."
+        )
+    if labels:
+        fields["label"] = [None if label == "-" else label for label in labels[0]]
+
+
+def _holds_classes(name: str, values: list[str | None]) -> bool:
+    classes: Counter[str | None] = Counter()
+    for value, rows in Counter(values).items():
+        if value and value != "-":
+            classes[known_class(value)] += rows
+    if BONAFIDE in classes and SPOOF in classes:
+        return 2 * classes[None] < classes.total()
+    return not field_name(name) and set(classes) in ({BONAFIDE}, {SPOOF})
