@@ -192,6 +192,13 @@ def test_pinning_again_follows_a_move_but_not_a_second_copy(project, tmp_path):
     assert places(clone(project, tmp_path / "clone"))[0] == tmp_path / "clone/moved"
 
 
+def test_an_update_moves_a_format_1_pin_to_the_newest_reading(project):
+    shutil.copytree(Path(__file__).parent / "fixtures/format-1", project, dirs_exist_ok=True)
+    assert manilock.link("tiny", "data/folder")
+    manilock.pin("tiny", update=True, reason="Upgrade")
+    assert manilock.show("tiny").pin.options.reading == 2
+
+
 def test_an_update_records_the_paths_of_a_format_1_pin(project, tmp_path):
     pin(project, project / "data", project / "labels.txt")
     as_format_1(project)

@@ -202,7 +202,7 @@ def test_an_outside_protocol_is_checked_where_it_is_linked(project, tmp_path):
     assert {clip.fields for clip in manilock.diff("lab").clips} == {("label", "attack")}
 
     shutil.rmtree(project / ".manilock")
-    with pytest.raises(manilock.SourceError, match="neither linked nor in the project"):
+    with pytest.raises(manilock.SourceError, match="its place here is not known"):
         manilock.verify(source=root)
 
 

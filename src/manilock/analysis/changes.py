@@ -52,6 +52,7 @@ def refreshments(old: Pin, new: Pin) -> list[str]:
     """Return what an update would bring up to date although the pin's version stays."""
     reasons = {
         "Audio facts are added": old.options.bytes_only and not new.options.bytes_only,
+        "It is read by the rules of the newest format": old.options.reading != new.options.reading,
         "What is recorded of the source is renewed": old.origin != new.origin,
         "The transform's libraries are recorded anew": old.transform != new.transform,
     }

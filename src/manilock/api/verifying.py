@@ -197,7 +197,7 @@ def _protocol_advice(name: str, pin: Pin, unchecked: Sequence[str]) -> str:
     fetch = f"Download it with `manilock fetch {name}`, give" if has_address else "Give"
     return (
         f"The labels of {name} cannot be checked: its protocol {some(places)} lies outside the "
-        f"source, and is neither linked nor in the project. {fetch} it with `manilock link {name} "
+        f"source, and its place here is not known. {fetch} it with `manilock link {name} "
         f"--protocol FILE`, or use the manifest's labels with `manilock link {name} --no-protocol`."
     )
 
