@@ -347,7 +347,7 @@ def test_a_colleagues_bag_is_a_side(mine, tmp_path):
     (bag / "data/wav/c1.wav").write_bytes(clip("other"))
     result = manilock.diff("mine", bag)
     assert [c.a for c in result.clips] == ["c1"]
-    assert "departs from its own manifest in 1 file (wav/c1.wav)" in result.notes[0]
+    assert "departs from its own manifest in 1 file (wav/c1.wav)" in result.unchecked[0]
     shutil.rmtree(bag / "data")
     assert manilock.diff(bag, "mine").same
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import pyarrow.compute as pc
+from msgspec.structs import replace
 
 from manilock.analysis.clips import Clips
 from manilock.analysis.findings import find, uneven_changes
@@ -16,10 +17,11 @@ from manilock.model.rules import FIELDS
 
 #: Follows the name of a protocol that lies outside its source.
 OUTSIDE = " (outside the source)"
+Files = dict[str, tuple[str, str]]
 
 
 def shared_fields(a: Manifest, b: Manifest) -> list[str]:
-    """Return the fields to compare. A column that only one protocol has is no change to a clip."""
+    """Return the known fields that either side states, and the other columns that both have."""
     stated = {*a.stated_fields, *b.stated_fields}
     others = [name for name in a.other_columns if name in b.other_columns]
     return [name for name in (*FIELDS, *others) if name in stated]
@@ -66,6 +68,7 @@ def describe(a: Clips, b: Clips, pairing: Pairing, fields: Sequence[str]) -> Dif
     clips += [ClipDiff(a=None, b=b["id"][row]) for row in pairing.added]
     return Diff(
         same=not clips,
+        status="different" if clips else "same",
         a=Side(name="A", clips=len(a)),
         b=Side(name="B", clips=len(b)),
         counts=counts,
@@ -73,6 +76,15 @@ def describe(a: Clips, b: Clips, pairing: Pairing, fields: Sequence[str]) -> Dif
         warnings=tuple(uneven_changes(a, b, pairing)),
         clips=tuple(sorted(clips, key=lambda clip: clip.a or clip.b or "")),
     )
+
+
+def concluded(diff: Diff, differs: bool) -> Diff:
+    """Give the verdict. A difference that was found stands, whatever else is unchecked."""
+    if differs:
+        return replace(diff, same=False, status="different")
+    if diff.unchecked:
+        return replace(diff, same=False, status="not established")
+    return replace(diff, same=True, status="same")
 
 
 def _detail(a: Clips, b: Clips, pair: Pair) -> str:
@@ -97,7 +109,11 @@ def _detail(a: Clips, b: Clips, pair: Pair) -> str:
 
 def other_files(a: Manifest, b: Manifest, same_source: bool) -> Iterator[FileDiff]:
     """Compare the files that are not clips. Between two sources, packing makes no difference."""
-    old, new = (_files(manifest, same_source) for manifest in (a, b))
+    old, new = (file_hashes(manifest, same_source) for manifest in (a, b))
+    yield from changed_files(old, new)
+
+
+def changed_files(old: Files, new: Files) -> Iterator[FileDiff]:
     for path in sorted(old.keys() | new.keys()):
         if path not in new:
             yield FileDiff(path=path, role=old[path][0], change="removed")
@@ -121,7 +137,8 @@ def moved_clips(a: Manifest, b: Manifest, pairing: Pairing) -> Iterator[FileDiff
                 yield FileDiff(path=path, role=CLIP, change=change)  # type: ignore[arg-type]
 
 
-def _files(manifest: Manifest, same_source: bool) -> dict[str, tuple[str, str]]:
+def file_hashes(manifest: Manifest, same_source: bool) -> Files:
+    """Return the role and SHA-256 of each file that is not a clip."""
     others = Manifest(manifest.table.filter(pc.invert(manifest.has_role(CLIP))))
     top = "" if same_source or not len(others) else top_of(manifest)
     rows = zip(*map(others.values, ("path", "role", "sha256", "outside")), strict=True)

@@ -1,17 +1,22 @@
 """Comparing two opened sides, with their audio where it is at hand."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Container, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from manilock.analysis.clips import Clips
-from manilock.analysis.diff import describe, moved_clips, other_files, shared_fields
+from manilock.analysis.diff import concluded, describe, moved_clips, shared_fields
+from manilock.analysis.field_matching import match_columns
 from manilock.analysis.pairing import pair_clips, unsettled_rows
+from manilock.api.other_files import compare_files
+from manilock.api.shard_columns import compare_shards
 from manilock.api.sides import Opened
+from manilock.api.unread_protocols import check_unread
 from manilock.errors import count, some
-from manilock.model.differences import Diff, FileDiff, Finding, Side
-from manilock.model.manifest import AUDIO_COLUMNS, UNLISTED
+from manilock.model.differences import Diff, Finding, Side
+from manilock.model.labels import known_class
+from manilock.model.manifest import AUDIO_COLUMNS, tally
 from manilock.scan.reading import ALWAYS, read_items
 from manilock.scan.workers import Workers
 
@@ -21,9 +26,84 @@ if TYPE_CHECKING:
 _ALIKE = "the same after the transform"
 
 
-def compare(a: Opened, b: Opened, audio: bool, workers: Workers, same_source: bool) -> Diff:
+def compare(
+    a: Opened,
+    b: Opened,
+    audio: bool,
+    workers: Workers,
+    same_source: bool,
+    bonafide: str | None = None,
+    ignored: Container[str] = (),
+) -> Diff:
+    """`ignored` holds the paths of files that one side is known to lack."""
     stated = shared_fields(a.manifest, b.manifest)
     fields = [f for f in stated if all(side.knows is None or f in side.knows for side in (a, b))]
+    result = _compare_clips(a, b, fields, audio, workers, same_source)
+    if any(side.pin and side.pin.transform for side in (a, b)):
+        result = _through_transforms(result, a, b, workers if audio else None)
+
+    only_a, only_b = ([c for c in _columns(side) if c not in fields] for side in (a, b))
+    if has_bytes := "sha256" in only_a and "sha256" in only_b:
+        only_a.remove("sha256")
+        only_b.remove("sha256")
+    matching = match_columns(a.manifest, b.manifest, only_a, only_b, "label" in fields)
+    fields = ["sha256"] * has_bytes + fields + matching.equal
+    one_sided = [[name for name in names if name != "sha256"] for names in matching.only]
+    files = compare_files(a, b, same_source, "label" in fields, any(one_sided), ignored)
+    differs = bool(result.clips or result.transform or result.files or files.differ)
+
+    unchecked = [*a.unchecked, *b.unchecked]
+    unchecked += [
+        f"{a.name} has the column {x} and {b.name} has {y}, which differ and may mean the same. "
+        "Name the protocol's columns with --columns, as in name,label, with - for one to skip."
+        for x, y in matching.ambiguous[:1]
+    ]
+    lent, findings = [set(a.borrowed), set(b.borrowed)], list(result.findings)
+    # These read more data, and cannot undo a difference.
+    if not differs and not same_source:
+        for side, other, its_lent in zip((a, b), (b, a), lent, strict=True):
+            unread = check_unread(side, other, bonafide)
+            unchecked += unread.unchecked
+            its_lent -= unread.confirmed
+            fields += sorted(unread.confirmed)
+        shards = compare_shards(a, b, audio)
+        unchecked += shards.unchecked
+        fields += shards.changed
+        for column, clips in shards.changed.items():
+            if clips:
+                text = f"The shards' column {column} differs for {count(clips, 'clip')}"
+                findings.append(Finding(kind="field", clips=clips, text=text))
+                differs = True
+
+    borrowed = lent[0] | lent[1]
+    compared = [
+        "bytes" if field == "sha256" else field
+        for field in dict.fromkeys(fields)
+        if field != "media" and field not in borrowed and len(a.manifest.clips)
+    ]
+    one_sided = [[name for name in names if name not in fields] for names in one_sided]
+    result = replace(
+        result,
+        a=_named(a),
+        b=_named(b),
+        compared=("ids", *compared, *["other files"] * files.any_compared),
+        unchecked=tuple(unchecked),
+        findings=tuple(findings),
+        files=(*files.changes, *result.files),
+        notes=(*_notes(a, b, one_sided, borrowed - {"media"}), *result.notes),
+    )
+    return concluded(result, differs)
+
+
+def _columns(side: Opened) -> list[str]:
+    """Return what a side holds for each clip, besides its id."""
+    hashed = not side.manifest.table["sha256"].null_count
+    return ["sha256"] * hashed + [field for field in side.fields if field != "media"]
+
+
+def _compare_clips(
+    a: Opened, b: Opened, fields: Sequence[str], audio: bool, workers: Workers, same_source: bool
+) -> Diff:
     old, new = Clips(a.manifest), Clips(b.manifest)
     pairing = pair_clips(old, new, fields)
     wanted = unsettled_rows(pairing)
@@ -39,28 +119,27 @@ def compare(a: Opened, b: Opened, audio: bool, workers: Workers, same_source: bo
         from manilock.analysis.recordings import pair_recordings
 
         pair_recordings(old, new, pairing, listener.compare)
+    moved = tuple(moved_clips(a.manifest, b.manifest, pairing)) if same_source else ()
+    return replace(describe(old, new, pairing, fields), files=moved, notes=tuple(listener.notes()))
 
-    result = describe(old, new, pairing, fields)
-    if any(side.pin and side.pin.transform for side in (a, b)):
-        result = _through_transforms(result, a, b, workers if audio else None)
-    listed_only = a.clips_only or b.clips_only
-    files = [] if listed_only else list(other_files(a.manifest, b.manifest, same_source))
-    if same_source:
-        files += moved_clips(a.manifest, b.manifest, pairing)
-    weighty = [file for file in files if _counts(file, a, b, "label" in fields)]
-    notes = a.notes + b.notes
-    if not notes and (skipped := [field for field in stated if field not in fields]):
-        notes = [f"Only one side gives {some(skipped, 5)}, so that was not compared."]
+
+def _notes(
+    a: Opened, b: Opened, one_sided: Sequence[Sequence[str]], borrowed: Collection[str]
+) -> Iterator[str]:
+    for side, other, names in zip((a, b), (b, a), one_sided, strict=True):
+        if names and not other.notes:
+            yield f"Only {side.name} gives {some(names, 5)}, so that was not compared."
+        if lacking := [field for field in side.borrowed if field in borrowed]:
+            yield f"{side.name} has no {some(lacking, 5)} of its own, so that was not compared."
+        ours, theirs = (list(tally(one.manifest.clips["label"])) for one in (side, other))
+        if len(ours) == 2 and not any(map(known_class, ours)) and any(map(known_class, theirs)):
+            yield (
+                f"The labels of {side.name} are {some(ours)}. Say which is bona fide with "
+                "--bonafide VALUE."
+            )
     if a.pin and b.pin and str(a.pin.selection) != str(b.pin.selection):
-        notes.append(f"The selections differ: A takes {a.pin.selection}; B {b.pin.selection}.")
-    return replace(
-        result,
-        same=result.same and not weighty,
-        a=_named(a),
-        b=_named(b),
-        files=tuple(files),
-        notes=(*notes, *listener.notes()),
-    )
+        yield f"The selections differ: A takes {a.pin.selection}; B {b.pin.selection}."
+    yield from a.notes + b.notes
 
 
 def _through_transforms(result: Diff, a: Opened, b: Opened, workers: Workers | None) -> Diff:
@@ -84,25 +163,10 @@ def _through_transforms(result: Diff, a: Opened, b: Opened, workers: Workers | N
     finding = Finding(kind="same-after-transform", clips=len(alike), text=text)
     return replace(
         result,
-        same=result.same and not steps,
         transform=steps,
         clips=clips,
         findings=(*result.findings, finding) if alike else result.findings,
     )
-
-
-def _counts(file: FileDiff, a: Opened, b: Opened, labels_compared: bool) -> bool:
-    """Tell whether a file that is no clip makes two sides differ.
-
-    Two labelled renditions are their clips. Without labels, any file may be the protocol or the
-    checkpoint; and a copy of a pin must hold no other media.
-    """
-    listed = any(side.manifest.table["size"].null_count for side in (a, b))
-    if file.change != "changed" and listed:
-        return False  # A list of hashes may well leave out all but the clips.
-    if not labels_compared:
-        return True
-    return file.role == UNLISTED and file.change == "added" and bool(a.pin) and not b.pin
 
 
 class _Listener:

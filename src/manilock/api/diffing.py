@@ -11,7 +11,7 @@ from manilock.api.comparing import compare
 from manilock.api.drift import drift, merged
 from manilock.api.recorded import compare_runs, names_run
 from manilock.api.requests import given_recipe
-from manilock.api.sides import open_sides
+from manilock.api.sides import ReadOptions, open_sides
 from manilock.errors import InputError, UsageError, some
 from manilock.model.comparison import Comparison
 from manilock.model.progress import Progress
@@ -21,6 +21,7 @@ from manilock.model.scores import DRAWS, Higher, Rule
 from manilock.reports.sharing import Shareable
 from manilock.scan.workers import Workers
 from manilock.store.project import Project
+from manilock.tables.columns import parse_columns
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -56,8 +57,9 @@ def diff(
 
     A side is a pin, `NAME~1` for its previous version, `git:REV:NAME`, a manifest file, a source,
     a protocol or a `sha256sum` list. `protocol` (one, or one for each) and `recipe` say how to
-    read sources. Without `audio`, pins are compared by their manifests alone. Two runs give a
-    `RunDiff`.
+    read sources; `columns` and `bonafide` how to read protocols. Without `audio`, pins are compared
+    by their manifests alone. The result is false only where its `status` is `same`. Two runs give
+    a `RunDiff`.
 
     `html` names a page to write, which holds audio only with `players`, and `table` a CSV or
     Parquet file of the clips that differ. Either, or `detailed`, fills `breakdown` and `plots`.
@@ -73,8 +75,9 @@ def diff(
         return compare_runs(texts[0], texts[1], found.root)
     if isinstance(recipe, os.PathLike):
         recipe = os.fspath(recipe)
-    if len(texts) < 2 and (protocols or recipe):
-        raise UsageError("--protocol and --recipe say how to read a source. Name two sides.")
+    named = parse_columns(as_tuple(columns)).protocol
+    if len(texts) < 2 and (protocols or recipe or named):
+        raise UsageError("--protocol, --recipe and --columns say how to read a side. Name two.")
     if len(texts) == 1 and ("~" in texts[0] or ":" in texts[0] or os.sep in texts[0]):
         raise UsageError(
             f"Only a pin can be compared with its data. Name a second side for {texts[0]}."
@@ -91,10 +94,11 @@ def diff(
     sides: reporting.Sides = {}
     with Workers(jobs, executor, progress) as workers:
         if len(texts) == 2:
-            given = given_recipe(recipe) if recipe else None
-            first, second = open_sides(texts, protocols, given, found, workers)
+            rules = given_recipe(recipe).rules if recipe else None
+            given = ReadOptions(protocols=protocols, rules=rules, columns=named, bonafide=bonafide)
+            first, second = open_sides(texts, given, found, workers)
             sides[None] = first, second
-            compared = compare(first, second, audio, workers, same_source=False)
+            compared = compare(first, second, audio, workers, same_source=False, bonafide=bonafide)
         else:
             drifts = {}
             for name in names:

@@ -2,11 +2,11 @@
 
 from msgspec.structs import astuple, replace
 
-from manilock.analysis.diff import OUTSIDE
+from manilock.analysis.diff import OUTSIDE, concluded
 from manilock.api.common import protocols_at_hand, require_location
 from manilock.api.comparing import compare
 from manilock.api.sides import Opened, open_plan, open_stored
-from manilock.errors import SourceError
+from manilock.errors import SourceError, some
 from manilock.model.differences import Diff, DiffCounts, Side
 from manilock.scan.choosing import Plan
 from manilock.scan.locating import locate
@@ -40,14 +40,21 @@ def drift(
     if not len(now.manifest) and len(manifest) > 1:
         raise SourceError(f"{location.root} is empty. Check that its disk is mounted.")
 
-    excused = set(manifest.table["path"].filter(manifest.table["outside"]).to_pylist())
-    excused = {name + OUTSIDE for name in excused - location.protocols.keys()}
+    outside = set(manifest.table["path"].filter(manifest.table["outside"]).to_pylist())
+    unlinked = sorted(outside - location.protocols.keys())
+    ignored = {protocol + OUTSIDE for protocol in unlinked}
+    if unlinked:
+        now.knows = ()
+    if unlinked and not location.no_protocol:
+        now.unchecked.append(
+            f"The protocol {some(unlinked)} is not linked here, so the labels were not compared. "
+            f"Run `manilock link {name} --protocol FILE`, or `manilock link {name} --no-protocol` "
+            "to use the manifest's labels."
+        )
     if manifest.shards and len(now.manifest.clips) and not now.manifest.shards:
         # Files that were laid out from shards have left the shards' columns behind.
-        now.knows, excused = (), excused | manifest.shards.keys()
-    result = compare(pinned, now, audio, workers, same_source=True)
-    files = tuple(file for file in result.files if file.path not in excused)
-    return replace(result, files=files, same=not (result.clips or files)), (pinned, now)
+        now.knows, ignored = (), ignored | manifest.shards.keys()
+    return compare(pinned, now, audio, workers, same_source=True, ignored=ignored), (pinned, now)
 
 
 def merged(diffs: dict[str, Diff]) -> Diff:
@@ -56,8 +63,17 @@ def merged(diffs: dict[str, Diff]) -> Diff:
     totals = map(sum, zip(*(astuple(diff.counts) for diff in diffs.values()), strict=True))
     counts = DiffCounts(**dict(zip(DiffCounts.__struct_fields__, totals, strict=True)))
     named = diffs.items()
-    return Diff(
-        same=all(diff.same for diff in diffs.values()),
+    pins_of: dict[str, list[str]] = {}
+    for name, diff in named:
+        for what in diff.compared:
+            pins_of.setdefault(what, []).append(name)
+    result = Diff(
+        same=False,
+        compared=tuple(
+            what if len(pins) == len(diffs) else f"{what} (of {some(pins)})"
+            for what, pins in pins_of.items()
+        ),
+        unchecked=tuple(f"{name}: {text}" for name, diff in named for text in diff.unchecked),
         a=Side(name="the lock", clips=counts.a),
         b=Side(name="the data", clips=counts.b),
         counts=counts,
@@ -69,3 +85,4 @@ def merged(diffs: dict[str, Diff]) -> Diff:
         notes=tuple(f"{name}: {note}" for name, diff in named for note in diff.notes),
         warnings=tuple(f"{name}: {text}" for name, diff in named for text in diff.warnings),
     )
+    return concluded(result, any(diff.status == "different" for diff in diffs.values()))

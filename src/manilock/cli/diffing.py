@@ -61,7 +61,8 @@ def diff(as_json: bool, no_audio: bool, form: str, **options: Any) -> int:
 
     With one pin or none, compare the lock with the data. Otherwise each of A and B is a pin,
     NAME~1 for its previous version, git:REV:NAME, a manifest, a source, a protocol or a
-    sha256sum list. Two runs can be compared too.
+    sha256sum list. Two runs can be compared too. Exits 2 if no difference was found, but
+    something could not be compared.
     """
     from manilock.model.record_results import RunDiff
     from manilock.reports.claims import conflicts_noted
@@ -88,8 +89,10 @@ def diff(as_json: bool, no_audio: bool, form: str, **options: Any) -> int:
     if as_markdown:
         from manilock.reports.markdown import markdown
 
-        return report(result, as_json, markdown, result.same)
-    return report(result, as_json, text, result.same)
+        status = report(result, as_json, markdown, result.same)
+    else:
+        status = report(result, as_json, text, result.same)
+    return 2 if result.status == "not established" else status
 
 
 @click.command(epilog=examples("demo", "demo /tmp/try-manilock"))

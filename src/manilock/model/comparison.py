@@ -44,7 +44,7 @@ class ScorePlots(Result, frozen=True, kw_only=True):
 
 
 class Comparison(Diff, frozen=True, kw_only=True):
-    """What `diff` returns. True if something differs."""
+    """What `diff` returns. False only if the sides were shown to be the same."""
 
     #: Results that disagree, one claimed on each side.
     conflicts: tuple[Conflict, ...] = ()

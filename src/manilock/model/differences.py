@@ -107,9 +107,15 @@ class Side(Result, frozen=True, kw_only=True):
 
 
 class Diff(Result, frozen=True, kw_only=True):
-    """True if something differs."""
+    """False only if the sides were shown to be the same."""
 
     same: bool
+    #: `not established` means that no difference was found, but something is `unchecked`.
+    status: Literal["same", "different", "not established"] = "different"
+    #: What was compared on both sides: `ids`, `bytes`, each field, and `other files`.
+    compared: tuple[str, ...] = ()
+    #: What could not be compared, and how to supply it.
+    unchecked: tuple[str, ...] = ()
     a: Side
     b: Side
     counts: DiffCounts

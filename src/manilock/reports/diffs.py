@@ -19,14 +19,17 @@ _KINDS = (
 def compared(diff: Diff) -> Iterator[str]:
     sides = " and ".join(f"{side.name} ({count(side.clips, 'clip')})" for side in (diff.a, diff.b))
     if diff.same:
-        yield heading("Same", f"{sides}: no clip differs", "green")
+        yield heading("Same", f"{sides}: no clip differs. {what_was_compared(diff)}.", "green")
+    elif diff.status == "not established":
+        yield heading("Not established", f"{sides}. {what_was_compared(diff)} only.", "yellow")
     else:
         yield heading("Different", sides, "red")
     for finding in diff.findings[:_MOST_FINDINGS]:
         yield f"  {style(safe(finding.text), bold=True)}."
     if len(diff.findings) > _MOST_FINDINGS:
         yield f"  And {count(len(diff.findings) - _MOST_FINDINGS, 'more finding')}."
-    if diff.counts.unchanged and not diff.same:
+    yield from (f"  {safe(text)}" for text in diff.unchecked)
+    if diff.counts.unchanged and diff.status == "different":
         rest = count(diff.counts.unchanged, "other clip" if diff.clips else "clip")
         yield f"  {rest} {'is' if diff.counts.unchanged == 1 else 'are'} unchanged."
     yield from (f"  {style('Transform:', bold=True)} {safe(text)}." for text in diff.transform)
@@ -41,6 +44,11 @@ def compared(diff: Diff) -> Iterator[str]:
         yield style(f"{'Examples' if rest else 'Clips'}{rest}", dim=True)
         yield from table(map(clip_row, examples))
     yield from remarks(diff.notes)
+
+
+def what_was_compared(diff: Diff) -> str:
+    *first, last = ["labels" if what == "label" else what for what in diff.compared] or ["nothing"]
+    return f"Compared {', '.join(first)}{' and ' * bool(first)}{last}"
 
 
 def clip_row(clip: ClipDiff) -> tuple[str, str, str]:

@@ -8,11 +8,24 @@ from manilock.model.comparison import Comparison
 from manilock.model.lock import short
 from manilock.model.scores import ScoreGap
 from manilock.reports import score_plots, text_plots
-from manilock.reports.diffs import clip_row, in_pin
-from manilock.reports.outline import KINDS, breakdowns, conflicts, findings, number_of, shareable
+from manilock.reports.diffs import clip_row, in_pin, what_was_compared
+from manilock.reports.outline import (
+    KINDS,
+    breakdowns,
+    conflicts,
+    findings,
+    number_of,
+    without_local_paths,
+)
 from manilock.reports.picking import examples
+from manilock.reports.text import safe
 
 _MOST_LINES, _LONGEST_TEXT = 20, 400
+_VERDICTS = {
+    "same": "are the same",
+    "different": "differ",
+    "not established": "could not be fully compared",
+}
 # An underscore inside a word is plain already, and ids are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$#!]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")
 _NUMBERED = re.compile(r"^(\d+)([.)] )")
@@ -22,6 +35,7 @@ _LINKED = re.compile(r"(\S*(?:@|://|www\.|#\d|:[a-z_+-]+:)\S*?)(?=[.,;]?(?:\s|$)
 
 def markdown(result: Comparison) -> Iterator[str]:
     """Yield the lines. The breakdown and plots are there if the result is `detailed`."""
+    result = without_local_paths(result)
     writer = _Writer(result)
     yield from writer.summary()
     if result.scores:
@@ -47,10 +61,10 @@ def _code(word: str) -> str:
 
 class _Writer:
     def __init__(self, result: Comparison) -> None:
-        self.result, self.shown = result, shareable(result)
+        self.result = result
 
     def text(self, text: str) -> str:
-        text = self.shown(text).strip()
+        text = safe(text).strip()
         return escaped(text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…")
 
     def table(
@@ -93,7 +107,9 @@ class _Writer:
 
     def summary(self) -> Iterator[str]:
         result = self.result
-        verdict = "are the same" if result.same else "differ"
+        verdict = _VERDICTS[result.status]
+        if result.same:
+            verdict += f" ({self.text(what_was_compared(result).replace('C', 'c', 1))})"
         yield f"## {self.text(result.a.name)} and {self.text(result.b.name)} {verdict}"
         for line in conflicts(result):
             yield from ("", f"> {self.text(line)}")
@@ -103,6 +119,8 @@ class _Writer:
         yield from (f"- {line}." for line in lines[1:_MOST_LINES])
         if len(lines) > _MOST_LINES:
             yield f"- And {count(len(lines) - _MOST_LINES, 'more finding')}."
+        for text in result.unchecked[:_MOST_LINES]:
+            yield from ("", f"> **Not compared:** {self.text(text)}")
         yield from self.warnings(result.warnings)
         yield from self.table(
             ["Side", "Name", "Digest", "Version", "Clips"],

@@ -1,14 +1,17 @@
 """What the page and the Markdown both say, and in what order."""
 
+import os
 from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
 from click import unstyle
+from msgspec.structs import replace
 
 from manilock.errors import count
 from manilock.model.comparison import Comparison, Group
 from manilock.reports.claims import conflicts_noted
+from manilock.reports.diffs import what_was_compared
 from manilock.reports.sharing import Shareable
 
 #: Each kind of change and its meaning, the gravest first.
@@ -45,8 +48,27 @@ class Breakdown(NamedTuple):
         return "(unlabelled)" if self.field == "label" else "(none)"
 
 
-def shareable(result: Comparison) -> Shareable:
-    return Shareable([result.a.name, result.b.name])
+def without_local_paths(result: Comparison) -> Comparison:
+    """Shorten the paths in the text that can hold one. Ids and fields stay as they are."""
+    shown = Shareable([result.a.name, result.b.name])
+
+    def all_shown(texts: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(map(shown, texts))
+
+    gap = result.scores
+    return replace(
+        result,
+        a=replace(result.a, name=shown(result.a.name)),
+        b=replace(result.b, name=shown(result.b.name)),
+        notes=all_shown(result.notes),
+        warnings=all_shown(result.warnings),
+        unchecked=all_shown(result.unchecked),
+        # A list of hashes may name its files by absolute paths.
+        files=tuple(
+            replace(f, path=shown(f.path)) if os.path.isabs(f.path) else f for f in result.files
+        ),
+        scores=gap and replace(gap, notes=all_shown(gap.notes), warnings=all_shown(gap.warnings)),
+    )
 
 
 def conflicts(result: Comparison) -> list[str]:
@@ -59,10 +81,16 @@ def findings(result: Comparison) -> Iterator[tuple[str, str]]:
         yield finding.kind.partition(":")[0].replace("field", "fields"), finding.text
     if result.transform:
         yield "transform", f"The transforms differ: {'; '.join(result.transform)}"
-    if not result.clips:
-        others = ", but other files do"
-        yield "unchanged", "No clip differs" + (others if result.files and not result.same else "")
-    elif unchanged := result.counts.unchanged:
+    if result.same:
+        yield "unchanged", f"No clip differs. {what_was_compared(result)}"
+    elif result.status == "not established":
+        yield (
+            "unknown",
+            f"Whether they are the same is not established. {what_was_compared(result)} only",
+        )
+    elif not result.clips and not result.findings:
+        yield "unchanged", "No clip differs" + (", but other files do" if result.files else "")
+    elif result.clips and (unchanged := result.counts.unchanged):
         verb = "is" if unchanged == 1 else "are"
         yield "unchanged", f"{count(unchanged, 'other clip')} {verb} unchanged"
 

@@ -127,7 +127,7 @@ def _is_all_null(metadata: pq.FileMetaData, name: str) -> bool:
 def _text_columns(shard: pq.ParquetFile, audio: str) -> dict[str, list[str | None]]:
     """Read each column of single values as text, with class numbers turned into their names."""
     features = _features(shard.schema_arrow)
-    wanted = [column.name for column in shard.schema_arrow if _is_scalar(column.type)]
+    wanted = [column.name for column in shard.schema_arrow if is_scalar(column.type)]
     embedded = audio.removesuffix("bytes") + "path"
     if any(shard.schema.column(i).path == embedded for i in range(shard.metadata.num_columns)):
         wanted.append(embedded)
@@ -141,7 +141,7 @@ def _text_columns(shard: pq.ParquetFile, audio: str) -> dict[str, list[str | Non
     return columns
 
 
-def _is_scalar(kind: pa.DataType) -> bool:
+def is_scalar(kind: pa.DataType) -> bool:
     return not pa.types.is_nested(kind) and "binary" not in str(kind)
 
 
