@@ -192,7 +192,7 @@ def test_a_protocol_that_is_not_linked(v1, tmp_path, project, cli):
     shutil.rmtree(v1)
     shutil.rmtree(project / ".manilock")
     for name in ("a", "plain"):
-        cli("link", name, other, status=None)
+        manilock.link(name, other)
     assert "link a --no-protocol" in cli("diff", "a", status=2).stdout
     assert status() == status("a", other) == "not established"
     assert status("a", copy(tmp_path, ".", {"labels.csv": table()})) == "same"
@@ -252,7 +252,7 @@ def test_shards_keep_their_own_labels(v1, tmp_path):
 def test_an_earlier_version_keeps_its_rules(project, tmp_path):
     root = write(tmp_path / "c", {f"x{n}_take.wav": clip(n) for n in range(3)})
     for regex in (r"(?P<id>x\d)_", r"(?P<id>x\d_take)"):
-        recipe = f'format = 1\nname = "mine"\n[[rules.patterns]]\nregex = {json.dumps(regex)}\n'
+        recipe = f'name = "mine"\n[[rules.patterns]]\nregex = {json.dumps(regex)}\n'
         write(project, {"mine.toml": recipe})
         manilock.pin("p", root, recipe="mine.toml", update=True, reason="other ids")
     assert status("p~1", root) == status("p", root) == "same"
