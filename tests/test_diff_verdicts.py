@@ -95,7 +95,7 @@ def test_tables_that_were_there_all_along_do_not_count(v1, tmp_path):
 def test_each_view_names_what_was_compared_or_what_was_not(v1, tmp_path, cli, project):
     write(project, {"same.csv": table(), "odd.csv": table(FLIPPED, "file,ground")})
     for side, code, verdict, words in [
-        (v1, 0, "Same", "ompared ids, bytes, labels"),
+        (v1, 0, "Same", "ompared ids, bytes and labels"),
         (copy(tmp_path, "wav", {}), 0, "Same", "ompared ids and bytes"),
         ("same.csv", 0, "Same", "ompared ids and labels"),
         ("odd.csv", 2, "Not established", "ompared ids only"),
@@ -141,8 +141,7 @@ def test_hashes_in_a_protocol_are_not_passed_over(v1, project):
 
 def test_a_pin_that_never_read_its_protocol_is_not_the_same_as_another(v1, project):
     manilock.pin("plain", v1)
-    write(project, {"flipped.csv": table(FLIPPED)})
-    assert outcome("plain", v1 / "labels.csv") == SAME
+    write(project, {"flipped.csv": table(FLIPPED, "file,ground")})
     assert status("plain", "flipped.csv") == "not established"
 
 

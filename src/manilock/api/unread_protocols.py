@@ -24,6 +24,7 @@ from manilock.tables.rows import MAX_BYTES
 _TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".lst", ".list", ".json", ".jsonl", ".trl", ".trn")
 _PACKED_SUFFIXES = (*(f"{suffix}.gz" for suffix in _TEXT_SUFFIXES), ".parquet")
 _SUFFIXES = (*_TEXT_SUFFIXES, *_PACKED_SUFFIXES)
+_PROSE = re.compile(r"(?:^|/)(?:readme|licen[cs]e|changelog)[^/]*$", re.IGNORECASE)
 _PROBE_BYTES, _MAX_CLASSES, _MAX_TABLES = 65_536, 32, 50
 
 
@@ -78,6 +79,10 @@ def check_unread(side: Opened, other: Opened, bonafide: str | None) -> Unread:
     return found
 
 
+def _may_be_table(path: str) -> bool:
+    return path.lower().endswith(_SUFFIXES) and not _PROSE.search(path)
+
+
 def _clip_names(side: Opened) -> set[str]:
     clips = side.manifest.clips
     names = (*clips["id"].to_pylist(), *clips["path"].to_pylist())
@@ -128,7 +133,7 @@ def _inside(side: Opened, other: Opened) -> Iterator[tuple[str, bytes | None]]:
     wanted = {
         sha256: path
         for sha256, path in side.sidecars(inside=True).items()
-        if sha256 not in skipped and path.lower().endswith(_SUFFIXES)
+        if sha256 not in skipped and _may_be_table(path)
     }
     items = {}
     if wanted and side.root:
@@ -148,7 +153,7 @@ def _beside(side: Opened, other: Opened) -> Iterator[tuple[str, bytes]]:
     own_name = Path(side.root).name.partition(".")[0]
     for folder in side.neighbours:
         try:
-            files = sorted(f for f in Path(folder).iterdir() if f.name.lower().endswith(_SUFFIXES))
+            files = sorted(f for f in Path(folder).iterdir() if _may_be_table(f.name))
         except OSError:
             continue
         for file in files:
