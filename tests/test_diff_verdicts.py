@@ -15,6 +15,7 @@ from manilock.reports.markdown import markdown
 AUDIO = {f"wav/c{n}.wav": clip(n) for n in range(6)}
 CLASSES = ["bonafide", "spoof"] * 3
 FLIPPED = ["spoof", *CLASSES[1:]]
+CODES, OTHER_CODES = ["x", "y"] * 3, ["y", "y", *["x", "y"] * 2]
 BARE = ["1", "0"] * 3
 
 
@@ -66,6 +67,7 @@ def copy(tmp_path, form, files):
         ({"labels.csv": table(FLIPPED, "file,ground")}, ("different", False)),
         ({"meta.csv": table(FLIPPED)}, ("not established", False)),
         ({"meta.csv": table(FLIPPED, "file,ground")}, ("not established", False)),
+        ({"meta.csv": table(CODES, "file,ground")}, ("not established", False)),
         ({"meta.csv": table(BARE)}, ("not established", False)),
         ({"labels.csv": table(), "wav/fixed.csv": table(FLIPPED)}, ("not established", True)),
     ],
@@ -93,7 +95,7 @@ def test_tables_that_were_there_all_along_do_not_count(v1, tmp_path):
 
 
 def test_each_view_names_what_was_compared_or_what_was_not(v1, tmp_path, cli, project):
-    write(project, {"same.csv": table(), "odd.csv": table(FLIPPED, "file,ground")})
+    write(project, {"same.csv": table(), "odd.csv": table(OTHER_CODES, "file,ground")})
     for side, code, verdict, words in [
         (v1, 0, "Same", "ompared ids, bytes and labels"),
         (copy(tmp_path, "wav", {}), 0, "Same", "ompared ids and bytes"),
@@ -111,10 +113,11 @@ def test_each_view_names_what_was_compared_or_what_was_not(v1, tmp_path, cli, pr
 
 
 def test_labels_under_other_headers(v1, project):
-    for name, values in {"p": CLASSES, "q": CLASSES, "r": FLIPPED}.items():
+    for name, values in {"p": CODES, "q": CODES, "r": OTHER_CODES}.items():
         write(project, {f"{name}.csv": table(values, f"file,{name}_col")})
         manilock.pin(name, v1 / "wav", protocol=f"{name}.csv")
-    assert outcome("a", "p.csv") == SAME
+    write(project, {"classes.csv": table(CLASSES, "file,ground")})
+    assert outcome("a", "classes.csv") == SAME
     assert status("p", "q") == status("p.csv", "q.csv") == "same"
     for sides in (("p", "r"), ("p.csv", "r.csv"), ("p", "r.csv"), ("a", "r.csv")):
         assert not manilock.diff(*sides).same
@@ -141,7 +144,7 @@ def test_hashes_in_a_protocol_are_not_passed_over(v1, project):
 
 def test_a_pin_that_never_read_its_protocol_is_not_the_same_as_another(v1, project):
     manilock.pin("plain", v1)
-    write(project, {"flipped.csv": table(FLIPPED, "file,ground")})
+    write(project, {"flipped.csv": table(CODES, "file,ground")})
     assert status("plain", "flipped.csv") == "not established"
 
 
@@ -190,11 +193,14 @@ def test_a_protocol_that_is_not_linked(v1, tmp_path, project, cli):
     other = shutil.copytree(v1 / "wav", tmp_path / "elsewhere/deep/audio")
     shutil.rmtree(v1)
     shutil.rmtree(project / ".manilock")
-    for name in ("a", "plain"):
-        manilock.link(name, other)
+    manilock.link("plain", other)
+    cli("link", "a", other, status=2)
     assert "link a --no-protocol" in cli("diff", "a", status=2).stdout
     assert status() == status("a", other) == "not established"
     assert status("a", copy(tmp_path, ".", {"labels.csv": table()})) == "same"
+    manilock.link("a", no_protocol=True)
+    assert outcome("a") == outcome("a", other) == SAME_BYTES
+    assert manilock.diff().compared == ("ids", "bytes")
     write(other, {"c0.wav": clip("other")})
     assert status() == "different"
 
@@ -268,3 +274,30 @@ def test_reports_keep_ids_and_values_that_look_like_paths(project, tmp_path):
     for text in (html.unescape(Path("r.html").read_text("utf-8")), "\n".join(markdown(result))):
         assert all(value in text for value in values + ids)
         assert "our lists" not in text and "…/" not in text
+
+
+def test_a_protocol_s_private_values_are_compared_but_not_shared(v1, project):
+    def rows(value):
+        return table([f"{label},{value}" for label in CLASSES], "file,label,origin")
+
+    files = {"ann": "/home/ann/x.wav", "bob": "/home/bob/x.wav"}
+    files |= {key: f"https://me:{key}-secret@host/x" for key in ("one", "two")}
+    write(project, {f"{name}.csv": rows(value) for name, value in files.items()})
+    for name in ("ann", "one"):
+        manilock.pin(name, v1 / "wav", protocol=f"{name}.csv")
+        assert outcome(name, f"{name}.csv") == SAME
+    assert outcome("ann", "bob.csv") == outcome("one.csv", "two.csv") == DIFFERENT
+    assert status("one", "two.csv") == "not established"
+    for sides in (("ann.csv", "bob.csv"), ("ann", "bob.csv"), ("one.csv", "two.csv")):
+        result = manilock.diff(*sides, html="r.html")
+        text = Path("r.html").read_text("utf-8") + "".join(markdown(result))
+        assert "/home/" not in text and "-secret" not in text
+
+
+def test_a_second_audio_column_is_compared(project, tmp_path):
+    for name, shift, parts in (("a", 10, 1), ("b", 10, 2), ("c", 20, 1)):
+        noisy = [{"bytes": clip(n + shift), "path": f"{name}{n}.wav"} for n in range(6)]
+        root = shards(tmp_path / name, 0, parts, noisy=noisy)
+        manilock.pin(name, root, audio_column="audio")
+    assert status("a", "b") == status(tmp_path / "a", tmp_path / "b") == "same"
+    assert status("a", "c") == status(tmp_path / "a", tmp_path / "c") == "different"

@@ -25,6 +25,8 @@ def match_columns(
     a: Manifest, b: Manifest, only_a: Sequence[str], only_b: Sequence[str], labels_compared: bool
 ) -> Matching:
     """`only_a` and `only_b` name the columns whose header the other side lacks."""
+    only_a = [name for name in only_a if not _repeats_label(a, name)]
+    only_b = [name for name in only_b if not _repeats_label(b, name)]
     pairs = [pair for pair in product(only_a, only_b) if not RESERVED.issuperset(pair)]
     old, new = aligned(a, b, [x for x, _ in pairs], [y for _, y in pairs])
     equal = [(x, y) for x, y in pairs if old[x] == new[y]]
@@ -45,6 +47,15 @@ def match_columns(
         ambiguous=[(x, y) for x, y in pairs if x in rest_a and y in rest_b and may_match(x, y)],
         only=(rest_a, rest_b),
     )
+
+
+def _repeats_label(manifest: Manifest, column: str) -> bool:
+    """Tell a column that the labels were taken from, and that says nothing more."""
+    if column in RESERVED:
+        return False
+    clips = manifest.clips.select([column, "label"])
+    pairs = clips.group_by([column, "label"], use_threads=False).aggregate([]).to_pydict()
+    return _normalised(pairs[column]) == pairs["label"]
 
 
 def aligned(

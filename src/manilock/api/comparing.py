@@ -3,6 +3,7 @@
 from collections.abc import Collection, Container, Iterator, Sequence
 from typing import TYPE_CHECKING
 
+import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from manilock.analysis.clips import Clips
@@ -17,6 +18,7 @@ from manilock.errors import count, some
 from manilock.model.differences import Diff, Finding, Side
 from manilock.model.labels import known_class
 from manilock.model.manifest import AUDIO_COLUMNS, tally
+from manilock.model.secrets import HIDDEN
 from manilock.scan.reading import ALWAYS, read_items
 from manilock.scan.workers import Workers
 
@@ -58,6 +60,16 @@ def compare(
         "Name the protocol's columns with --columns, as in name,label, with - for one to skip."
         for x, y in matching.ambiguous[:1]
     ]
+    if (a.protocols, a.manifest.shards) != (b.protocols, b.manifest.shards) and not same_source:
+        unchecked += [
+            f"The column {field} holds secrets that are hidden, and may differ. Compare the two "
+            "protocols themselves, or skip that column with --columns."
+            for field in fields
+            if field in a.fields
+            and field in b.fields
+            and _is_hidden(a, field)
+            and _is_hidden(b, field)
+        ]
     lent, findings = [set(a.borrowed), set(b.borrowed)], list(result.findings)
     # These read more data, and cannot undo a difference.
     if not differs and not same_source:
@@ -93,6 +105,10 @@ def compare(
         notes=(*_notes(a, b, one_sided, borrowed - {"media"}), *result.notes),
     )
     return concluded(result, differs)
+
+
+def _is_hidden(side: Opened, field: str) -> bool:
+    return bool(pc.any(pc.match_substring(side.manifest.clips[field], HIDDEN)).as_py())
 
 
 def _columns(side: Opened) -> list[str]:

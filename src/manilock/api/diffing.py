@@ -11,7 +11,8 @@ from manilock.api.comparing import compare
 from manilock.api.drift import drift, merged
 from manilock.api.recorded import compare_runs, names_run
 from manilock.api.requests import given_recipe
-from manilock.api.sides import ReadOptions, open_sides
+from manilock.api.side_pairs import open_sides
+from manilock.api.source_sides import ReadOptions
 from manilock.errors import InputError, UsageError, some
 from manilock.model.comparison import Comparison
 from manilock.model.progress import Progress

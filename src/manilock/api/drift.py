@@ -5,7 +5,8 @@ from msgspec.structs import astuple, replace
 from manilock.analysis.diff import OUTSIDE, concluded
 from manilock.api.common import protocols_at_hand, require_location
 from manilock.api.comparing import compare
-from manilock.api.sides import Opened, open_plan, open_stored
+from manilock.api.sides import Opened, open_stored
+from manilock.api.source_sides import open_plan
 from manilock.errors import SourceError, some
 from manilock.model.differences import Diff, DiffCounts, Side
 from manilock.scan.choosing import Plan

@@ -27,6 +27,9 @@ def compare_shards(a: Opened, b: Opened, read_data: bool) -> ShardColumns:
         return ShardColumns({}, [])
     shards = [_shards_at_hand(side) if read_data else None for side in (a, b)]
     columns = [rows and {name for shard in rows for name in _unread(shard)} for rows in shards]
+    # Both manifests may hold the hashes of a column already.
+    hashed = {name.removesuffix("_sha256") for name in a.fields if name in b.fields}
+    columns = [names and names - hashed for names in columns]
     if set() in columns:
         return ShardColumns({}, [])
     (rows_a, rows_b), (names_a, names_b) = shards, columns

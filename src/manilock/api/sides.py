@@ -5,34 +5,26 @@ import os
 import re
 import subprocess
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
 from manilock.api.common import absolute, find_location, protocols_at_hand, read_table_file
-from manilock.api.requests import protocols_of
 from manilock.errors import InputError, ManilockError, UsageError, count, some
-from manilock.model.labels import BONAFIDE, SPOOF, known_class, normalise_label
 from manilock.model.location import Location
 from manilock.model.lock import LOCK_NAME, Edition, Pin, short
-from manilock.model.manifest import CLIP, SIDECAR, UNLISTED, Manifest, is_manifest, tally
-from manilock.model.paths import glob_pattern, media_of
-from manilock.model.rules import NEWEST_READING, Options, Reading, Rules
+from manilock.model.manifest import SIDECAR, Manifest, is_manifest
+from manilock.model.paths import media_of
+from manilock.model.rules import NEWEST_READING, Reading, Rules
 from manilock.model.value import stored_name
-from manilock.scan.bags import bag_faults, has_payload, is_bag
-from manilock.scan.choosing import Plan
+from manilock.scan.bags import has_payload, is_bag
 from manilock.scan.lists import read_list
 from manilock.scan.locating import clip_items
-from manilock.scan.snapshot import take_snapshot
-from manilock.scan.workers import Workers
-from manilock.sources.addresses import is_remote, origin_of
-from manilock.sources.contents import Scope
+from manilock.sources.addresses import is_remote
 from manilock.sources.pack import Item
 from manilock.store.project import Project, checked_manifest, parse_lock, untrusted_manifest
-from manilock.tables.checksums import BAG_DECLARATION, BAG_MANIFEST, BAG_PAYLOAD, is_checksum_list
+from manilock.tables.checksums import BAG_MANIFEST, is_checksum_list
 
 _LISTS = (".txt", ".csv", ".tsv", ".lst", ".list", ".sha256", ".sha256sum", ".sums", "sums")
 
@@ -88,15 +80,6 @@ class Opened(msgspec.Struct, kw_only=True):
         }
 
 
-class ReadOptions(msgspec.Struct, frozen=True, kw_only=True):
-    """What the user said of how to read the sides."""
-
-    protocols: Sequence[str] = ()
-    rules: Rules | None = None
-    columns: tuple[str, ...] = ()
-    bonafide: str | None = None
-
-
 def open_stored(text: str, project: Project) -> Opened | None:
     """Open a pin, an earlier version, a pin in git or a manifest file; None if `text` is not."""
     if text.startswith("git:") and not is_remote(text):
@@ -139,174 +122,6 @@ def open_list(text: str, other: Opened | None, columns: Sequence[str] = ()) -> O
     return opened
 
 
-def with_classes(
-    manifest: Manifest, name: str, bonafide: str | None, like: Opened | None
-) -> Manifest:
-    """Turn bare labels into classes, by --bonafide or else as the pin `like` did."""
-    import pyarrow as pa
-
-    written = set(tally(manifest.clips["label"]))
-    value = bonafide or (like.pin.options.bonafide if like and like.pin else "")
-    if not value or all(map(known_class, written)):
-        return manifest
-    value = normalise_label(value)
-    if not ((len(written) <= 2 and value in written) or written | {value} == {"0", "1"}):
-        if not bonafide:
-            return manifest
-        raise UsageError(
-            f"--bonafide {bonafide} needs two labels, with {bonafide} among them, but those of "
-            f"{name} are: {some(sorted(written), 8)}."
-        )
-    classes = {label: known_class(label) or SPOOF for label in written} | {value: BONAFIDE}
-    labels = pa.array(map(classes.get, manifest.values("label")), pa.string())
-    table = manifest.table
-    return Manifest(table.set_column(table.column_names.index("label"), "label", labels))
-
-
-def open_source(text: str, like: Opened | None, given: ReadOptions, workers: Workers) -> Opened:
-    """Read a source by the rules of the pin that it is compared with, or by the given ones."""
-    if not is_remote(text) and not os.path.exists(absolute(text)):
-        raise UsageError(
-            f"'{text}' is neither a pin nor a path. `manilock show` lists the pins; check the "
-            "spelling, or that the disk is mounted."
-        )
-    pin, origin = like.pin if like else None, origin_of(text)
-    options = Options(reading=NEWEST_READING)
-    plan = Plan(root="", options=options, lenient=True, known=like.manifest if like else None)
-    if like and pin:
-        own = pin.source == origin.address
-        plan = replace(
-            plan,
-            rules=pin.rules if own else replace(pin.rules, include=()),
-            options=pin.options if own else replace(pin.options, include=()),
-            selection=pin.selection,
-            left_out=set(like.left_out()),
-        )
-    options = replace(plan.options, bytes_only=True)
-    plan = replace(plan, rules=given.rules or plan.rules, options=options)
-    root = origin.obtain(origin.resolve(), Scope(plan.rules, plan.options), workers.progress).root
-    # A pin of a whole bag is compared with the whole bag.
-    bag = root if is_bag(root) and not (like and _holds_bag(like.manifest)) else None
-    plan = replace(plan, root=os.path.join(bag, BAG_PAYLOAD) if bag else root)
-    if given.protocols:
-        protocols, outside = protocols_of(tuple(given.protocols), plan.root)
-        protocols = tuple(replace(rule, columns=given.columns) for rule in protocols)
-        plan = replace(plan, options=replace(options, protocols=protocols), outside=outside)
-        opened = _open_labelled(text, plan, given.bonafide, workers)
-        opened.has_given_protocol = True
-    elif like and pin:
-        opened = _open_like(text, plan, like, given.bonafide, workers)
-    else:
-        opened = open_plan(text, plan, workers)
-    if not len(opened.manifest):
-        raise InputError(f"{text} holds no files. Check the path, and that its disk is mounted.")
-    opened.knows = opened.fields
-    if pin:
-        fixed = [field for field in pin.options.set if field in opened.knows]
-        opened.borrowed = [*opened.borrowed, *fixed]
-    if not opened.complete and not (like and like.location and like.location.no_protocol):
-        opened.unchecked.append(
-            f"The protocol of {text} was not found, so its fields were not compared. Give it with "
-            "--protocol FILE."
-        )
-    if bag:
-        opened.neighbours = [] if given.protocols else [bag]
-        opened.unchecked += [
-            f"{fault} Get the bag again, or name its data folder."
-            for fault in bag_faults(bag, text, opened.manifest)
-        ]
-    return opened
-
-
-def _holds_bag(manifest: Manifest) -> bool:
-    return BAG_DECLARATION in manifest.values("path")
-
-
-def _open_like(
-    name: str, plan: Plan, like: Opened, bonafide: str | None, workers: Workers
-) -> Opened:
-    """Read a source with its own copy of each outside protocol, or else with the pin's."""
-    linked = like.linked
-    if like.root and os.path.realpath(like.root) == os.path.realpath(plan.root):
-        return _open_labelled(name, replace(plan, outside=linked), bonafide, workers)
-    wanted = {*linked, *(rule.path for rule in plan.options.protocols if rule.outside)}
-    places = {
-        protocol: os.path.normpath(os.path.join(plan.root, os.path.relpath(file, like.root)))
-        for protocol, file in linked.items()
-    }
-    own = {
-        protocol: file
-        for protocol in wanted
-        for file in (places.get(protocol, ""), os.path.join(plan.root, protocol))
-        if os.path.isfile(file) and file != linked.get(protocol)
-    }
-    plan = replace(plan, outside=linked | own)
-    opened = _open_labelled(name, plan, bonafide, workers)
-    lent = wanted - own.keys()
-    if (corrected := _with_own_protocols(plan, lent, opened, like)) != plan:
-        plan, opened = corrected, _open_labelled(name, corrected, bonafide, workers)
-    table = opened.manifest.table
-    if lent.intersection(table["path"].filter(table["outside"]).to_pylist()):
-        opened.borrowed = opened.fields
-    if (opened.borrowed or not opened.complete) and not is_remote(name):
-        nearby = (plan.root, *places.values())
-        opened.neighbours = sorted({os.path.dirname(path) for path in nearby})
-    return opened
-
-
-def _with_own_protocols(plan: Plan, lent: Collection[str], opened: Opened, like: Opened) -> Plan:
-    """Take back the pin's protocols where the listing has shown that the source has its own."""
-    shards = set(opened.manifest.shards.values())
-    has_other_shards = not shards <= set(like.manifest.shards.values())
-    inside = opened.sidecars(inside=True)
-    rules = []
-    for rule in plan.options.protocols:
-        namesakes = [path for path in inside.values() if path.rpartition("/")[2] == rule.path]
-        if not (rule.outside and rule.path in lent):
-            rules.append(rule)
-        elif len(namesakes) == 1:
-            is_equal = opened.protocols and opened.protocols <= inside.keys()
-            rules.append(rule if is_equal else replace(rule, path=namesakes[0], outside=False))
-        elif not has_other_shards:
-            rules.append(rule)
-    return replace(plan, options=replace(plan.options, protocols=tuple(rules)))
-
-
-def _open_labelled(name: str, plan: Plan, bonafide: str | None, workers: Workers) -> Opened:
-    # A selection by label needs the classes early, but this side may spell them out already.
-    if plan.selection.where:
-        options = replace(plan.options, bonafide=bonafide or plan.options.bonafide)
-        with suppress(UsageError):
-            return open_plan(name, replace(plan, options=options), workers)
-    return open_plan(name, replace(plan, options=replace(plan.options, bonafide="")), workers)
-
-
-def open_plan(name: str, plan: Plan, workers: Workers) -> Opened:
-    snapshot = take_snapshot(plan, workers)
-    opened = Opened(name=name, manifest=snapshot.manifest, audio=cache(snapshot.clips))
-    opened.root, opened.complete = plan.root, snapshot.complete
-    opened.protocols = {sha256 for _, _, sha256 in snapshot.protocols}
-    opened.absent = snapshot.absent
-    if not snapshot.complete:
-        opened.knows = ()
-        if plan.known:
-            opened.manifest = _unlisted_like(snapshot.manifest, plan.known)
-    return opened
-
-
-def _unlisted_like(manifest: Manifest, known: Manifest) -> Manifest:
-    """Without its protocol, a source would take the files that the pin left unlisted for clips."""
-    import pyarrow.compute as pc
-
-    unlisted = known.table["path"].filter(known.has_role(UNLISTED))
-    table = manifest.table
-    hit = pc.and_(manifest.has_role(CLIP), pc.is_in(table["path"], unlisted))
-    for name, value in (("role", UNLISTED), ("id", None)):
-        column = pc.if_else(hit, value, table[name])
-        table = table.set_column(table.column_names.index(name), name, column)
-    return Manifest(table)
-
-
 def _from_pin(
     text: str, name: str, edition: Edition, manifest: Manifest, project: Project
 ) -> Opened:
@@ -330,20 +145,6 @@ def _from_pin(
     )
     opened.root, opened.absent = location.root if location else "", pin.counts.absent
     return opened
-
-
-def _protocol_hashes(side: Opened) -> set[str]:
-    """Return the hashes of the files that a pin or a manifest read as protocols."""
-    hashes = side.sidecars().keys() - side.sidecars(inside=True).keys()
-    if side.pin:
-        given = tuple(f"/{rule.path}" for rule in side.pin.options.protocols if not rule.outside)
-        globs = [rule.path for rule in side.pin.rules.protocols]
-        hashes |= {
-            sha256
-            for sha256, path in side.sidecars().items()
-            if f"/{path}".endswith(given) or (globs and glob_pattern(globs).fullmatch(path))
-        }
-    return hashes
 
 
 def _earlier(text: str, pin: Pin, back: str) -> Edition:
@@ -401,38 +202,3 @@ def _from_git(text: str, project: Project) -> Opened:
         )
     manifest = checked_manifest(blob(pins[name].manifest), pins[name])
     return _from_pin(text, name, pins[name], manifest, project)
-
-
-def open_sides(
-    texts: Sequence[str], given: ReadOptions, project: Project, workers: Workers
-) -> list[Opened]:
-    """Open pins first, then sources, then lists: each later kind is read like the side before."""
-    sides = [open_stored(text, project) for text in texts]
-    for side in filter(None, sides):
-        side.protocols = _protocol_hashes(side)
-    sources = [i for i, text in enumerate(texts) if not sides[i] and not is_list(text)]
-    if len(given.protocols) > len(sources) or (given.rules and not sources):
-        raise UsageError(
-            "--protocol and --recipe say how to read a source. Give at most one protocol for each "
-            "side that is a folder, archive, shard or address."
-        )
-    if given.columns and not given.protocols and all(sides[i] or i in sources for i in (0, 1)):
-        raise UsageError(
-            "--columns names the columns of a protocol. Give one as a side, or with --protocol."
-        )
-    for turn, index in enumerate(sources):
-        own = replace(given, protocols=given.protocols[turn : turn + 1] or given.protocols)
-        sides[index] = open_source(texts[index], sides[1 - index], own, workers)
-    for index, text in enumerate(texts):
-        sides[index] = sides[index] or open_list(text, sides[1 - index], given.columns)
-    a, b = filter(None, sides)
-    for side, other in ((a, b), (b, a)):
-        # A pin keeps the labels that it has, unless the user says what they mean.
-        like = None if side.pin else other
-        side.manifest = with_classes(side.manifest, side.name, given.bonafide, like)
-    if len(sources) == 2 and len(given.protocols) == 1 and os.path.isfile(given.protocols[0]):
-        # One file that was read for both sides is the protocol of a side only if that holds it.
-        for side in (a, b) if a.protocols == b.protocols else ():
-            if not side.protocols <= side.sidecars(inside=True).keys():
-                side.borrowed = side.fields
-    return [a, b]

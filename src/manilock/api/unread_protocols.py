@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from manilock.analysis.field_matching import aligned, match_columns
-from manilock.api.sides import Opened, with_classes
+from manilock.api.side_pairs import redacted, with_classes
+from manilock.api.sides import Opened
 from manilock.errors import ManilockError
 from manilock.model.labels import known_class
 from manilock.model.paths import without_media_extension
@@ -108,7 +109,7 @@ def _agreed(
     """Return the fields that the table confirms for every clip, or None if it may disagree."""
     rules = other.pin.rules if other.pin else Rules()
     table, _ = read_list(data, name, rules, other.manifest, reading=other.reading)
-    table = with_classes(table, name, bonafide, other)
+    table = with_classes(redacted(table, other), name, bonafide, other)
     shared = [column for column in columns if column in other.fields]
     ours, theirs = aligned(table, other.manifest, ["id", *shared], ["id", *shared])
     if not ours["id"]:

@@ -15,10 +15,10 @@ from manilock.reports.outline import (
     conflicts,
     findings,
     number_of,
+    value_filter,
     without_local_paths,
 )
 from manilock.reports.picking import examples
-from manilock.reports.text import safe
 
 _MOST_LINES, _LONGEST_TEXT = 20, 400
 _VERDICTS = {
@@ -61,10 +61,10 @@ def _code(word: str) -> str:
 
 class _Writer:
     def __init__(self, result: Comparison) -> None:
-        self.result = result
+        self.result, self.shown = result, value_filter(result)
 
     def text(self, text: str) -> str:
-        text = safe(text).strip()
+        text = self.shown(text).strip()
         return escaped(text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…")
 
     def table(

@@ -1,7 +1,7 @@
 """What the page and the Markdown both say, and in what order."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
@@ -10,9 +10,12 @@ from msgspec.structs import replace
 
 from manilock.errors import count
 from manilock.model.comparison import Comparison, Group
+from manilock.model.secrets import redact_secrets
 from manilock.reports.claims import conflicts_noted
 from manilock.reports.diffs import what_was_compared
 from manilock.reports.sharing import Shareable
+from manilock.reports.text import safe
+from manilock.store.local_paths import is_in_home, replace_paths
 
 #: Each kind of change and its meaning, the gravest first.
 KINDS = {
@@ -49,7 +52,7 @@ class Breakdown(NamedTuple):
 
 
 def without_local_paths(result: Comparison) -> Comparison:
-    """Shorten the paths in the text that can hold one. Ids and fields stay as they are."""
+    """Shorten the paths in the text that can hold one."""
     shown = Shareable([result.a.name, result.b.name])
 
     def all_shown(texts: tuple[str, ...]) -> tuple[str, ...]:
@@ -69,6 +72,23 @@ def without_local_paths(result: Comparison) -> Comparison:
         ),
         scores=gap and replace(gap, notes=all_shown(gap.notes), warnings=all_shown(gap.warnings)),
     )
+
+
+def value_filter(result: Comparison) -> Callable[[str], str]:
+    """Return what makes ids and fields fit to share. Only a pin's are known to be so already."""
+    if result.a.digest and result.b.digest:
+        return safe
+    shown = Shareable(())
+
+    def shortened(path: str) -> str | None:
+        return shown(path) if path.startswith("/") or is_in_home(path) else None
+
+    def filtered(text: str) -> str:
+        if "/" in text or "\\" in text:
+            text = replace_paths(redact_secrets(text) if "://" in text else text, shortened)
+        return safe(text)
+
+    return filtered
 
 
 def conflicts(result: Comparison) -> list[str]:

@@ -23,6 +23,8 @@ from manilock.tables.protocol import field_name
 
 #: As the naming column: the shard's name and the row's number.
 ROW_NUMBER = "#"
+#: As the audio column: the usual one. A comparison need not choose, as it covers them all.
+ANY_COLUMN = "*"
 _BYTES_COLUMNS = ("audio", "audio_bytes", "bytes", "wav", "flac", "mp3")
 _BINARY = (pa.binary(), pa.large_binary())
 
@@ -84,7 +86,7 @@ def hash_other_audio(file: Item, rows: ShardRows, chosen: str) -> dict[str, list
     """Return the cells' hashes for each further audio column. The user must have chosen one."""
     with _reading(file.path), open_parquet(file.file) as shard:
         others = columns_with_audio(shard, but=rows.column)
-        if others and chosen != rows.column:
+        if others and chosen not in (rows.column, ANY_COLUMN):
             raise InputError(
                 f"{file.path} has audio in several columns: {some([rows.column, *others], 12)}. "
                 "Pin it with --audio-column COLUMN, naming one whose cells are encoded files. For "

@@ -6,7 +6,7 @@ policy lets it run no other script and make no request.
 
 import hashlib
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import metadata, resources
 from typing import Any
 
@@ -22,7 +22,6 @@ from manilock.reports import outline, score_plots
 from manilock.reports.clip_table import field_of
 from manilock.reports.diffs import clip_row, kind_of
 from manilock.reports.page import sounds
-from manilock.reports.text import safe
 
 MOST_ROWS = 250_000
 _MOST_FILES = 200
@@ -31,12 +30,12 @@ _MOST_FILES = 200
 def page(
     result: Comparison, table: pa.Table, examples: Sequence[sounds.Example], players: bool
 ) -> bytes:
-    result = outline.without_local_paths(result)
+    result, shown = outline.without_local_paths(result), outline.value_filter(result)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        finalize=lambda value: safe(value) if type(value) is str else value,
+        finalize=lambda value: shown(value) if type(value) is str else value,
         trim_blocks=True,
         lstrip_blocks=True,
     )
@@ -51,7 +50,7 @@ def page(
         breakdowns=list(outline.breakdowns(result)),
         figures=[sounds.draw(example, players) for example in examples],
         files=result.files[:_MOST_FILES],
-        rows=_rows(result, table),
+        rows=_rows(result, table, shown),
         most_rows=MOST_ROWS,
         outline=outline,
         sounds=sounds,
@@ -66,7 +65,7 @@ def page(
     return text.encode()
 
 
-def _rows(result: Comparison, table: pa.Table) -> Markup:
+def _rows(result: Comparison, table: pa.Table, shown: Callable[[str], str]) -> Markup:
     """Return the table as JSON, the gravest first. A column holds each of its values once."""
     rank = {kind: index for index, kind in enumerate(outline.KINDS)}
     ranks = [rank[kind_of(clip)] for clip in result.clips]
@@ -87,6 +86,6 @@ def _rows(result: Comparison, table: pa.Table) -> Markup:
     for name, values in columns.items():
         codes: dict[str, int] = {}
         rows = [codes.setdefault(value or "", len(codes)) for value in values]
-        packed[name] = {"values": list(map(safe, codes)), "rows": rows}
+        packed[name] = {"values": list(map(shown, codes)), "rows": rows}
     # No "<" is left, so nothing can end the element that holds this.
     return Markup(msgspec.json.encode(packed).decode().replace("<", "\\u003c"))
