@@ -198,7 +198,7 @@ def test_a_protocol_that_is_not_linked(v1, tmp_path, project, cli):
     assert "link a --no-protocol" in cli("diff", "a", status=2).stdout
     assert status() == status("a", other) == "not established"
     assert status("a", copy(tmp_path, ".", {"labels.csv": table()})) == "same"
-    manilock.link("a", no_protocol=True)
+    cli("link", "a", "--no-protocol")
     assert outcome("a") == outcome("a", other) == SAME_BYTES
     assert manilock.diff().compared == ("ids", "bytes")
     write(other, {"c0.wav": clip("other")})

@@ -55,7 +55,7 @@ def _repeats_label(manifest: Manifest, column: str) -> bool:
         return False
     clips = manifest.clips.select([column, "label"])
     pairs = clips.group_by([column, "label"], use_threads=False).aggregate([]).to_pydict()
-    return _normalised(pairs[column]) == pairs["label"]
+    return _normalised(pairs[column]) == list(pairs["label"])
 
 
 def aligned(

@@ -56,7 +56,7 @@ def compare(
 
     unchecked = [*a.unchecked, *b.unchecked]
     unchecked += [
-        f"{a.name} has the column {x} and {b.name} has {y}, which differ and may mean the same. "
+        f"{a.name} has the column {x} and {b.name} has {y}, which differ and may be one field. "
         "Name the protocol's columns with --columns, as in name,label, with - for one to skip."
         for x, y in matching.ambiguous[:1]
     ]

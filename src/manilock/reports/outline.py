@@ -106,7 +106,7 @@ def findings(result: Comparison) -> Iterator[tuple[str, str]]:
     elif result.status == "not established":
         yield (
             "unknown",
-            f"Whether they are the same is not established. {what_was_compared(result)} only",
+            f"Not established. {what_was_compared(result)} only",
         )
     elif not result.clips and not result.findings:
         yield "unchanged", "No clip differs" + (", but other files do" if result.files else "")
