@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from support.corpora import clip, write
+from support.corpora import clip, dfadd_clips, dfadd_folder, write
 
 import manilock
 from manilock.analysis.eer import eer
 from manilock.errors import InputError
+from manilock.model.paths import media_of
 
 CLIPS = 40
 #: How the protocol and the score file write the clip with each number.
@@ -166,3 +167,14 @@ def test_a_namesake_in_another_split_s_folder_names_no_clip(project):
     assert manilock.score("mine", "test.txt").eer == manilock.score("mine", "copy.txt").eer == 0
     with pytest.raises(InputError, match="names a clip"):
         manilock.score("mine", "dev.txt")
+
+
+def test_a_recipe_s_id_in_another_split_names_no_clip(project):
+    clips = dfadd_clips()
+    manilock.pin("dfadd@lab", write("d", dfadd_folder(clips)), partial=True)
+    rows = [(path, ("VCTK" in path) / 2) for path in dfadd_folder(clips) if media_of(path)]
+    text = "".join(f"/x/{path} {score}\n" for path, score in rows)
+    write(".", {"test.txt": text, "both.txt": text + text.replace("/test/", "/train/")})
+    for file, unmatched in (("test.txt", 0), ("both.txt", len(rows))):
+        result = manilock.score("dfadd@lab", file)
+        assert (result.eer, result.unscored, result.unmatched) == (0, 0, unmatched)

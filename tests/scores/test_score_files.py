@@ -72,6 +72,7 @@ def test_a_failure_is_a_row_with_no_score(text):
         ("a 1 0.5%\nb 0 0.2%\n", "line 1: '0.5%' is not a score.*--columns"),
         ('a,1,"[0.1, 0.9]"\nb,0,"[0.8, 0.2]"\n', "is not a score.*--columns"),
         ("a 1\nb 0\n", "a label and no score.*--columns"),
+        ("a 3.5 nan\nb 2.5 nan\n", "--columns"),
         ("a 1.0 nan\nb 0.0 nan\n", "a label and no score"),
         ("file,pred\na,1\nb,0\n", "a label and no score"),
         ("file,duration\na,1.5\nb,2.5\n", "--columns"),

@@ -4,7 +4,7 @@ Exactly one reading must fit the headers, the values and the clips. Otherwise th
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 from manilock.errors import InputError, some
@@ -22,8 +22,8 @@ _INDEX_HEADER = re.compile(
     r"|#|n|i|nr|no\.?|index|idx|unnamed: \d+|level_0|(?:row|line)[-_ .]?(?:id|no|number)?", re.I
 )
 _MEASURE_HEADER = re.compile(
-    r"dur|length|time|elapsed|latency|seconds|samples|frames|rate|size|bytes|thresh|loss"
-    r"|(?:^|[-_ (])(?:s|ms|secs?|len|sr|snr|db|rms|mos|start|end|offset|epoch|fold|seed)\)?$",
+    r"dur|length|time|elapsed|latency|seconds|samples|frames|size|bytes|thresh|loss"
+    r"|(?:^|[-_ (])(?:s|ms|secs?|len|rate|sr|snr|db|rms|mos|start|end|offset|epoch|fold|seed)\)?$",
     re.I,
 )
 _SAMPLE_ROWS, _MOST_CLASSES = 100, 3
@@ -38,6 +38,11 @@ class _Column:
     def values(self) -> set[str]:
         return set(self.cells)
 
+    def _distinct(self) -> Iterator[str]:
+        """Yield the first cell, which mostly settles a question, before collecting the values."""
+        yield self.cells[0]
+        yield from self.values
+
     @cached_property
     def is_whole(self) -> bool:
         """Whether it holds bare whole numbers, as row numbers and some clips' names are."""
@@ -49,11 +54,13 @@ class _Column:
         others = sum(
             bool(holds_decimal(c) or known_class(c) or FAILURE.fullmatch(c)) for c in sample
         )
-        return 2 * others <= len(sample) and 2 * len(self.values) > len(self.cells)
+        if 2 * others > len(sample):
+            return False
+        return len(set(sample)) == len(sample) or 2 * len(self.values) > len(self.cells)
 
     @cached_property
     def has_decimals(self) -> bool:
-        return any(map(holds_decimal, self.values))
+        return any(map(holds_decimal, self._distinct()))
 
     @cached_property
     def is_numeric(self) -> bool:
@@ -63,7 +70,7 @@ class _Column:
     def holds_codes(self) -> bool:
         """Whether its numbers stand for classes, as labels and decisions of 0 and 1 do."""
         codes = set()
-        for cell in map(unwrapped, self.values):
+        for cell in map(unwrapped, self._distinct()):
             if FAILURE.fullmatch(cell):
                 continue
             if not NUMBER.fullmatch(cell):
@@ -168,6 +175,8 @@ class ScoreColumns:
         if len(self._columns) > 2 or naming:
             others = [c for c in others if not (self._is_index(c) or are_row_numbers(c.cells))]
         numeric = [c for c in others if c.is_numeric]
+        if failed := [c for c in others if all(cell.lower() == "nan" for cell in c.cells)]:
+            return [] if numeric else failed  # These may be the scores, of a run that failed.
         if not numeric:
             return [c for c in others[-1:] if c.number > naming and not known_class(c.cells[0])]
         found = [c for c in numeric if not c.holds_codes]
