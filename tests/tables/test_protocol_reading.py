@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.corpora import clip, write
 
+import manilock
 from manilock.errors import InputError
 from manilock.tables import rows
 from manilock.tables.protocol import field_name, read_ids, read_protocol
@@ -337,3 +339,11 @@ def test_labels_under_an_unknown_header(text, labels):
 )
 def test_a_header_with_two_readings_is_refused(text):
     assert "--columns" in refusal(text)
+
+
+def test_a_pin_keeps_the_user_s_columns(project):
+    files = {"a.wav": clip(0), "b.wav": clip(1), "p.csv": "label,file,x\na,ann,real\nb,bob,fake\n"}
+    manilock.pin("mine", write("d", files), protocol="p.csv", columns="name,speaker,label")
+    write(".", {"s.txt": "a 0.9\nb 0.1\n"})
+    assert manilock.verify("mine")
+    assert manilock.score("mine", "s.txt").eer == 0
