@@ -200,7 +200,7 @@ def test_a_protocol_that_is_not_linked(v1, tmp_path, project, cli):
     assert status("a", copy(tmp_path, ".", {"labels.csv": table()})) == "same"
     cli("link", "a", "--no-protocol")
     assert outcome("a") == outcome("a", other) == SAME_BYTES
-    assert manilock.diff().compared == ("ids", "bytes")
+    assert manilock.diff().compared == ("ids", "bytes", "other files (of a)")
     write(other, {"c0.wav": clip("other")})
     assert status() == "different"
 

@@ -55,9 +55,10 @@ def compare(
     differs = bool(result.clips or result.transform or result.files or files.differ)
 
     unchecked = [*a.unchecked, *b.unchecked]
+    step = "Pin them again with" if a.pin and b.pin else "Name the protocol's columns with"
     unchecked += [
         f"{a.name} has the column {x} and {b.name} has {y}, which differ and may be one field. "
-        "Name the protocol's columns with --columns, as in name,label, with - for one to skip."
+        f"{step} --columns, as in name,label, with - for a column to skip."
         for x, y in matching.ambiguous[:1]
     ]
     if (a.protocols, a.manifest.shards) != (b.protocols, b.manifest.shards) and not same_source:
@@ -102,7 +103,7 @@ def compare(
         unchecked=tuple(unchecked),
         findings=tuple(findings),
         files=(*files.changes, *result.files),
-        notes=(*_notes(a, b, one_sided, borrowed - {"media"}), *result.notes),
+        notes=(*_notes(a, b, one_sided, borrowed - {"media"}, same_source), *result.notes),
     )
     return concluded(result, differs)
 
@@ -140,13 +141,22 @@ def _compare_clips(
 
 
 def _notes(
-    a: Opened, b: Opened, one_sided: Sequence[Sequence[str]], borrowed: Collection[str]
+    a: Opened,
+    b: Opened,
+    one_sided: Sequence[Sequence[str]],
+    borrowed: Collection[str],
+    same_source: bool,
 ) -> Iterator[str]:
     for side, other, names in zip((a, b), (b, a), one_sided, strict=True):
         if names and not other.notes:
             yield f"Only {side.name} gives {some(names, 5)}, so that was not compared."
         if lacking := [field for field in side.borrowed if field in borrowed]:
             yield f"{side.name} has no {some(lacking, 5)} of its own, so that was not compared."
+        if side.pin and not other.pin and not same_source:
+            if side.pin.transform:
+                yield f"The data was compared as it is stored, without {side.name}'s transform."
+            if side.pin.selection and not other.clips_only:
+                yield f"Only the clips that {side.name} selects were compared."
         ours, theirs = (list(tally(one.manifest.clips["label"])) for one in (side, other))
         if len(ours) == 2 and not any(map(known_class, ours)) and any(map(known_class, theirs)):
             yield (

@@ -58,8 +58,8 @@ def check_unread(side: Opened, other: Opened, bonafide: str | None) -> Unread:
             continue
         names = names or _clip_names(side)
         words = set(re.findall(r"[^\s,;:|\"'/\\]+", data[:_PROBE_BYTES].decode(errors="replace")))
-        is_packed = name.lower().endswith(_PACKED_SUFFIXES)
-        if not is_packed and names.isdisjoint(map(without_media_extension, words)):
+        names_clips = not names.isdisjoint(map(without_media_extension, words))
+        if not names_clips and not name.lower().endswith(_PACKED_SUFFIXES):
             continue
         try:
             if not (columns := _field_columns(name, data)):
@@ -69,7 +69,7 @@ def check_unread(side: Opened, other: Opened, bonafide: str | None) -> Unread:
                 None if matched > _MAX_TABLES else _agreed(name, data, columns, other, bonafide)
             )
         except ManilockError:
-            agreed = None if any(map(known_class, words)) else set()
+            agreed = None if names_clips and any(map(known_class, words)) else set()
         if agreed is None:
             found.unchecked.append(
                 f"{name}, in or beside {side.name}, lists its clips and does not agree with "

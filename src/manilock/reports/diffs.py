@@ -1,5 +1,6 @@
 """The terminal view of a diff: the finding first, and one screen at any size."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
@@ -29,7 +30,7 @@ def compared(diff: Diff) -> Iterator[str]:
     if len(diff.findings) > _MOST_FINDINGS:
         yield f"  And {count(len(diff.findings) - _MOST_FINDINGS, 'more finding')}."
     yield from (f"  {safe(text)}" for text in diff.unchecked)
-    if diff.counts.unchanged and diff.status == "different":
+    if diff.counts.unchanged and diff.status == "different" and (diff.clips or not diff.findings):
         rest = count(diff.counts.unchanged, "other clip" if diff.clips else "clip")
         yield f"  {rest} {'is' if diff.counts.unchanged == 1 else 'are'} unchanged."
     yield from (f"  {style('Transform:', bold=True)} {safe(text)}." for text in diff.transform)
@@ -47,7 +48,7 @@ def compared(diff: Diff) -> Iterator[str]:
 
 
 def what_was_compared(diff: Diff) -> str:
-    *first, last = ["labels" if what == "label" else what for what in diff.compared] or ["nothing"]
+    *first, last = [re.sub(r"^label(?=$| \()", "labels", w) for w in diff.compared] or ["nothing"]
     return f"Compared {', '.join(first)}{' and ' * bool(first)}{last}"
 
 
