@@ -67,6 +67,10 @@ def test_the_level_follows_from_the_evidence(cli, corpus):
     assert level(scores="good.txt") == level(run="last") == "recomputed"
     with manilock.run(output="good.txt") as run:
         write(".", {"good.txt": PERFECT})
+    assert level(run="last") == "recomputed"  # Nothing shows that it read the pin.
+    with manilock.run(output="good.txt") as run:
+        run.data()
+        write(".", {"good.txt": PERFECT})
     made = json.loads(cli("claim", "lab", "--system", "Mine", "--run", run.id, "--json").stdout)
     assert (made["claim"]["evidence"], made["claim"]["runs"]) == ("reproduced", [run.id])
     assert (made["claim"]["value"], made["claim"]["trials"]) == ("0.000000", 6)

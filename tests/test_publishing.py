@@ -122,6 +122,8 @@ def test_a_run_during_which_the_data_moved_fails(ready):
 def test_a_colleague_without_the_data_gets_the_same_table(ready, move_house):
     boards = manilock.report(jobs=1).boards
     move_house()
+    shutil.rmtree("data")
+    Path("Net.txt").unlink()
     report = manilock.report(jobs=1)
     assert (report.ok, report.boards) == (True, boards)
     assert "is not on this machine" in report.text
@@ -131,7 +133,7 @@ def test_the_command_for_missing_rights_supplies_them_with_no_new_run(small, cli
     pin(licence=None)
     evaluate()
     assert list(failing()) == ["rights"]
-    cli(*shlex.split(remedy("rights"))[1:])
+    cli(*shlex.split(remedy("rights").replace("LICENCE", "CC0"))[1:])
     assert gates()
     manilock.claim(run="last")
     assert gates()

@@ -16,7 +16,6 @@ from manilock import UnverifiedError
 from manilock.api.integrity import check
 from manilock.api.recorded import compare_runs, names_run
 from manilock.reports.records import runs_compared
-from manilock.store.redacting import Redactor
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="uses sh and POSIX signals")
 
@@ -274,7 +273,7 @@ def test_a_run_stays_checkable_when_its_pin_has_gone(corpus):
     ("old", "new", "message"),
     [
         ('"exit_status": 1', '"exit_status": 0', "was edited"),
-        ('"format": 1', '"format": 2', "Upgrade manilock"),
+        ('"format": 2', '"format": 3', "Upgrade manilock"),
         ('"status": "failed"', '"status": "fine"', "`status`"),
         ("{", "<<<<<<< {", "is not a record"),
     ],
@@ -296,51 +295,6 @@ def test_check_needs_no_data_and_finds_a_manifest_left_out_of_git(cli, corpus):
     assert "No data was read" in cli("check").stdout
     Path(manilock.show("lab").manifest).write_bytes(b"other")
     cli("check", status=2)
-
-
-@pytest.mark.parametrize(
-    ("word", "kept"),
-    [
-        ("--data=/mnt/a b/wav", "--data={data:lab}/wav"),
-        ("/mnt/a bc/x", "{local}/a bc/x"),
-        ("/proj/conf/a.yml", "{project}/conf/a.yml"),
-        ("/project2/a.yml", "{local}/a.yml"),
-        ("cd /srv/me/code && run >/dev/null", "cd {local}/code && run >/dev/null"),
-        ("scp:/srv/a.scp,-", "scp:{local}/a.scp,-"),
-        ("-I/srv/include", "-I{local}/include"),
-        ("file:///srv/me/mlruns", "{local}/mlruns"),
-        (r"C:\Users\me\m.pt", "{local}/m.pt"),
-        (
-            "https://me:pw@example.invalid/a/b?sig=1",
-            "https://{secret}@example.invalid/a/b?{secret}",
-        ),
-        ("HF_TOKEN=a b", "HF_TOKEN={secret}"),
-        ("tool --api-key abc --max-tokens 5", "tool --api-key {secret} --max-tokens 5"),
-        ("Authorization: Bearer abc", "Authorization: {secret} {secret}"),
-        ("x" + "from-the-environment", "x{secret}"),
-        ("hf_" + "a" * 30, "{secret}"),
-        *((same, same) for same in ("a/b/c", "../a/b", "n /2", "s/a/b/", "--key=keys/cm.txt")),
-    ],
-)
-def test_paths_and_secrets_stay_out_of_records(monkeypatch, word, kept):
-    monkeypatch.setenv("MY_PASSWORD", "from-the-environment")
-    assert Redactor(Path("/proj"), {"lab": "/mnt/a b"}).words([word]) == (kept,)
-
-
-@pytest.mark.parametrize(
-    ("words", "recorded"),
-    [
-        (["sqlite:////opt/alice/mlflow.db"], ["sqlite:///{local}/mlflow.db"]),
-        (["${X:-/opt/alice/k}"], ["${X:-{local}/k}"]),
-        (["//opt/alice/l"], ["{local}/l"]),
-        (["cannot open '/opt/my lab/alice/a.wav'"], ["cannot open '{local}/a.wav'"]),
-        (["--pass", "K2"], ["--pass", "{secret}"]),
-        (["-u", "bob:K3", "-u", "a.py"], ["-u", "bob:{secret}", "-u", "a.py"]),
-        (["https://example.org/a/b"], ["https://example.org/a/b"]),
-    ],
-)
-def test_less_usual_paths_and_secrets_are_not_recorded(tmp_path, words, recorded):
-    assert list(Redactor(tmp_path).words(words)) == recorded
 
 
 def test_a_pins_reason_keeps_no_path_or_password(project, tmp_path):

@@ -33,6 +33,8 @@ class PinChangeError(ManilockError):
     """Pinning again would change the pin: look at the diff, then update with a reason."""
 
     exit_status = 1
+    #: The digest that the pin would have, which shows whether its clips and labels would change.
+    digest: str | None = None
 
 
 class UnverifiedError(ManilockError):

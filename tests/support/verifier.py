@@ -154,7 +154,10 @@ def faults(project, name, source):
     editions = [entry, *entry.get("history", [])]
     for file in project.glob("runs/*.json"):
         record = json.loads(file.read_bytes())
-        if (record["format"], record["id"], record["checksum"]) != (1, file.stem, checksum(record)):
+        if record["format"] > 2 or (record["id"], record["checksum"]) != (
+            file.stem,
+            checksum(record),
+        ):
             found.append(f"record {file.stem}")
         editions += record.get("pins", {}).values()
     found += [fault for edition in editions for fault in edition_faults(project, edition)]

@@ -3,6 +3,7 @@
 from msgspec.structs import asdict
 
 from manilock.analysis.gap import rules_out_little
+from manilock.analysis.wording import joined
 from manilock.errors import count
 from manilock.model.scores import TOLERANCE, ScoreGap
 
@@ -23,6 +24,11 @@ _LIMITS = {
 
 def conclusion(gap: ScoreGap, same: bool) -> str:
     """`same` says that the two sides hold the same data."""
+    if gap.setup:
+        return (
+            f"The two runs differ in {joined(gap.setup)}, so the gap cannot be put down to the "
+            "data. Run one system on both sides to see what the data does."
+        )
     return _of_parts(gap) if gap.parts else _of_range(gap, same)
 
 

@@ -1,6 +1,6 @@
 """What the gates and the report are made from: one pin, and the results on it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import msgspec
 import pyarrow as pa
@@ -14,15 +14,25 @@ from manilock.model.scores import ScoreResult
 
 
 class Entry(msgspec.Struct, frozen=True, kw_only=True):
-    """A standing claim, or the newest runs of a detector that no claim describes."""
+    """A standing claim, or the runs of a system that no claim describes."""
 
     system: str
+    #: What tells it from others of the same name, such as "mode=frozen".
+    variant: str = ""
     claim: ListedClaim | None = None
     #: One for each score file, if a run wrote it.
     runs: tuple[RunRecord, ...] = ()
     #: Computed just now, or else `fault` says why not.
     score: ScoreResult | None = None
     fault: str = ""
+    #: By a run's id, why its output is not shown to hold scores of this pin's audio.
+    doubts: dict[str, str] = {}
+    #: The figure for the table, on the version that the runs read. None while there is a doubt.
+    shown: ScoreResult | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.system} ({self.variant})" if self.variant else self.system
 
 
 class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
@@ -34,6 +44,8 @@ class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
     runs: Sequence[RunRecord]
     #: The pin's claims, whatever has become of them.
     claims: Sequence[ListedClaim]
+    #: The clips that an earlier run failed on, and that the pin no longer has.
+    dropped: Collection[str]
     notes: Sequence[str]
 
     def scopes(self) -> dict[str, pa.Table]:
@@ -55,8 +67,3 @@ def part_of(of: Evaluation, score: ScoreResult) -> str:
 
 def in_splits(clips: pa.Table, splits: Sequence[str]) -> pa.Table:
     return clips.filter(pc.is_in(clips["split"], pa.array(splits))) if splits else clips
-
-
-def system_of(run: RunRecord) -> str:
-    """A run that names no detector goes by its first output."""
-    return run.system or (run.outputs[0].path if run.outputs else "")

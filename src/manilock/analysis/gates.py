@@ -1,7 +1,7 @@
 """The six gates. Each yields what is missing as a `Lack`, and what it found in order as text."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,6 +15,7 @@ from manilock.model.gates import Gate, GateName, Lack, Policy, Unchecked
 from manilock.model.labels import BONAFIDE, SPOOF
 from manilock.model.lock import Edition, short
 from manilock.model.manifest import tally
+from manilock.model.records import UsedPin
 from manilock.model.results import PinCheck
 from manilock.model.scores import Interval, ScoreResult
 from manilock.model.selection import Condition
@@ -52,36 +53,48 @@ def gate(name: GateName, policy: Policy, found: Iterable[Lack | Unchecked | str]
     )
 
 
-def pinned(of: Evaluation, check: PinCheck | None) -> Found:
-    """`check` is of the data as it lies now, where that is on this machine."""
+def pinned(of: Evaluation, check: PinCheck | Lack | None) -> Found:
+    """`check` is of the data as it lies now, where that is on this machine, or what prevents it."""
     name, pin = of.name, of.pin
     yield from _no_result(of)
     sound = 0
     for entry in of.entries:
         if not entry.runs:
             yield Lack(
-                f"No verified run on {name} is behind {entry.system}.",
+                f"No verified run on {name} is behind {entry.name}.",
                 remedies.run_again(of, entry),
             )
         for run in entry.runs:
-            used, whose = run.pins[name], f"The run of {entry.system}"
+            used, whose = run.pins[name], f"The run of {entry.name}"
             if not run.verified:
                 what = f"{whose} is not verified. {' '.join(run.failures)}"
                 yield Lack(what, remedies.run_again(of, entry))
             elif (used.digest, _steps(used)) != (pin.digest, _steps(pin)):
                 changed = "transform" if used.digest == pin.digest else "clips or labels"
-                what = f"The {changed} of {name} changed after the run of {entry.system}."
+                what = f"The {changed} of {name} changed after the run of {entry.name}."
                 yield Lack(what, remedies.run_again(of, entry))
+            elif doubt := entry.doubts.get(run.id, "") or _unread(name, used):
+                what = f"{whose} is no result on {name}, since {doubt}."
+                yield Lack(what, remedies.run_again(of, entry))
+            elif used.transform and used.transform_use == "not applied":
+                yield Lack(
+                    f"The transform of {name} was not applied in the run of {entry.name}. Read the "
+                    f"clips from {{audio:{name}}} or with manilock.load, or add --own-transform if "
+                    "your own loader applies it.",
+                    remedies.run_again(of, entry),
+                )
             else:
                 sound += 1
-                if used.location == "assumed":
-                    yield f"{whose} was not told where {name} is, and may have read another copy."
+                if used.transform and used.transform_use == "stated":
+                    yield f"{whose} used its own loader, which is stated to apply the transform."
     if sound:
         yield f"{name}: {count(sound, 'verified run')} on the digest {short(pin.digest)}."
         if any(run.pins[name].digest != pin.digest for run in of.runs):
             yield f"Earlier runs read other clips of {name}; the report's corrections list them."
     if check is None:
         yield f"The data of {name} is not on this machine, so only its records were checked."
+    elif isinstance(check, Lack):
+        yield check
     elif not check.ok:
         paths = some([problem.path for problem in check.problems])
         yield Lack(f"The data of {name} is no longer as pinned: {paths}.", command("diff", name))
@@ -130,40 +143,37 @@ def size(of: Evaluation, policy: Policy) -> Found:
             and min(result.bonafide, result.spoof) < policy.min_clips
         ):
             yield Lack(
-                f"The claim for {entry.system} where {', '.join(result.settings.where)} rests on "
+                f"The claim for {entry.name} where {', '.join(result.settings.where)} rests on "
                 f"{result.bonafide:,} bona fide clips and {count(result.spoof, 'spoof')}.",
                 remedies.withdraw(entry),
             )
 
 
-def totals(of: Evaluation, dropped: Collection[str]) -> Found:
-    """`dropped` are the clips that a run failed on and that have left the pin since."""
+def totals(of: Evaluation) -> Found:
     yield from _no_result(of)
     if absent := of.pin.counts.absent:
         yield Lack(
             f"{of.name} was pinned without {count(absent, 'listed clip')}, which no total counts.",
             remedies.update(of, "Added the absent clips"),
         )
-    if dropped:
+    if dropped := of.dropped:
         yield Lack(
             f"{of.name} has lost {count(len(dropped), 'clip')} that a run failed on: "
             f"{some(sorted(dropped))}.",
-            command("pin", of.name, "SOURCE", "--update", "--reason", "Put the failed clips back"),
+            remedies.update(of, "Put the failed clips back", *remedies.without_ids(of)),
         )
     for entry in of.entries:
         if entry.score:
             yield from _counted(of, entry, entry.score)
         else:
-            yield Lack(
-                f"{entry.system} has no totals: {entry.fault}.", remedies.run_again(of, entry)
-            )
+            yield Lack(f"{entry.name} has no totals: {entry.fault}.", remedies.run_again(of, entry))
 
 
 def recomputed(of: Evaluation) -> Found:
     yield from _no_result(of)
     seen = set()
     for entry in of.entries:
-        system, result = entry.system, entry.score
+        system, result = entry.name, entry.score
         if not result:
             yield Lack(
                 f"{system} cannot be recomputed: {entry.fault}.", remedies.run_again(of, entry)
@@ -187,30 +197,34 @@ def recomputed(of: Evaluation) -> Found:
             )
         else:
             files = some([file.name for file in result.files])
-            yield f"{system}: {'as claimed, ' * bool(entry.claim)}from {files} as its run left it."
+            yield f"{system}: {'as claimed, ' * bool(entry.claim)}from {files} as its run wrote it."
 
 
 def _steps(pin: Edition) -> object:
     return pin.transform.steps if pin.transform else ()
 
 
+def _unread(name: str, used: UsedPin) -> str:
+    return f"nothing shows that it read {name}" if used.location == "assumed" else ""
+
+
 def _no_result(of: Evaluation) -> Found:
     if not of.entries:
-        line = remedies.run_line(of.name, None)
+        line = remedies.run_line(of, None)
         if of.claims:
             line = command("claim", of.name, "--system", "NAME", "--run", "RUN")
         yield Lack(f"No result on {of.name} is recorded.", line)
 
 
 def _counted(of: Evaluation, entry: Entry, result: ScoreResult) -> Found:
-    system, clips = entry.system, len(in_splits(of.manifest.clips, splits_of(of, result)))
+    system, clips = entry.name, len(in_splits(of.manifest.clips, splits_of(of, result)))
     if result.unlabelled:
         yield Lack(
             f"{of.name} has {count(result.unlabelled, 'clip')} of no class, which no total counts.",
             remedies.update(of, "Labelled every clip", "--protocol", "FILE"),
         )
     if (left := clips - result.trials - result.unlabelled) and not any(
-        other.system == system
+        other.name == system
         and other.score
         and other.score.trials + other.score.unlabelled >= clips
         and set(result.splits) <= set(other.score.splits)

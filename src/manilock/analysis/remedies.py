@@ -12,24 +12,36 @@ def update(of: Evaluation, reason: str, *options: str) -> str:
     return command("pin", of.name, *options, "--update", "--reason", reason)
 
 
-def run_line(name: str, entry: Entry | None) -> str:
+def without_ids(of: Evaluation) -> Iterator[str]:
+    """Yield the options that take new lists of ids, where the pin has such lists."""
+    selection = of.pin.selection
+    for option, listed in (("--ids", selection.ids), ("--exclude-ids", selection.exclude_ids)):
+        if listed:
+            yield from (option, "FILE")
+
+
+def run_line(of: Evaluation, entry: Entry | None) -> str:
     run: RunRecord | None = entry.runs[-1] if entry and entry.runs else None
     words = ["--detector", entry.system if entry else "NAME", "--output", "SCORES"]
     if run and entry and not entry.claim:
-        # The new run must go by the same name and seed, to take this one's place.
+        # The new run must go by the same name, seed and settings, to take this one's place.
         given = {"--detector": run.detector, "--detector-version": run.detector_version}
         given |= {"--seed": "" if run.seed is None else str(run.seed)}
         given |= {"--output": "SCORES" if run.detector else run.outputs[0].path}
         words = [word for pair in given.items() if pair[1] for word in pair]
-    return f"{command('run', name, *words)} -- COMMAND {{data:{name}}}"
+        words += [
+            w for name, value in run.settings.items() for w in ("--setting", f"{name}={value}")
+        ]
+    data = "audio" if of.pin.transform else "data"
+    return f"{command('run', of.name, *words)} -- COMMAND {{{data}:{of.name}}}"
 
 
 def run_again(of: Evaluation, entry: Entry) -> str:
-    first = run_line(of.name, entry)
+    first = run_line(of, entry)
     if not entry.claim:
         return first
     words = "--supersede", entry.claim.id, "--run", "last", "--reason", "REASON"
-    return f"{first} && {command('claim', *words, *_options(entry))}"
+    return f"{first} && {command('claim', *words, *_options(entry), *_conditions(entry))}"
 
 
 def claim_again(of: Evaluation, entry: Entry, supersede: bool = True) -> str:
@@ -37,7 +49,8 @@ def claim_again(of: Evaluation, entry: Entry, supersede: bool = True) -> str:
     if supersede and entry.claim:
         words = ["--supersede", entry.claim.id, "--reason", "REASON"]
     runs = [word for run in entry.runs for word in ("--run", run.id)] or ["--run", "RUN"]
-    return command("claim", *words, *runs, *_options(entry))
+    conditions = _conditions(entry) if supersede else ()
+    return command("claim", *words, *runs, *_options(entry), *conditions)
 
 
 def withdraw(entry: Entry) -> str:
@@ -52,5 +65,11 @@ def _options(entry: Entry) -> Iterator[str]:
         for name in ("rule", "higher", "bonafide", "column"):
             if (value := getattr(scoring, name)) != getattr(ScoreSettings(), name):
                 yield from (f"--{name}", value)
-        for split in scoring.split:
-            yield from ("--split", split)
+        for option, values in (("--columns", scoring.columns), ("--split", scoring.split)):
+            yield from (word for value in values for word in (option, value))
+
+
+def _conditions(entry: Entry) -> Iterator[str]:
+    """Yield the options that keep a claim on the same part of the clips."""
+    if scoring := entry.claim and entry.claim.scoring:
+        yield from (word for condition in scoring.where for word in ("--where", condition))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from manilock.analysis.commands import command_line
+from manilock.analysis.run_settings import compare_settings
 from manilock.errors import count
 from manilock.model.lock import short
 from manilock.model.record_results import Aspect, RunDiff
@@ -14,21 +14,47 @@ Named = tuple[str, UsedPin]
 
 def compare_records(a: RunRecord, b: RunRecord) -> RunDiff:
     pairs, alone = paired_pins(a, b)
+    detectors = [f"detector: {a.system} -> {b.system}"] if a.system and b.system else []
+    code = [*_commits(a, b), *code_differences(a, b), *detectors * (a.system != b.system)]
     aspects = {
         "data": _data(a, b, pairs, alone),
         "transform": _aspect(_transforms(pairs), [] if pairs else ["no pin is on both sides"]),
-        "checkpoint": _files(_checkpoints(a), _checkpoints(b), "--input"),
-        "code": _aspect(_code(a, b), _code_doubts(a, b)),
-        "settings": _aspect(_changes(_settings(a), _settings(b))),
-        "outputs": _files(a.outputs, b.outputs, "--output"),
+        "checkpoint": compare_files(checkpoints(a), checkpoints(b), "--input"),
+        "code": _aspect(dict.fromkeys(code), _code_doubts(a, b)),
+        "settings": _aspect(*compare_settings(a, b, pin_aliases(a, b))),
+        "outputs": compare_files(a.outputs, b.outputs, "--output"),
     }
     differing = tuple(name for name, aspect in aspects.items() if aspect.verdict == "different")
-    return RunDiff(same=not differing, a=a.id, b=b.id, differing=differing, explain=None, **aspects)
+    same = not differing and aspects["data"].verdict == aspects["settings"].verdict == "same"
+    return RunDiff(same=same, a=a.id, b=b.id, differing=differing, explain=None, **aspects)
+
+
+def setup_differences(a: RunRecord, b: RunRecord) -> list[str]:
+    """Return what could move the scores apart from the data, such as "checkpoint (a -> b)"."""
+    checkpoint = compare_files(checkpoints(a), checkpoints(b), "--input")
+    found = {
+        "checkpoint": checkpoint.details if checkpoint.verdict == "different" else (),
+        "code": list(code_differences(a, b)),
+        "settings": compare_settings(a, b, pin_aliases(a, b), with_threshold=False)[0],
+    }
+    return [f"{aspect} ({details[0]})" for aspect, details in found.items() if details]
+
+
+def pins_read(run: RunRecord) -> dict[str, UsedPin]:
+    """Return the pins with clips that a run is shown to have read, or else all that it checked."""
+    return {n: pin for n, pin in run.corpora.items() if pin.location == "handed"} or run.corpora
+
+
+def pin_aliases(a: RunRecord, b: RunRecord) -> dict[str, str]:
+    """Return, for each pin of `b` that stands in for one of `a`, the name that it has in `a`."""
+    aliases = {theirs: ours for (ours, _), (theirs, _) in paired_pins(a, b)[0]}
+    ours, theirs = ([n for n in _models(x) if n not in _models(y)] for x, y in ((a, b), (b, a)))
+    return aliases | dict(zip(theirs, ours, strict=False))
 
 
 def paired_pins(a: RunRecord, b: RunRecord) -> tuple[list[tuple[Named, Named]], list[str]]:
     """Pair the pins that hold clips by name, then by digest, then in order. Name the rest."""
-    old, new = ([(n, p) for n, p in run.pins.items() if p.counts.clips] for run in (a, b))
+    old, new = (list(pins_read(run).items()) for run in (a, b))
     pairs = []
     for key in (lambda one: one[0], lambda one: one[1].digest, lambda one: None):
         for one in list(old):
@@ -53,17 +79,15 @@ def _data(a: RunRecord, b: RunRecord, pairs: list[tuple[Named, Named]], alone: l
     differences = [f"{_about(*x)} -> {_about(*y)}" for x, y in pairs if x[1].digest != y[1].digest]
     sides = {"A": a, "B": b}
     doubts = [f"{side} is not verified" for side, run in sides.items() if not run.verified]
-    aspect = _aspect(differences + alone, doubts)
+    for side, run in sides.items():
+        unread = [name for name, pin in pins_read(run).items() if pin.location == "assumed"]
+        doubts += [f"nothing shows that {side} read {name}" for name in unread]
+        doubts += [f"in {side}, {kept.doubt}" for kept in run.scores if kept.contradicted]
+    aspect = _aspect(differences + alone, dict.fromkeys(doubts))
     remarks = [
         f"{name}: the same clips and labels, under another version of the pin"
         for (name, x), (_, y) in pairs
-        if x.digest == y.digest and x.version != y.version and _steps(x) == _steps(y)
-    ]
-    remarks += [
-        f"{side} is only assumed to have read {name}"
-        for side, run in sides.items()
-        for name, pin in run.pins.items()
-        if pin.location == "assumed"
+        if x.digest == y.digest and x.version != y.version and x.transform == y.transform
     ]
     return Aspect(verdict=aspect.verdict, details=(*aspect.details, *remarks))
 
@@ -73,8 +97,7 @@ def _about(name: str, pin: UsedPin) -> str:
 
 
 def _steps(pin: UsedPin) -> dict[str, object]:
-    steps = pin.transform.steps if pin.transform else ()
-    return {f"step {number}": _spelt(**plain(step)) for number, step in enumerate(steps, 1)}
+    return {f"step {number}": _spelt(**plain(step)) for number, step in enumerate(pin.steps, 1)}
 
 
 def _spelt(step: object, **options: object) -> str:
@@ -86,16 +109,21 @@ def _transforms(pairs: list[tuple[Named, Named]]) -> Iterator[str]:
         yield from (f"{name}, {change}" for change in _changes(_steps(x), _steps(y)))
 
 
-def _checkpoints(run: RunRecord) -> list[RecordedFile]:
+def _models(run: RunRecord) -> dict[str, UsedPin]:
+    """Return the pins without clips that a run was handed, or else all that it checked."""
+    pins = {name: pin for name, pin in run.pins.items() if not pin.counts.clips}
+    return {name: pin for name, pin in pins.items() if pin.location == "handed"} or pins
+
+
+def checkpoints(run: RunRecord) -> list[RecordedFile]:
     pinned = [
         RecordedFile(path=name, sha256=pin.version.rpartition(":")[2])
-        for name, pin in run.pins.items()
-        if not pin.counts.clips
+        for name, pin in _models(run).items()
     ]
     return [*run.inputs, *pinned]
 
 
-def _files(old: Sequence[RecordedFile], new: Sequence[RecordedFile], option: str) -> Aspect:
+def compare_files(old: Sequence[RecordedFile], new: Sequence[RecordedFile], option: str) -> Aspect:
     """Compare by content, since a name is only where a file lay."""
     hashed = [{f.sha256: f.path for f in files if f.sha256} for files in (old, new)]
     if not all(hashed):
@@ -108,48 +136,33 @@ def _files(old: Sequence[RecordedFile], new: Sequence[RecordedFile], option: str
     return _aspect([f"{gone or 'nothing'} -> {came or 'nothing'}"] if gone or came else [])
 
 
-def _code(a: RunRecord, b: RunRecord) -> Iterator[str]:
+def _commits(a: RunRecord, b: RunRecord) -> Iterator[str]:
     if a.git and b.git and a.git.tree != b.git.tree and a.git.commit != b.git.commit:
         yield f"commit: {short(a.git.commit)} -> {short(b.git.commit)}"
     elif a.git and b.git and a.git.changes != b.git.changes:
         yield "the uncommitted changes differ"
-    if (scripts := _files(a.scripts, b.scripts, "")).verdict == "different":
+
+
+def code_differences(a: RunRecord, b: RunRecord) -> Iterator[str]:
+    """Yield the differences in what is run. A change to a README or a report is none."""
+    if a.git and b.git and (a.git.code != b.git.code or not a.git.code):
+        yield from _commits(a, b)
+    if (scripts := compare_files(a.scripts, b.scripts, "")).verdict == "different":
         yield from scripts.details
+    if a.cells != b.cells:
+        yield "the code that was entered in the notebook differs"
     if a.software and b.software:
         yield from _changes(a.software, b.software)
-    old, new = (f"{run.detector} {run.detector_version}".strip() for run in (a, b))
-    if old and new and old != new:
-        yield f"detector: {old} -> {new}"
 
 
 def _code_doubts(a: RunRecord, b: RunRecord) -> Iterator[str]:
     for state, sides in {
         "no git commit": [not run.git for run in (a, b)],
         "no recorded library versions": [not run.software for run in (a, b)],
+        "a notebook, whose state is not recorded": [bool(run.cells) for run in (a, b)],
     }.items():
         if any(sides):
             yield f"{'both have' if all(sides) else 'A has' if sides[0] else 'B has'} {state}"
-
-
-def _settings(run: RunRecord) -> dict[str, object]:
-    """The names of the data, inputs and outputs are no settings: each has its own aspect."""
-    roles = {file.path: "{input}" for file in run.inputs}
-    roles |= {file.path: "{output}" for file in run.outputs}
-    roles |= {f"{{project}}/{path}": role for path, role in roles.items()}
-    words = []
-    for word in run.command:
-        option, equals, value = word.rpartition("=")
-        word = option + equals + roles.get(value.removeprefix("./"), value)
-        for name in run.pins:
-            word = word.replace(f"{{data:{name}}}", "{data}")
-        words.append(word)
-    return {
-        "command": command_line(words) or None,
-        "threshold": run.threshold,
-        "seed": run.seed,
-        # As text, since the command line gives 32 as "32".
-        **{f"setting {name}": str(value) for name, value in run.settings.items()},
-    }
 
 
 def _changes(old: Mapping[str, object], new: Mapping[str, object]) -> Iterator[str]:

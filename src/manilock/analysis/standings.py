@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from itertools import pairwise
 
-from manilock.analysis.evaluation import Entry, Evaluation, part_of, system_of
+from manilock.analysis.evaluation import Entry, Evaluation, part_of
 from manilock.model.gates import Board, Correction, Row
 from manilock.model.lock import short
 from manilock.model.scores import ScoreResult
@@ -13,23 +13,39 @@ from manilock.model.scores import ScoreResult
 def boards(of: Evaluation, ranked: bool) -> Iterator[Board]:
     """Unranked rows go by name, so that their order gives nothing away."""
     parts: dict[str, list[Entry]] = {}
-    for entry in sorted(of.entries, key=lambda entry: entry.system.casefold()):
+    for entry in sorted(of.entries, key=lambda entry: entry.name.casefold()):
         part = part_of(of, entry.score) if entry.score else next(iter(of.scopes()))
+        if entry.shown and entry.shown.version and entry.shown.digest != of.pin.digest:
+            part = ", ".join(filter(None, [part, f"earlier version {short(entry.shown.version)}"]))
         parts.setdefault(part, []).append(entry)
     for part, entries in sorted(parts.items()):
         # A rank must not rest on digits that the table does not show.
-        keys = [round(worst_eer(e.score), 2) if ranked and e.score else 0 for e in entries]
+        keys = [round(worst_eer(e.shown), 2) if ranked and e.shown else 0 for e in entries]
         rows = [
             Row(
-                system=entry.system,
+                system=entry.name,
                 rank=1 + sum(other < key for other in keys) if ranked else None,
-                score=entry.score,
+                score=entry.shown,
+                notes=tuple(dict.fromkeys(_notes(of, entry))),
                 claim=entry.claim.id if entry.claim else None,
                 runs=entry.runs,
             )
             for entry, key in zip(entries, keys, strict=True)
         ]
         yield Board(pin=of.name, part=part, rows=tuple(sorted(rows, key=lambda r: r.rank or 0)))
+
+
+def _notes(of: Evaluation, entry: Entry) -> Iterator[str]:
+    if entry.fault:
+        yield f"There is no figure, since {entry.fault}."
+    for run in entry.runs:
+        used = run.pins[of.name]
+        if doubt := entry.doubts.get(run.id) or ("" if run.verified else "its run is not verified"):
+            yield f"There is no figure, since {doubt}."
+        elif used.transform and used.transform_use == "stated":
+            yield "Its own loader is stated to apply the pinned transform; manilock did not check."
+        elif of.pin.transform and used.steps != of.pin.transform.steps:
+            yield "The pinned transform was not applied."
 
 
 def worst_eer(result: ScoreResult) -> float:
@@ -65,5 +81,5 @@ def corrections(of: Evaluation, dates: Mapping[str, datetime]) -> Iterator[Corre
         if run.id not in cited and (run.detector or run.outputs):
             state = "is not in the table" if run.status == "succeeded" else "did not succeed"
             other = " read other clips, and" * (run.pins[of.name].digest != of.pin.digest)
-            what = f"{system_of(run)} on {of.name}: {run.id}{other} {state}."
+            what = f"{run.label} on {of.name}: {run.id}{other} {state}."
             yield Correction(date=run.date, what=what, reason=" ".join(run.failures))

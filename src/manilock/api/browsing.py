@@ -3,8 +3,8 @@
 from collections import Counter
 from itertools import islice
 
-from manilock.analysis.conflicts import history
 from manilock.api.common import PathLike, find_location
+from manilock.api.run_evidence import list_claims
 from manilock.errors import UsageError
 from manilock.model.gates import Statement
 from manilock.model.lock import Edition, Pin
@@ -70,6 +70,7 @@ def _overview(project: Project, pins: dict[str, Pin]) -> ProjectOverview:
             date=run.date,
             status=run.status,
             verified=run.verified,
+            read_pinned_data=run.read_pinned_data,
             pins=tuple(run.pins),
             detector=run.detector,
             command=run.command,
@@ -81,7 +82,7 @@ def _overview(project: Project, pins: dict[str, Pin]) -> ProjectOverview:
         pins=tuple(_summary(name, pin) for name, pin in pins.items()),
         recipes=tuple(map(_about, built_in_recipes())),
         runs=tuple(reversed(runs)),
-        claims=tuple(reversed(history((), records.claims()).values())),
+        claims=tuple(reversed(list_claims(records).values())),
         problems=tuple(problems),
     )
 
@@ -92,7 +93,7 @@ def _record(project: Project, name: str) -> RunReport | ListedClaim | None:
     records = Records(project)
     if name.startswith("run-") or names_run(name, project.root):
         return report_on(project, records.run(name))
-    claims = history(built_in_recipes(), records.claims())
+    claims = list_claims(records, built_in_recipes())
     if name.startswith("claim-") or matching_ids(name, list(claims)):
         return claims[only_id(name, list(claims), "claim")]
     return None

@@ -6,8 +6,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from manilock.analysis.conflicts import bare, conflicts_across, find_conflicts, history
+from manilock.analysis.conflicts import bare, conflicts_across, find_conflicts
+from manilock.analysis.runs import pins_read
 from manilock.api.common import PathLike, Paths, Texts, as_tuple
+from manilock.api.run_evidence import list_claims
 from manilock.errors import UsageError, some
 from manilock.model.differences import Side
 from manilock.model.lock import Pin, check_name
@@ -21,6 +23,7 @@ from manilock.model.records import (
     file_of,
     new_record,
 )
+from manilock.model.scores import ScoreSettings
 from manilock.store.project import Project
 from manilock.store.recipes import built_in_recipes, recipe_named
 from manilock.store.records import Records, only_id
@@ -55,13 +58,17 @@ def claim(
     `supersede` and `withdraw` take an earlier claim's id, and need a `reason`. A `run` gives its
     only pin and its detector, where those are not named.
     """
+    if unknown := sorted(scoring.keys() - set(ScoreSettings.__struct_fields__)):
+        raise UsageError(
+            f"claim() has no keyword '{unknown[0]}'. `help(manilock.claim)` lists its keywords."
+        )
     found = Project.find(project)
     records, told = Records(found), Redactor(found.root).text
     reason = told(reason or "").strip()
     if bool(reason) != bool(supersede or withdraw):
         raise UsageError('--supersede and --withdraw go with --reason "TEXT", for the history.')
     if withdraw:
-        if name or system or scores or run or supersede or value is not None:
+        if name or system or scores or run or supersede or value is not None or scoring:
             raise UsageError("--withdraw takes only --reason. To correct a claim, use --supersede.")
         id = _standing(records, withdraw).id
         return _keep(found, Withdrawal(**new_record("claim"), withdraws=id, reason=reason), id)
@@ -71,7 +78,7 @@ def claim(
         name, unpinned = earlier.pin or earlier.corpus, unpinned or not earlier.pin
     system = (system or "").strip() or (earlier.system if earlier else "")
     if first := next(map(records.run, as_tuple(run)), None):
-        tested = [name for name, used in first.pins.items() if used.counts.clips]
+        tested = list({kept.pin for kept in first.scores if not kept.doubt} or pins_read(first))
         name = name or (tested[0] if len(tested) == 1 else None)
         system = system or first.system
     if not name or not system or not metric.strip():
@@ -146,7 +153,7 @@ def conflicts_between(a: Side, b: Side, project: PathLike | None = None) -> tupl
 
 
 def _all_claims(records: Records) -> dict[str, ListedClaim]:
-    return history(built_in_recipes(), records.claims())
+    return list_claims(records, built_in_recipes())
 
 
 def _standing(records: Records, text: str) -> ListedClaim:

@@ -1,38 +1,39 @@
-"""Finding the results on a pin, and computing each again from its score files.
+"""Finding the results on a pin, and computing each again from its scores.
 
-The results are the pin's standing claims. While it has never had a claim, they are the newest run
-of each detector and seed, so that an evaluation with default options needs no claim.
+The results are the pin's standing claims, and the runs of every system that no claim describes.
+So an evaluation with default options needs no claim.
 """
 
-import os
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from itertools import combinations, zip_longest
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from manilock.analysis.commands import command
-from manilock.analysis.conflicts import history
-from manilock.analysis.evaluation import Entry, Evaluation, system_of
-from manilock.api.recorded import state_of
-from manilock.api.scoring import score
-from manilock.errors import InputError, ManilockError, UsageError, some
+from manilock.analysis.evaluation import Entry, Evaluation
+from manilock.analysis.seeds import distinguish, group_seeds, is_same_system, seed_obstacles
+from manilock.api.recorded_scores import RecordedScores, Source
+from manilock.api.result_runs import ResultRun, newest_results, runs_on
+from manilock.api.run_evidence import list_claims
+from manilock.api.scoring import with_official_phase
+from manilock.errors import InputError, UsageError
 from manilock.model.gates import Policy
-from manilock.model.lock import Pin
+from manilock.model.lock import Edition
 from manilock.model.manifest import Manifest, tally
 from manilock.model.record_results import ListedClaim
 from manilock.model.records import RecordedFile, RunRecord
-from manilock.model.scores import ScoreResult
+from manilock.model.scores import ScoreSettings
 from manilock.model.selection import Condition
 from manilock.store.project import Project
 from manilock.store.records import Records
 
 
 def evaluations(project: Project, names: tuple[str, ...], policy: Policy) -> list[Evaluation]:
-    """Return the pins that have results; the others are training data. With none, return all."""
+    """Return the pins that have results. If none has, return all."""
     records = Records(project)
-    runs, claims = records.runs(), history((), records.claims()).values()
+    runs, claims = records.runs(), list_claims(records).values()
     found = [
-        _Finder(project, name, pin, policy, [run for run in runs if name in run.pins]).evaluation(
+        _Finder(RecordedScores(project, name, pin, runs), policy).evaluation(
             [claim for claim in claims if claim.pin == name]
         )
         for name, pin in project.pins(names).items()
@@ -43,151 +44,133 @@ def evaluations(project: Project, names: tuple[str, ...], policy: Policy) -> lis
     return [one for one in found if one.entries] or found
 
 
-def unscored_by(project: Project, name: str, run: RunRecord) -> set[str]:
-    """Return the clips that a run is known to have failed on, in the version that it read."""
-    ids = set(run.failed_examples)
-    for file in run.outputs:
-        if file.files is None and state_of(project, file) == "intact":
-            try:
-                labels, scores = project.root / run.pins[name].manifest, project.root / file.path
-                ids.update(score(labels, scores, bootstrap=0, project=project.root).unscored_ids)
-            except (InputError, UsageError):
-                continue  # Not a score file.
-    return ids
-
-
 class _Finder:
-    def __init__(
-        self, project: Project, name: str, pin: Pin, policy: Policy, runs: Sequence[RunRecord]
-    ) -> None:
-        self._project, self._name, self._pin, self._runs = project, name, pin, runs
-        self._manifest = project.manifest(pin)
-        self._by = _subgroup_fields(self._manifest, policy)
-        self._notes: list[str] = []
+    def __init__(self, scores: RecordedScores, policy: Policy) -> None:
+        self._scores, self._name, self._pin = scores, scores.name, scores.pin
+        self._runs = runs_on(scores)
+        self._by = _subgroup_fields(scores.side.manifest, policy)
 
     def evaluation(self, claims: Sequence[ListedClaim]) -> Evaluation:
-        if claims:
-            entries = [self._claimed(claim) for claim in claims if claim.status == "standing"]
-            self._notes += self._unclaimed(claims)
-        else:
-            entries = [e for pair in _newest(self._runs).items() if (e := self._ran(*pair))]
+        cited = {claim.id: self._runs_behind(claim) for claim in claims}
+        entries = [self._claimed(c, cited[c.id]) for c in claims if c.status == "standing"]
+        claimed, notes = {run.id for runs in cited.values() for run in runs}, list[str]()
+        systems: dict[tuple[object, ...], dict[str, ResultRun]] = {}
+        for one in list(newest_results(self._scores, notes)):
+            run = one.run
+            if run.id in claimed or (claims and not run.detector and not one.sound):
+                continue
+            if any(is_same_system(run, other) for entry in entries for other in entry.runs):
+                add = command("claim", self._name, "--system", run.label, "--run", run.id)
+                notes.append(
+                    f"{run.id} is another run of a system that has a claim, and is left out: "
+                    f"`{add}`."
+                )
+            else:
+                systems.setdefault((run.label, one.splits), {})[run.id] = one
+        for found in systems.values():
+            groups = group_seeds([one.run for one in found.values()])
+            entries += [self._ran([found[run.id] for run in group]) for group in groups]
+        dropped: set[str] = set()
+        for run in (run for run in self._runs if run.pins[self._name].digest != self._pin.digest):
+            then = self._scores.project.manifest(run.pins[self._name]).clips["id"].to_pylist()
+            if gone := set(then).difference(self._scores.side.manifest.clips["id"].to_pylist()):
+                dropped |= gone & self._scores.unscored_by(run)
         return Evaluation(
             name=self._name,
             pin=self._pin,
-            manifest=self._manifest,
-            entries=entries,
+            manifest=self._scores.side.manifest,
+            entries=_told_apart(entries),
             runs=self._runs,
             claims=claims,
-            notes=self._notes,
+            dropped=dropped,
+            notes=notes,
         )
 
-    def _unclaimed(self, claims: Sequence[ListedClaim]) -> Iterator[str]:
-        hashes = {file.sha256 for claim in claims for file in claim.scores}
-        for system, runs in _newest(self._runs).items():
-            for run in runs:
-                if run.detector and not any(map(run.wrote, hashes)):
-                    add = command("claim", self._name, "--system", system, "--run", run.id)
-                    yield f"The newest run of {system} has no claim, and is left out: `{add}`."
-
-    def _claimed(self, claim: ListedClaim) -> Entry:
+    def _runs_behind(self, claim: ListedClaim) -> tuple[RunRecord, ...]:
         # Recording a pin's rights changes its version and no clip, so its earlier runs still count.
         ids = claim.runs or [self._writer(file) for file in claim.scores]
-        runs = tuple(run for id in ids for run in self._runs if run.id == id)
-        entry: dict[str, Any] = {"system": claim.system, "claim": claim, "runs": runs}
-        if not claim.scoring:
-            return Entry(**entry, fault="no score file stands behind its figure")
-        outputs = [output for run in runs for output in run.outputs]
-        try:
-            files = [
-                self._intact(file, *(o for o in outputs if o.sha256 == file.sha256))
-                for file in claim.scores
-            ]
-            return Entry(**entry, score=self._score(files, runs, **asdict(claim.scoring)))
-        except (InputError, UsageError) as error:
-            return Entry(**entry, fault=self._told(error))
+        return tuple(run for id in ids for run in self._runs if run.id == id)
 
     def _writer(self, file: RecordedFile) -> str | None:
         succeeded = (run for run in reversed(self._runs) if run.status == "succeeded")
         return next((run.id for run in succeeded if run.wrote(file.sha256)), None)
 
-    def _ran(self, system: str, runs: Sequence[RunRecord]) -> Entry | None:
-        try:
-            files, splits = zip(*map(self._score_file, runs), strict=True)
-            # A run that names no splits has scored them all.
-            covered = sorted(set().union(*splits)) if all(splits) else []
-            found = self._score(files, runs, split=covered)
-            return Entry(system=system, runs=tuple(runs), score=found)
-        except _NoScores as error:
-            # A run that trains, or that tests on another of its pins, is no result here.
-            if not runs[-1].detector or sum(p.counts.clips > 0 for p in runs[-1].pins.values()) > 1:
-                self._notes.append(f"{runs[-1].id} left no scores for {self._name}.")
-                return None
-            return Entry(system=system, runs=tuple(runs), fault=self._told(error))
-        except (InputError, UsageError) as error:
-            return Entry(system=system, runs=tuple(runs), fault=self._told(error))
+    def _claimed(self, claim: ListedClaim, runs: tuple[RunRecord, ...]) -> Entry:
+        entry = Entry(system=claim.system, claim=claim, runs=runs)
+        if not claim.scoring:
+            return replace(entry, fault="no score file stands behind its figure")
+        sources = []
+        for file, kept in zip_longest(claim.scores, claim.kept):
+            copies = (o for run in runs for o in run.outputs if o.sha256 == file.sha256)
+            sources.append(
+                Source(next(filter(self._scores.is_intact, (file, *copies)), file), kept)
+            )
+        return self._scored(entry, sources, claim.scoring)
 
-    def _score_file(self, run: RunRecord) -> tuple[str, list[str]]:
-        """Return the one output that scores this pin, and its splits if it leaves some out."""
-        found, faults, lost = {}, [], []
-        for output in (o for o in run.outputs if o.files is None):
-            try:
-                file = self._intact(output)
-            except InputError as error:
-                lost.append(error)
-                continue
-            try:
-                found[file] = score(self._name, file, bootstrap=0, project=self._project.root)
-            except (InputError, UsageError) as error:
-                faults.append(str(error))
-        if len(found) > 1:
-            raise InputError(f"{some(list(found))} all hold scores, and no claim says which count")
-        if not found:
-            raise lost[0] if lost else _NoScores(faults[0] if faults else "its output is a folder")
-        file, result = found.popitem()
-        unscored, clips = set(result.unscored_ids), self._manifest.clips
-        pairs = zip(clips["id"].to_pylist(), clips["split"].to_pylist(), strict=True)
-        scored = {split for id, split in pairs if id not in unscored}
-        return file, sorted(scored) if all(scored) and scored < set(result.splits) else []
+    def _ran(self, seeds: Sequence[ResultRun]) -> Entry:
+        entry = Entry(system=seeds[0].run.label, runs=tuple(one.run for one in seeds))
+        if fault := next((one.fault for one in seeds if one.fault), ""):
+            return replace(entry, fault=fault)
+        # Where the phases were scored together, the official one is the result.
+        official, splits = with_official_phase(self._scores.side, ScoreSettings()), seeds[0].splits
+        settings = (
+            official
+            if not splits or set(official.split) & set(splits)
+            else ScoreSettings(split=splits)
+        )
+        return self._scored(entry, [one.source for one in seeds if one.source], settings)
 
-    def _intact(self, *copies: RecordedFile) -> str:
-        states = [state_of(self._project, file) for file in copies]
-        if "intact" in states:
-            return str(self._project.root / copies[states.index("intact")].path)
-        why = {"changed": "has changed since it was recorded", "missing": "is missing"}
-        raise InputError(f"{copies[0].path} {why.get(states[0], 'lies outside the project')}")
-
-    def _score(self, files: Sequence[str], runs: Sequence[RunRecord], **given: Any) -> ScoreResult:
+    def _scored(self, entry: Entry, sources: Sequence[Source], settings: ScoreSettings) -> Entry:
+        runs, scores = entry.runs, self._scores
         thresholds = {run.threshold for run in runs}
-        if given.get("threshold") is None and len(thresholds) == 1:
-            given["threshold"] = thresholds.pop()
-        given["by"] = (*given.get("by", ()), *self._by)
-        result = score(self._name, *files, project=self._project.root, **given)
-        return _reworded(result, self._told)
+        if settings.threshold is None and len(thresholds) == 1:
+            settings = replace(settings, threshold=thresholds.pop())
+        settings = replace(settings, by=tuple(dict.fromkeys((*settings.by, *self._by))))
+        if obstacles := [text for a, b in combinations(runs, 2) for text in seed_obstacles(a, b)]:
+            return replace(entry, fault=f"its runs differ in more than the seed ({obstacles[0]})")
+        try:
+            for source in sources:
+                scores.require_unedited(source)
+            entry = replace(entry, score=scores.score(sources, self._pin, settings))
+        except (InputError, UsageError) as error:
+            return replace(entry, fault=scores.describe(error))
+        doubts = {
+            run.id: doubt
+            for run in runs
+            for source in sources
+            if run.wrote(source.file.sha256) and (doubt := scores.doubt(run, source))
+        }
+        read = self._edition_read(entry)
+        if doubts or not read or not all(run.verified for run in runs):
+            return replace(entry, doubts=doubts)
+        if read.digest == self._pin.digest:
+            return replace(entry, shown=entry.score)
+        try:
+            return replace(entry, shown=scores.score(sources, read, settings))
+        except (InputError, UsageError):
+            return entry
 
-    def _told(self, error: ManilockError | str) -> str:
-        """Name files from the project's folder, as a report is read on other machines."""
-        return str(error).replace(os.path.join(self._project.root, ""), "").removesuffix(".")
+    def _edition_read(self, entry: Entry) -> Edition | None:
+        if entry.runs:
+            return entry.runs[0].pins[self._name].edition
+        version = entry.claim.version if entry.claim else None
+        return next((one for one in self._pin.editions if one.version == version), None)
 
 
-class _NoScores(InputError):
-    """None of a run's outputs is a score file for the pin."""
-
-
-def _reworded(result: ScoreResult, told: Callable[[str], str]) -> ScoreResult:
-    warnings = tuple(f"{told(warning)}." for warning in result.warnings)
-    return replace(result, warnings=warnings, runs=tuple(_reworded(r, told) for r in result.runs))
-
-
-def _newest(runs: Sequence[RunRecord]) -> dict[str, list[RunRecord]]:
-    """Return each system's newest run with each seed, of those that succeeded with an output."""
-    found: dict[str, dict[int | None, RunRecord]] = {}
-    runs = [run for run in runs if run.status == "succeeded" and run.outputs]
-    last_writer = {output.path: run for run in runs for output in run.outputs}
-    for run in runs:
-        # A run with no detector goes by its output, and gives way to the next one that writes it.
-        if run.detector or last_writer[run.outputs[0].path] is run:
-            found.setdefault(system_of(run), {})[run.seed] = run
-    return {system: list(by_seed.values()) for system, by_seed in found.items()}
+def _told_apart(entries: Sequence[Entry]) -> list[Entry]:
+    """Give the systems that share a name, and the same clips, what tells them apart."""
+    alike: dict[tuple[object, ...], list[int]] = {}
+    for place, entry in enumerate(entries):
+        settings = entry.score.settings if entry.score else ScoreSettings()
+        if entry.runs:
+            alike.setdefault((entry.system, settings.split, settings.where), []).append(place)
+    variants: dict[int, str] = {}
+    for places in alike.values():
+        # Two claims on one system are rivals, whatever their seeds.
+        claims = all(entries[place].claim for place in places)
+        runs = [entries[place].runs[0] for place in places]
+        variants |= zip(places, distinguish(runs, stated_only=claims), strict=True)
+    return [replace(entry, variant=variants.get(place, "")) for place, entry in enumerate(entries)]
 
 
 def _subgroup_fields(manifest: Manifest, policy: Policy) -> list[str]:

@@ -1,16 +1,23 @@
 """The evidence behind a claim: its figure from score files, and the runs that wrote those."""
 
+import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, get_args
 
 from msgspec.structs import replace
 
 from manilock.analysis.conflicts import disagree
 from manilock.api.common import PathLike, absolute
 from manilock.api.recorded import state_of
-from manilock.api.scoring import score
+from manilock.api.run_evidence import find_doubt, pin_for, reproduces
+from manilock.api.score_files import ScoreRows, keep_scores, read_kept_scores, read_score_file
+from manilock.api.score_origin import check_origins
+from manilock.api.scoring import open_labels, score_rows, with_official_phase
+from manilock.api.sides import Opened
+from manilock.api.trials import checked_settings
 from manilock.errors import UsageError, count, some
-from manilock.model.records import Claim, RecordedFile, RunRecord, evidence_of
+from manilock.model.records import Claim, RecordedFile, RunRecord, TransformUse, evidence_of
+from manilock.model.scores import ScoreSettings
 from manilock.scan.fingerprints import fingerprint
 from manilock.scan.workers import Workers
 from manilock.store.project import Project
@@ -36,25 +43,34 @@ def recompute(
         )
     records, redactor = Records(project), Redactor(project.root)
     named = [records.run(text) for text in runs]
-    files = files or [_only_output(project, run) for run in named]
-    result = score(labels, *files, project=project.root, **scoring)
+    settings = checked_settings(**scoring)
+    side = open_labels(os.fspath(labels), project, settings)
+    settings = with_official_phase(side, settings)
+
+    def hashed(file: PathLike) -> RecordedFile:
+        return fingerprint(absolute(file), redactor.path(absolute(file)), Workers(1))
+
+    if files:
+        rows = [read_score_file(side, file, settings) for file in files]
+        scores = tuple(map(hashed, files))
+    else:
+        scores = tuple(_only_output(run, stated.pin) for run in named)
+        pairs = zip(named, scores, strict=True)
+        rows = [_read_output(project, side, run, file, settings) for run, file in pairs]
+    warnings = check_origins(project, side, rows)
+    result = score_rows(side, rows, settings)
     value = f"{result.eer:.6f}"
     if stated.value and disagree(stated.value, value):
         raise UsageError(
             f"The scores give an EER of {value}, not {stated.value}. Record the two apart, one "
             "with --value and one with --scores, and `manilock conflicts` will list them."
         )
-
-    def hashed(file: PathLike) -> RecordedFile:
-        return fingerprint(absolute(file), redactor.path(absolute(file)), Workers(1))
-
-    scores = tuple(map(hashed, files))
     if [file.sha256 for file in scores] != [file.sha256 for file in result.files]:
         raise UsageError(f"{some(files)} changed while it was being scored. Wait for its writer.")
     for run in named:
         if not any(run.wrote(file.sha256) for file in scores):
             raise UsageError(f"{run.id} did not write {some(files)}. See `manilock show {run.id}`.")
-    backers, notes = _backers(named or records.runs(), scores, stated.version)
+    backers, use, notes = _backers(project, named or records.runs(), scores, stated)
     if result.unscored:
         notes.append(f"No score for {count(result.unscored, 'clip')}; the claim records that.")
     # A part of a split is not that split, and must not be compared with figures for the whole.
@@ -69,41 +85,60 @@ def recompute(
         interval=result.interval,
         evidence=evidence_of(scores, backers),
         scores=scores,
+        kept=tuple(keep_scores(project, side, one) for one in rows if stated.pin),
         scoring=result.settings,
         protocol=hashed(protocol) if protocol else None,
         trials=result.trials,
         unscored=result.unscored,
         runs=backers,
+        transform_use=use,
     )
-    return claim, [*notes, *result.warnings]
+    return claim, [*(notes or warnings), *result.warnings]
 
 
-def _only_output(project: Project, run: RunRecord) -> str:
-    if len(run.outputs) != 1:
+def _only_output(run: RunRecord, pin: str | None) -> RecordedFile:
+    hashes = {kept.sha256 for kept in run.scores if kept.pin == pin}
+    outputs = [output for output in run.outputs if output.sha256 in hashes] or run.outputs
+    if len(outputs) != 1:
         raise UsageError(
-            f"{run.id} has {count(len(run.outputs), 'output')}. Name the score file with --scores."
+            f"{run.id} has {count(len(outputs), 'output')}. Name the score file with --scores."
         )
-    if state_of(project, output := run.outputs[0]) != "intact":
+    return replace(outputs[0], stale=False)
+
+
+def _read_output(
+    project: Project, side: Opened, run: RunRecord, file: RecordedFile, settings: ScoreSettings
+) -> ScoreRows:
+    if state_of(project, file) == "intact":
+        return read_score_file(side, str(project.root / file.path), settings)
+    kept = run.scores_in(file.sha256).get(side.name)
+    if not kept or settings.column or settings.columns:
         raise UsageError(
-            f"{output.path} is not here as {run.id} left it. Name a copy of it with --scores."
+            f"{file.path} is not here as {run.id} left it. Name a copy of it with --scores."
         )
-    return str(project.root / output.path)
+    return read_kept_scores(project, side, kept, file.path)
 
 
 def _backers(
-    runs: Sequence[RunRecord], scores: Sequence[RecordedFile], version: str
-) -> tuple[tuple[str, ...], list[str]]:
-    """Return the newest sound run behind each file, if every file has one."""
-    backers, notes = [], []
+    project: Project, runs: Sequence[RunRecord], scores: Sequence[RecordedFile], claim: Claim
+) -> tuple[tuple[str, ...], TransformUse | None, list[str]]:
+    """Return the newest sound run behind each file if every file has one, and their transform."""
+    backers, uses, notes = [], set[TransformUse](), []
     for file in scores:
         writers = [run for run in reversed(runs) if run.wrote(file.sha256)]
-        if run := next((run for run in writers if run.backs(file.sha256, version)), None):
+        sound = next((r for r in writers if reproduces(project, r, claim, file.sha256)), None)
+        if not (run := sound or next(iter(writers), None)):
+            continue
+        name = pin_for(run, claim)
+        if name and run.pins[name].transform:
+            uses.add(run.pins[name].transform_use)
+        if sound:
             backers.append(run.id)
-            if any(p.version == version and p.location == "assumed" for p in run.pins.values()):
-                notes.append(f"{run.id} was not handed the data's location; that is only assumed.")
-        elif writers:
-            run = writers[0]
-            why = "used another version of the data" if run.verified else "is not verified"
-            why = why if run.status == "succeeded" else "did not succeed"
-            notes.append(f"{run.id} wrote {file.path} but {why}, so this is not `reproduced`.")
-    return tuple(backers) if len(backers) == len(scores) else (), notes
+        else:
+            why = name and find_doubt(project, run, name, file.sha256)
+            notes.append(
+                f"This is not `reproduced`: {run.id} wrote {file.path}, but "
+                f"{why or 'it used another version of the data'}."
+            )
+    weakest = next((use for use in reversed(get_args(TransformUse)) if use in uses), None)
+    return tuple(backers) if len(backers) == len(scores) else (), weakest, notes

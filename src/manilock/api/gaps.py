@@ -10,19 +10,24 @@ from manilock.analysis.bootstrap import gap_interval
 from manilock.analysis.conclusions import conclusion
 from manilock.analysis.eer import Ints
 from manilock.analysis.gap import GapPlots, Links
+from manilock.analysis.runs import setup_differences
 from manilock.analysis.trials import NO_CLASS
+from manilock.api.score_files import read_score_file
+from manilock.api.score_origin import check_origin
 from manilock.api.sides import Opened
 from manilock.api.trials import (
     classes_of,
     join,
+    official_phase,
     rate,
     require_both_classes,
     without_scores,
 )
 from manilock.errors import UsageError, count
 from manilock.model.differences import Diff
-from manilock.model.scores import ScoreGap, ScoreSettings
+from manilock.model.scores import ScoreFile, ScoreGap, ScoreSettings
 from manilock.store.project import Project
+from manilock.store.records import Records
 
 _ASSUMPTION = "Identical and repacked clips keep their scores, and B's labels hold."
 
@@ -44,18 +49,25 @@ def account_for(
     hashed = not any(table["sha256"].null_count for table in tables)
     links = Links(tables[0]["id"].to_pylist(), tables[1]["id"].to_pylist(), diff, hashed)
     classes, notes = _classes(a, b, links, bonafide)
+    for side, codes in zip((a, b), classes, strict=True):
+        if phase := official_phase(side):
+            field, _, value = phase.partition("=")
+            codes[np.array(side.manifest.clips[field].to_pylist()) != value] = NO_CLASS
+            notes.append(f"Only the eval phase of {side.name} counts, as in the official figures.")
     trials = [without_scores(side, codes) for side, codes in zip((a, b), classes, strict=True)]
     eers, files, warnings = [], [], []
     for side, clips in zip((a, b), trials, strict=True):
         require_both_classes(side.name, clips)
-        if unlabelled := int((clips.classes == NO_CLASS).sum()):
+        if not official_phase(side) and (unlabelled := int((clips.classes == NO_CLASS).sum())):
             notes.append(f"Left out: {count(unlabelled, 'clip')} of {side.name} with no class.")
     for index, (side, file) in enumerate(zip((a, b), scores, strict=False)):
-        joined = join(side, classes[index], file, settings)
+        rows = read_score_file(side, file, settings)
+        warnings += check_origin(project, side, rows)
+        joined = join(side, classes[index], rows, settings)
         eer, _, remarks = rate(joined.trials, file, settings)
         trials[index] = joined.trials
         eers.append(eer)
-        files.append(joined.file)
+        files.append(rows.file)
         warnings += remarks + joined.warnings
         if unscored := int(joined.trials.unscored.sum()):
             warnings.append(f"{file} has no score for {count(unscored, 'clip')} of {side.name}.")
@@ -84,6 +96,8 @@ def account_for(
             moved=accounting.moved_most(old, new, links, sign),
             **accounting.split_gap(old, new, links, rule),
         )
+        if setup := _setup(project, files):
+            gap = _with_setup(gap, setup)
         if gap.shared_eer_a is None or gap.shared_eer_b is None:
             notes.append("The clips that both sides scored lack a class, so all is membership.")
     else:
@@ -93,11 +107,34 @@ def account_for(
         gap = replace(gap, verdict=accounting.verdict(claimed, *possible))
     gap = replace(
         gap,
-        conclusion=conclusion(gap, same=not diff.clips),
+        conclusion=conclusion(gap, same=diff.same),
         notes=tuple(notes),
         warnings=tuple(dict.fromkeys(warnings)),
     )
     return gap, accounting.plots(old, new, links, sign)
+
+
+def _setup(project: Project, files: Sequence[ScoreFile]) -> list[str]:
+    """Return what differs between the runs that wrote the two files, unless two of them agree."""
+    records = Records(project, [])
+    ours, theirs = (records.writers(file.sha256) for file in files)
+    return min((setup_differences(a, b) for a in ours for b in theirs), key=len, default=[])
+
+
+def _with_setup(gap: ScoreGap, setup: Sequence[str]) -> ScoreGap:
+    """Under another model every score may move, so no move can be put down to the audio."""
+    assert gap.parts
+    parts, clips = gap.parts, dict(gap.part_clips)
+    clips["unexplained"] += clips["audio"] + clips["unknown"]
+    moved = parts.audio + parts.unknown + parts.unexplained
+    return replace(
+        gap,
+        setup=tuple(setup),
+        parts=replace(parts, audio=0.0, unknown=0.0, unexplained=moved),
+        part_clips=clips | {"audio": 0, "unknown": 0},
+        audio_by_attack=(),
+        audio_by_cause=(),
+    )
 
 
 def _classes(

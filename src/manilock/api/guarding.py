@@ -13,10 +13,17 @@ from manilock.model.paths import is_litter, nfc
 from manilock.model.results import PinCheck
 from manilock.scan.watching import Watch, folders_of
 from manilock.scan.workers import Workers
-from manilock.sources.stamps import all_settled, is_settled, still_holds, unchanged
+from manilock.sources.stamps import (
+    all_settled,
+    doubted_file_systems,
+    is_settled,
+    still_holds,
+    unchanged,
+)
 from manilock.store.project import Project
 
 _TOUCHED = "written to, moved or touched, although it is as pinned now"
+_CLOCK_TICK_NS = 10_000_000
 
 
 class Guard:
@@ -57,6 +64,12 @@ class Guard:
         for file in dict.fromkeys(touched):
             if (path := self._named(file)) not in problems:
                 yield f"{path} ({_TOUCHED})"
+        # Some mounts give a folder a new time whenever they are asked.
+        relisted = {} if problems or touched else self._watch.relisted()
+        if relisted and not doubted_file_systems([self.location.root]):
+            for folder, when in relisted.items():
+                if not self._gained_harmless_entry(folder, when):
+                    yield f"{self._named(folder)} (a file was added to it and removed again)"
 
     def would_hold(self, file: str) -> bool:
         """Tell whether a file at this path would be one of the pin's, or new in it."""
@@ -67,6 +80,17 @@ class Guard:
 
         path = nfc(file[len(root) :].replace(os.sep, "/"))
         return Scope(self.pin.rules, self.pin.options)(path) and not is_litter(path)
+
+    def _gained_harmless_entry(self, folder: str, when: int) -> bool:
+        """Tell whether the folder's last change made litter or a file that the pin excludes."""
+        own = {str(self._project.root / name) for name in ("runs", "manifests")}
+        with suppress(OSError), os.scandir(folder) as entries:
+            return any(
+                (entry.path in own or not self.would_hold(entry.path))
+                and entry.stat(follow_symlinks=False).st_ctime_ns >= when - _CLOCK_TICK_NS
+                for entry in entries
+            )
+        return False
 
     def _named(self, file: str) -> str:
         root = self.location.root

@@ -1,16 +1,24 @@
 """`check`: do the lock, the manifests and the records fit together? No data is read."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+import shlex
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from manilock.analysis.commands import command
 from manilock.analysis.conflicts import ended_by
 from manilock.api.common import PathLike
-from manilock.model.lock import LOCK_NAME, Edition
-from manilock.model.record_results import CheckResult
-from manilock.model.records import ClaimRecord, RunRecord, Withdrawal, file_of
+from manilock.api.recorded import line_end_advice, state_of
+from manilock.api.run_evidence import list_claims, reproduces
+from manilock.api.score_files import open_kept_table
+from manilock.model.lock import LOCK_NAME, Edition, Pin
+from manilock.model.paths import is_contained
+from manilock.model.record_results import CheckResult, ListedClaim
+from manilock.model.records import ClaimRecord, RecordedFile, RunRecord, Withdrawal, file_of
 from manilock.scan.provenance import git
 from manilock.store.project import Project
 from manilock.store.records import Records
+
+_TABLE_ENDINGS = (".txt", ".csv", ".tsv", ".score", ".scores")
 
 
 def check(*, project: PathLike | None = None) -> CheckResult:
@@ -29,8 +37,22 @@ def check(*, project: PathLike | None = None) -> CheckResult:
         found.manifest(edition)
         for table in _tables(edition)[1:]:
             found.names(table)
-    problems += _loose_ends(claims, runs, {*records.ids("run"), *records.ids("claim")})
-    problems += _not_in_git(found, locked)
+    made = [record.claim for record in claims if isinstance(record, ClaimRecord)]
+    kept = [*(s for run in runs for s in run.scores), *(s for claim in made for s in claim.kept)]
+    for scores in {scores.table: scores for scores in kept}.values():
+        open_kept_table(found, scores)
+    standing = [claim for claim in list_claims(records).values() if claim.status == "standing"]
+    needed = list(_score_files_without_copy(runs, standing))
+    problems += _loose_ends(found, claims, runs, {*records.ids("run"), *records.ids("claim")})
+    problems += changed_protocols(found, pins)
+    problems += [
+        f"{file.path} is {state}, and {id} keeps no copy of its scores. "
+        + (line_end_advice(found, file) or "Restore it, and commit it.")
+        for id, file in needed
+        if (state := state_of(found, file)) in ("changed", "missing")
+    ]
+    tables = [*(t for e in locked for t in _tables(e)), *(scores.table for scores in kept)]
+    problems += _not_in_git(found, tables, [file.path for _, file in needed])
     return CheckResult(
         ok=not problems,
         pins=len(pins),
@@ -47,8 +69,45 @@ def _tables(edition: Edition) -> list[str]:
     return [table for table in tables if table]
 
 
+def _score_files_without_copy(
+    runs: Sequence[RunRecord], claims: Sequence[ListedClaim]
+) -> Iterator[tuple[str, RecordedFile]]:
+    """Yield the files that a report needs as they are, since format 1 kept no scores."""
+    kept = {scores.sha256 for run in runs for scores in run.scores}
+    for claim in (claim for claim in claims if claim.pin and not claim.kept):
+        yield from ((claim.id, file) for file in claim.scores if file.sha256 not in kept)
+    results = (run for run in runs if run.detector and run.status == "succeeded")
+    for run in {(run.system, run.seed): run for run in results}.values():
+        if run.format == 1 and len(run.outputs) == 1 and _is_table(run.outputs[0]):
+            yield run.id, run.outputs[0]
+
+
+def _is_table(output: RecordedFile) -> bool:
+    return output.files is None and output.path.lower().endswith(_TABLE_ENDINGS)
+
+
+def changed_protocols(project: Project, pins: Mapping[str, Pin]) -> Iterator[str]:
+    """A protocol that lies beside the lock is committed with it, so the two must fit."""
+    for name, pin in pins.items():
+        if not pin.protocol_paths:
+            continue
+        table = project.manifest(pin).table
+        for row in table.filter(table["outside"]).select(["path", "sha256", "size"]).to_pylist():
+            file = RecordedFile(**row | {"path": pin.protocol_paths.get(row["path"], "")})
+            if file.path and state_of(project, file) == "changed":
+                update = command("pin", name, "--update", "--reason", "REASON")
+                advice = f"Restore it, or accept it with `{update}`."
+                yield (
+                    f"The protocol {file.path} is not as {name} pins it. "
+                    + (line_end_advice(project, file) or advice)
+                )
+
+
 def _loose_ends(
-    claims: Sequence[ClaimRecord | Withdrawal], runs: Sequence[RunRecord], present: Collection[str]
+    project: Project,
+    claims: Sequence[ClaimRecord | Withdrawal],
+    runs: Sequence[RunRecord],
+    present: Collection[str],
 ) -> Iterator[str]:
     by_id = {run.id: run for run in runs}
     for record in claims:
@@ -56,16 +115,18 @@ def _loose_ends(
         for id in (*cited, ended_by(record)):
             if id.startswith(("run-", "claim-")) and id not in present:
                 yield f"{record.id} cites {file_of(id)}, which is not there. Restore it."
-        if isinstance(record, ClaimRecord):
+        if isinstance(record, ClaimRecord) and record.format > 1:
             for id, scores in zip(cited, record.claim.scores, strict=False):
-                if id in by_id and not by_id[id].backs(scores.sha256, record.claim.version):
+                if id in by_id and not reproduces(project, by_id[id], record.claim, scores.sha256):
                     yield f"{record.id} is marked as reproduced, which {id} does not bear out."
 
 
-def _not_in_git(project: Project, editions: Sequence[Edition]) -> Iterator[str]:
-    """A lock that is committed without its manifests works here, and nowhere else."""
-    listed = git(project.root, "ls-files", "-z", "--", LOCK_NAME, "manifests") or b""
-    tracked = set(os.fsdecode(listed).split("\0"))
-    for table in (table for edition in editions for table in _tables(edition)):
-        if LOCK_NAME in tracked and table not in tracked and (project.root / table).exists():
-            yield f"The lock is in git, but {table} is not. Add it: git add manifests"
+def _not_in_git(project: Project, tables: Sequence[str], scores: Sequence[str]) -> Iterator[str]:
+    """A lock that is committed without its manifests or scores works here, and nowhere else."""
+    scores = [path for path in scores if is_contained(path)]
+    words = "--literal-pathspecs", "ls-files", "-z", "--", LOCK_NAME, "manifests", *scores
+    tracked = set(os.fsdecode(git(project.root, *words) or b"").split("\0"))
+    for path in (*tables, *scores):
+        if LOCK_NAME in tracked and path not in tracked and (project.root / path).exists():
+            add = shlex.join(["git", "add", path if path in scores else "manifests"])
+            yield f"The lock is in git, but {path} is not. Add it: {add}"

@@ -17,6 +17,7 @@ from manilock.model.rules import FIELDS
 from manilock.model.transform import Transform
 from manilock.scan.hearing import PinnedClip, hear, pinned_clips, require_all
 from manilock.scan.locating import clip_items
+from manilock.store.live_runs import log_read
 from manilock.store.project import Project
 
 
@@ -71,6 +72,7 @@ class Clips(Sequence[Clip]):
             return part
         place = self._places[key] if isinstance(key, str) else key
         clip = self._clips[place]
+        log_read(self.version, "transformed" if self.transform else "raw", clip.id)
         samples, rate = hear(clip, self.transform.steps if self.transform else ())
         audio = np.ascontiguousarray(samples[..., 0] if samples.shape[-1] == 1 else samples)
         other = {name: values[place] for name, values in self._columns.items()}

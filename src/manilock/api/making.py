@@ -268,7 +268,7 @@ def _commit(
             newly_left_out = set(snapshot.left_out) - set(project.names(current.left_out))
             changes = changes_between(current, before, new, snapshot.manifest, newly_left_out)
             if changes and not request.update:
-                raise _refusal(request, changes)
+                raise _refusal(request, changes, current, new)
             if request.update:
                 changes += refreshments(current, new)
             if changes:
@@ -292,11 +292,15 @@ def _commit(
     return status, new, changes
 
 
-def _refusal(request: Request, changes: list[str]) -> PinChangeError:
+def _refusal(request: Request, changes: list[str], current: Pin, new: Pin) -> PinChangeError:
     listed = "".join(f"\n  {change}." for change in changes[:12])
     look = command("diff", request.name, request.source)
-    return PinChangeError(
+    if new.counts.clips and new.digest == current.digest:
+        listed += "\n  The clips and their labels, and so the digest, would stay the same."
+    error = PinChangeError(
         f"{request.name} is pinned already, and this would change it:{listed}\n"
         f'Nothing was written. Look closer with `{look}`, accept with --update --reason "TEXT", '
         f"or pin it beside the old one as {request.name.partition('@')[0]}@NAME."
     )
+    error.digest = new.digest
+    return error

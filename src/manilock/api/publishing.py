@@ -11,17 +11,19 @@ from typing import TYPE_CHECKING, NamedTuple, get_args
 from msgspec.structs import replace
 
 from manilock.analysis import gates, leak_gate, standings
+from manilock.analysis.commands import command
 from manilock.analysis.evaluation import Evaluation
 from manilock.analysis.statement import statement_of
 from manilock.api.common import PathLike, as_tuple, find_location, read_table_file
-from manilock.api.evaluating import evaluations, unscored_by
+from manilock.api.evaluating import evaluations
+from manilock.api.integrity import changed_protocols
 from manilock.api.outputs import checked_output, write_output
 from manilock.api.requests import Recipes, given_recipes
 from manilock.api.rights import rights_of
 from manilock.api.verifying import verify
-from manilock.errors import InputError, UsageError
+from manilock.errors import InputError, SourceError, UsageError
 from manilock.model.audits import Audit
-from manilock.model.gates import POLICY_NAME, Format, GateName, Gates, Policy, Report
+from manilock.model.gates import POLICY_NAME, Format, GateName, Gates, Lack, Policy, Report
 from manilock.model.progress import Progress
 from manilock.model.recipe import Recipe
 from manilock.model.results import PinCheck
@@ -29,6 +31,7 @@ from manilock.model.value import validated
 from manilock.store.project import Project
 from manilock.store.recipes import recipe_of
 from manilock.store.records import Records
+from manilock.store.redacting import Redactor
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -133,7 +136,7 @@ class _Review:
         progress: Progress | None,
     ) -> None:
         self._project, self._file, self._jobs, self._progress = project, policy, jobs, progress
-        self._executor = executor
+        self._executor, self._redact = executor, Redactor(project.root).text
         self.recipes = given_recipes(recipe)
         # A protocol file stands for training data, which has no results to judge.
         pins = tuple(name for name in names if name in project.pins()) or names
@@ -150,7 +153,7 @@ class _Review:
             "rights": lambda of: gates.rights(of, rights_of(of.pin, of.manifest, self.recipe(of))),
             "leaks": lambda of: leak_gate.leaks(of, audit, [one.name for one in pins]),
             "size": lambda of: gates.size(of, policy),
-            "totals": lambda of: gates.totals(of, self._dropped(of)),
+            "totals": gates.totals,
             "recomputed": gates.recomputed,
         }
         judged = tuple(
@@ -167,23 +170,24 @@ class _Review:
             notes=tuple(notes),
         )
 
-    def _check(self, of: Evaluation) -> PinCheck | None:
+    def _check(self, of: Evaluation) -> PinCheck | Lack | None:
         location = find_location(self._project, of.name, of.pin)
         if not (location and os.path.exists(location.root)):
-            return None
+            changed = next(changed_protocols(self._project, {of.name: of.pin}), None)
+            return Lack(changed, command("check")) if changed else None
         root, jobs, progress = self._project.root, self._jobs, self._progress
-        return verify(
-            of.name, quick=True, project=root, jobs=jobs, executor=self._executor, progress=progress
-        ).pins[0]
-
-    def _dropped(self, of: Evaluation) -> set[str]:
-        """Return the clips that an earlier run failed on, and that the pin no longer has."""
-        dropped: set[str] = set()
-        for run in (run for run in of.runs if run.pins[of.name].digest != of.pin.digest):
-            then = self._project.manifest(run.pins[of.name]).clips["id"].to_pylist()
-            if gone := set(then).difference(of.manifest.clips["id"].to_pylist()):
-                dropped |= gone & unscored_by(self._project, of.name, run)
-        return dropped
+        try:
+            checked = verify(
+                of.name,
+                quick=True,
+                project=root,
+                jobs=jobs,
+                executor=self._executor,
+                progress=progress,
+            )
+        except SourceError as error:
+            return Lack(self._redact(str(error)), command("verify", of.name))
+        return checked.pins[0]
 
 
 def _policy(project: Project, given: PathLike | None) -> _PolicyFile:

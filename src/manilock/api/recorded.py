@@ -1,5 +1,6 @@
 """Reading runs back: one against the project, or two against each other."""
 
+import hashlib
 import os
 from collections.abc import Mapping
 from typing import Literal
@@ -11,12 +12,10 @@ from manilock.analysis.runs import compare_records, paired_pins
 from manilock.api.common import PathLike
 from manilock.errors import ManilockError
 from manilock.model.lock import Pin, short
-from manilock.model.record_results import RunDiff, RunReport
+from manilock.model.record_results import FileState, RunDiff, RunReport
 from manilock.model.records import ELSEWHERE, RecordedFile, RunRecord, UsedPin, file_of
 from manilock.store.project import Project
 from manilock.store.records import Records, matching_ids, steps_back
-
-FileState = Literal["intact", "changed", "missing", "unchecked"]
 
 
 def names_run(text: str, project: PathLike | None = None) -> bool:
@@ -48,10 +47,22 @@ def report_on(project: Project, record: RunRecord) -> RunReport:
         except ManilockError as error:
             problems.append(f"{name}: {error}")
     outputs = {output.path: state_of(project, output) for output in record.outputs}
+    for output in (output for output in record.outputs if record.scores_in(output.sha256)):
+        from manilock.api.score_files import open_kept_table
+
+        try:
+            for kept in record.scores_in(output.sha256).values():
+                open_kept_table(project, kept)
+        except ManilockError as error:
+            problems.append(str(error))
+        else:
+            if outputs[output.path] in ("missing", "unchecked"):
+                outputs[output.path] = "kept"
     problems += [
-        f"The output {path} is {state}. Restore the file that the run left."
-        for path, state in outputs.items()
-        if state in ("changed", "missing")
+        f"The output {output.path} is {outputs[output.path]}. "
+        + (line_end_advice(project, output) or "Restore the file that the run left.")
+        for output in record.outputs
+        if outputs[output.path] in ("changed", "missing")
     ]
     pins = project.lock().pins
     return RunReport(
@@ -77,6 +88,21 @@ def state_of(project: Project, file: RecordedFile) -> FileState:
     except ManilockError:
         return "missing"
     return "intact" if now.sha256 == file.sha256 else "changed"
+
+
+def line_end_advice(project: Project, file: RecordedFile) -> str:
+    """Say so if a recorded file has changed in nothing but its line ends."""
+    path = project.root / file.path
+    if not path.is_file() or not file.size / 2 <= path.stat().st_size <= 2 * file.size:
+        return ""
+    unix = path.read_bytes().replace(b"\r\n", b"\n")
+    forms = unix, unix.replace(b"\n", b"\r\n")
+    if file.sha256 not in [hashlib.sha256(form).hexdigest() for form in forms]:
+        return ""
+    return (
+        "Only its line ends differ, as git's core.autocrlf makes them. Mark it `-text` in "
+        ".gitattributes, and check it out again."
+    )
 
 
 def standing(

@@ -1,21 +1,23 @@
 """A run's record, from the check before the run to the check after it."""
 
 import os
-import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
-from typing import Any, Literal
+from typing import Any
 
 from msgspec.structs import asdict, replace
 
 from manilock.api.guarding import Guard
-from manilock.errors import ManilockError, UsageError, count, some
+from manilock.api.handover import Access, Handover, Normalizer
+from manilock.errors import ManilockError, ProjectError, UsageError, count, some
 from manilock.model.record_results import RunResult
 from manilock.model.records import (
     ELSEWHERE,
     RecordedFile,
     RunRecord,
+    RunScores,
     Status,
     UsedPin,
     file_of,
@@ -23,9 +25,14 @@ from manilock.model.records import (
 )
 from manilock.model.results import PinCheck, VerifyResult
 from manilock.scan.fingerprints import fingerprint, items_of
-from manilock.scan.provenance import checkout, scripts_in
+from manilock.scan.provenance import checkout
 from manilock.scan.watching import Watch
 from manilock.scan.workers import Workers
+from manilock.sources.folder import read_at_most
+from manilock.sources.origin import cache_folder
+from manilock.store.gitattributes import keep_line_ends
+from manilock.store.live_runs import LiveRun, Reads, log_read
+from manilock.store.local import LocalState
 from manilock.store.project import Project
 from manilock.store.records import Records
 from manilock.store.redacting import Redactor
@@ -34,7 +41,7 @@ _UNFINISHED = "The check after the run did not finish."
 
 
 class Recording:
-    """Call `check`, then `begin` if that passed, then `end`. Paths are absolute."""
+    """Inside `live`, call `check`, then `begin` if that passed, then `end`. Paths are absolute."""
 
     def __init__(
         self,
@@ -42,7 +49,9 @@ class Recording:
         names: tuple[str, ...],
         inputs: Sequence[str],
         outputs: Sequence[str],
+        own_transform: bool,
     ) -> None:
+        self._project, self._own_transform = project, own_transform
         self.guards = {name: Guard(project, name, pin) for name, pin in project.pins(names).items()}
         self.places = {name: guard.location.root for name, guard in self.guards.items()}
         for name, guard in self.guards.items():
@@ -53,6 +62,42 @@ class Recording:
                 )
         self.redactor = Redactor(project.root, self.places)
         self._records, self._inputs, self._outputs = Records(project), inputs, outputs
+        self._handover = Handover(self.places)
+        #: For each pin whose transformed clips were written: the folder, and its watch.
+        self._audio: dict[str, tuple[str, Watch]] = {}
+
+    @contextmanager
+    def live(self) -> Iterator[LiveRun]:
+        """Hold the outputs against other runs, and a folder for what this one needs meanwhile."""
+        try:
+            self._live = LiveRun(self._project.local, self._outputs)
+        except ProjectError:
+            # `.manilock/` is another user's, so this user's runs meet in their own cache.
+            own = LocalState(cache_folder("runs", str(self._project.root)))
+            self._live = LiveRun(own, self._outputs)
+        try:
+            yield self._live
+        finally:
+            self._live.close()
+
+    def hand_over(self, name: str) -> str:
+        """Return a pin's location, which the run is then known to have been given."""
+        self._handover.paths[name].add(self.places[name])
+        log_read(self.guards[name].pin.version, "location")
+        return self.places[name]
+
+    def audio_folder(self, name: str, workers: Workers) -> str:
+        """Write a pin's clips as they are after its transform, for as long as the run lasts."""
+        from manilock.api.rendering import write_clips
+        from manilock.scan.locating import clip_items
+
+        if name not in self._audio:
+            guard, folder = self.guards[name], str(self._live.folder / "audio" / name)
+            manifest = self._project.manifest(guard.pin)
+            items = clip_items(guard.pin, manifest, guard.location)
+            files = write_clips(guard.pin, manifest, items, folder, workers).values()
+            self._audio[name] = folder, Watch(os.path.join(folder, file) for file in files)
+        return self._audio[name][0]
 
     def check(self, quick: bool, workers: Workers) -> VerifyResult:
         # A checkpoint that the run goes on training is both an input and an output.
@@ -62,20 +107,40 @@ class Recording:
         self.verify = VerifyResult(ok=all(check.ok for check in checks), quick=quick, pins=checks)
         return self.verify
 
-    def begin(self, command: Sequence[str], handed: Collection[str], **details: Any) -> None:
-        """Write the record, so that a run which is killed has left one."""
-        scripts = [
-            path for path in scripts_in(command or sys.argv[:1]) if path not in self._outputs
-        ]
+    def begin(
+        self,
+        words: Sequence[str],
+        scripts: Sequence[str],
+        setting_texts: Mapping[str, str],
+        **details: Any,
+    ) -> None:
+        """Write the record, so that a run which is killed has left one.
+
+        `words` are the command, or the arguments of the Python program, with their placeholders.
+        """
+        scripts = [path for path in scripts if path not in self._outputs]
+        files = [*scripts, *self._inputs, *self._outputs]
+        keep_line_ends(self._project, files)
+        self._handover.ignored = set(files)
+        self._handover.add_command(words)
+        self._handover.add_inputs(self._inputs)
         self._earlier = {path: _watch(path) for path in self._outputs if os.path.exists(path)}
+        named = Normalizer(self.places, self._inputs, self._outputs, details["seed"], self.redactor)
+        normalized = {"command": named.command(words)} | {
+            f"setting {self.redactor.text(name)}": named.setting(name, value)
+            for name, value in setting_texts.items()
+        }
         details |= {
             "manilock": version("manilock"),
-            "pins": {check.name: self._used(check, handed) for check in self.verify.pins},
-            "command": self.redactor.words(command),
+            "pins": {c.name: self._used(c, self._access(c.name, {})) for c in self.verify.pins},
             "folder": self.redactor.path(os.getcwd()),
-            "git": checkout(self._outputs),
+            "git": checkout(self._all_outputs),
             "scripts": tuple(self._hash(path, Workers(1)) for path in scripts),
-            "inputs": self._hashed,
+            "normalized": normalized,
+            "inputs": tuple(
+                replace(file, without_seed=named.configuration_hash(path))
+                for path, file in zip(self._inputs, self._hashed, strict=True)
+            ),
             "outputs": tuple(map(self._absent, self._outputs)),
         }
         self._keep(RunRecord(**new_record("run"), status="running", verified=False, **details))
@@ -85,7 +150,6 @@ class Recording:
         self,
         status: Status,
         failure: str,
-        handed: Collection[str],
         workers: Workers,
         **details: Any,
     ) -> RunResult:
@@ -95,6 +159,10 @@ class Recording:
         # A scheduler that has ended the command may not wait for the check.
         self._keep(replace(self.record, failures=self._told([*failures, _UNFINISHED]), **details))
 
+        # The outputs come first, since nothing but a live run keeps others from writing them.
+        outputs = tuple(self._output(path, workers) for path in self._outputs)
+        reads = self._live.reads()
+        accesses = {name: self._access(name, reads) for name in self.guards}
         pins, doubts = {}, list(self._changed_inputs())
         for check in self.verify.pins:
             try:
@@ -105,8 +173,17 @@ class Recording:
             if moved:
                 files = count(len(moved), "file")
                 doubts.append(f"{files} of {check.name} changed during the run: {some(moved, 5)}.")
-            pins[check.name] = replace(self._used(check, handed), moved=len(moved))
-        outputs = tuple(self._output(path, workers) for path in self._outputs)
+            pins[check.name] = replace(self._used(check, accesses[check.name]), moved=len(moved))
+        scores: tuple[RunScores, ...] = ()
+        written = [p for p, o in zip(self._outputs, outputs, strict=True) if _may_hold_scores(p, o)]
+        if written and status == "succeeded":
+            from manilock.api.attribution import attribute
+
+            found = attribute(self._project, [*accesses.values()], self._rivals(reads), written)
+            scores = tuple(replace(s, doubt=self.redactor.text(s.doubt)) for s in found.scores)
+            for name, used in pins.items():
+                use = found.transform_use[name]
+                pins[name] = replace(used, in_part=name in found.in_part, transform_use=use)
         absent = [f"The output {o.path} is absent or unreadable." for o in outputs if not o.sha256]
         self._keep(
             replace(
@@ -116,6 +193,7 @@ class Recording:
                 failures=self._told(failures + doubts + absent),
                 pins=pins,
                 outputs=outputs,
+                scores=scores,
             )
         )
         ok = self.record.status == "succeeded" and self.record.verified
@@ -136,15 +214,49 @@ class Recording:
     def _told(self, texts: Collection[str]) -> tuple[str, ...]:
         return tuple(map(self.redactor.text, texts))
 
-    def _used(self, check: PinCheck, handed: Collection[str]) -> UsedPin:
+    def _all_outputs(self) -> list[str]:
+        """Return the outputs of every run, since committing one seed's scores changes no code."""
+        earlier = (file.path for run in Records(self._project, []).runs() for file in run.outputs)
+        inside = (str(self._project.root / p) for p in earlier if not p.startswith(ELSEWHERE))
+        return list(dict.fromkeys([*self._outputs, *inside]))
+
+    def _access(self, name: str, reads: Reads) -> Access:
+        pin, paths = self.guards[name].pin, self._handover.paths[name]
+        return Access(
+            name=name,
+            pin=pin,
+            paths={*paths, self.places[name]} if (pin.version, "location") in reads else paths,
+            other_folders=self._handover.other_folders,
+            audio=self._audio[name][0] if name in self._audio else None,
+            raw=reads.get((pin.version, "raw"), set()),
+            transformed=reads.get((pin.version, "transformed"), set()),
+            own_transform=self._own_transform,
+        )
+
+    def _rivals(self, reads: Reads) -> list[Access]:
+        """Return the project's other pins that the run loaded clips of."""
+        ours = {guard.pin.version for guard in self.guards.values()}
+        loaded = {version for version, _ in reads} - ours
+        return [
+            Access(
+                name=name,
+                pin=pin,
+                raw=reads.get((pin.version, "raw"), set()),
+                transformed=reads.get((pin.version, "transformed"), set()),
+            )
+            for name, pin in (self._project.lock().pins if loaded else {}).items()
+            if pin.version in loaded
+        ]
+
+    def _used(self, check: PinCheck, access: Access) -> UsedPin:
         guard = self.guards[check.name]
-        location: Literal["handed", "assumed"] = "handed" if check.name in handed else "assumed"
         return UsedPin(
             **asdict(guard.pin.edition),
             check="quick" if self.verify.quick else "full",
             read=check.read,
             skipped=check.skipped,
-            location=location,
+            location="handed" if access.is_read else "assumed",
+            transform_use=access.transform_use(),
             notes=self._told(guard.notes),
         )
 
@@ -152,6 +264,9 @@ class Recording:
         for path, watch in self._steady.items():
             if watch.touched():
                 yield f"The input {self.redactor.path(path)} changed during the run."
+        for name, (_, watch) in self._audio.items():
+            if watch.touched():
+                yield f"The transformed clips of {name} changed during the run."
 
     def _hash(self, path: str, workers: Workers) -> RecordedFile:
         return fingerprint(path, self.redactor.path(path), workers)
@@ -175,16 +290,41 @@ def _watch(path: str) -> Watch:
     return Watch(item.file for item in items_of(path))
 
 
+def _may_hold_scores(path: str, output: RecordedFile) -> bool:
+    """Tell whether the run wrote a text file. A checkpoint is not worth reading again."""
+    if not output.sha256 or output.stale or output.files is not None:
+        return False
+    with suppress(OSError):
+        return b"\0" not in read_at_most(path, 8192)
+    return False
+
+
 def _cpu_seconds() -> float:
     """Of this process and of the children that it has waited for."""
     return sum(os.times()[:4])
 
 
 def _warnings(record: RunRecord) -> Iterator[str]:
-    for name, pin in record.pins.items():
-        if pin.location == "assumed":
-            way = f"Put {{data:{name}}} in the command" if record.command else "Use run.data()"
-            yield f"The run was not told where {name} is, and may have read another copy. {way}."
+    read = {name: pin for name, pin in record.corpora.items() if pin.location == "handed"}
+    if record.corpora and not read:
+        names = some(list(record.corpora))
+        name = next(iter(record.corpora)) if len(record.corpora) == 1 else "NAME"
+        way = f"Put {{data:{name}}} in the command" if record.command else "Use run.data()"
+        yield (
+            f"Nothing shows that the run read {names}, so its scores count as no result. {way}, "
+            "or read the clips with manilock.load."
+        )
+    for output in record.outputs if read else ():
+        for name, kept in record.scores_in(output.sha256).items():
+            if kept.doubt and name in read:
+                yield f"{output.path} counts as no result on {name}, since {kept.doubt}."
+    for name, pin in read.items():
+        if pin.transform and pin.transform_use == "not applied":
+            way = f"{{audio:{name}}}" if record.command else "run.audio()"
+            yield (
+                f"The transform of {name} was not applied. Read the clips with manilock.load or "
+                f"from {way}, or add --own-transform if your own loader applies it."
+            )
     for output in record.outputs:
         if output.stale:
             yield f"{output.path} was there before the run, which did not write it."

@@ -21,9 +21,8 @@ from manilock.store.files import write_whole, writing
 def write_clips(
     pin: Edition, manifest: Manifest, items: Mapping[str, Item], folder: PathLike, workers: Workers
 ) -> dict[str, str]:
-    if not pin.transform:
-        raise UsageError("The pin has no transform to apply. Give it one with `pin --transform`.")
-    if isinstance(pin.transform.steps[-1], Mel):
+    steps = pin.transform.steps if pin.transform else ()
+    if steps and isinstance(steps[-1], Mel):
         raise UsageError(
             "The transform ends in a mel spectrogram, which is not audio. Pin the chain without "
             "mel under another name, or read the spectrograms with manilock.load."
@@ -31,7 +30,7 @@ def write_clips(
     found, root = pinned_clips(manifest, items), os.path.realpath(absolute(folder))
     require_all(manifest, found)
     _check_places(found, root)
-    clips, work = list(found.values()), partial(_write_batch, pin.transform.steps, root)
+    clips, work = list(found.values()), partial(_write_batch, steps, root)
     paths = in_batches(work, clips, [clip.item for clip in clips], workers, "Transforming")
     return dict(zip(found, paths, strict=True))
 
@@ -57,7 +56,7 @@ def _check_places(ids: Iterable[str], root: str) -> None:
 
 
 def _write_batch(steps: Sequence[Step], root: str, clips: list[PinnedClip]) -> list[str]:
-    last = steps[-1]
+    last = steps[-1] if steps else None
     as_integers = isinstance(last, G711) or (isinstance(last, Requantize) and last.bits <= 16)
     for clip, sound in zip(clips, hear_all(clips, steps), strict=True):
         file, data = Path(root, file_name(clip.id)), wav_bytes(sound, as_integers)

@@ -7,10 +7,12 @@ import shutil
 import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack, overload
 
 from manilock.api.common import PathLike, Paths, absolute, as_tuple, data_variable
+from manilock.api.handover import PLACEHOLDER
 from manilock.api.launching import launch
 from manilock.api.recording import Recording
 from manilock.api.verifying import some_problems
@@ -19,15 +21,15 @@ from manilock.model.progress import Progress
 from manilock.model.record_results import RunResult
 from manilock.model.records import Scalar, Status
 from manilock.model.results import VerifyResult
-from manilock.scan.provenance import software, software_of
+from manilock.scan.provenance import entered_code, scripts_in, software, software_of
 from manilock.scan.workers import Workers
+from manilock.store.live_runs import RUN_VARIABLE
 from manilock.store.project import Project
 from manilock.store.redacting import Redactor
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-_PLACEHOLDER = re.compile(r"\{data:([^{}]*)\}")
 _MOST_FAILED_EXAMPLES, _MOST_REASON = 20, 300
 _CANNOT_START = 126
 
@@ -43,6 +45,8 @@ class RunOptions(TypedDict, total=False):
     seed: int | None
     settings: Mapping[str, object] | None
     cost: str | None
+    #: States that the program's own loader applies the pins' transforms.
+    own_transform: bool
     project: PathLike | None
     jobs: int | None
     executor: "Executor | None"
@@ -78,13 +82,20 @@ class Run:
             list(dict.fromkeys(map(absolute, as_tuple(given))))
             for given in (options.get("input"), options.get("output"))
         )
-        self._recording = Recording(Project.find(options.get("project")), names, inputs, outputs)
+        self._recording = Recording(
+            Project.find(options.get("project")),
+            names,
+            inputs,
+            outputs,
+            bool(options.get("own_transform")),
+        )
         self._details = _details(options, self._recording.redactor)
         self._quick = bool(options.get("quick"))
         self._workers: Callable[[], Workers] = partial(
             Workers, options.get("jobs"), options.get("executor"), options.get("progress")
         )
-        self._handed: set[str] = set()
+        self._settings = {str(k): str(v) for k, v in (options.get("settings") or {}).items()}
+        self._cleanup = ExitStack()
         self._failed: dict[str, str] = {}
         #: What the run cost, in your own words. It may be set until the run ends.
         self.cost = options.get("cost") or ""
@@ -103,38 +114,52 @@ class Run:
 
     def data(self, name: str | None = None) -> str:
         """Return where a pin's checked copy lies. The only pin need not be named."""
-        places = self._recording.places
-        name = next(iter(places)) if name is None and len(places) == 1 else name
-        if name is None or name not in places:
-            raise UsageError(
-                f"'{name or ''}' is not a pin of this run. Use one of: {some(list(places), 12)}."
-            )
-        self._handed.add(name)
-        return places[name]
+        return self._recording.hand_over(self._pin_named(name))
+
+    def audio(self, name: str | None = None) -> str:
+        """Return a folder of a pin's clips after its transform, as `ID.wav`, until the run ends."""
+        with self._workers() as workers:
+            return self._recording.audio_folder(self._pin_named(name), workers)
 
     def failed(self, id: str, reason: object) -> None:
         """Note a clip that could not be scored."""
         self._failed[str(id)] = str(reason)
 
     def __enter__(self) -> Self:
-        if not self._check():
-            drift = [
-                f"{check.name}: {some_problems(check)}. See `{check.explain}`."
-                for check in self._recording.verify.pins
-                if not check.ok
-            ]
-            raise UnverifiedError(f"The data is not as pinned. {' '.join(drift)}")
-        found = software(sys.version.split()[0], sys.path)
-        self._recording.begin((), self._handed, software=found, **self._details)
+        with ExitStack() as stack:
+            live = stack.enter_context(self._recording.live())
+            if not self._check():
+                drift = [
+                    f"{check.name}: {some_problems(check)}. See `{check.explain}`."
+                    for check in self._recording.verify.pins
+                    if not check.ok
+                ]
+                raise UnverifiedError(f"The data is not as pinned. {' '.join(drift)}")
+            caller = sys._getframe(1)
+            cells = entered_code(caller)
+            # A notebook's arguments are those of its kernel.
+            in_kernel = "ipykernel" in sys.modules
+            self._recording.begin(
+                () if in_kernel else sys.argv[1:],
+                [] if in_kernel else scripts_in([*sys.argv[:1], caller.f_code.co_filename]),
+                self._settings,
+                cells=cells,
+                software=software(sys.version.split()[0], sys.path),
+                **self._details,
+            )
+            os.environ[RUN_VARIABLE] = live.announce(os.environ)
+            self._cleanup = stack.pop_all()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if error and not (isinstance(error, SystemExit) and not error.code):
-            status: Status = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
-            self._end(status, self._reason(f"{type(error).__name__}: {error}".removesuffix(": ")))
-        elif not self._end("succeeded"):
-            failures = " ".join(self._recording.record.failures)
-            raise UnverifiedError(f"{failures} See `manilock show {self.id}`.")
+        with self._cleanup:
+            if error and not (isinstance(error, SystemExit) and not error.code):
+                status: Status = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
+                reason = f"{type(error).__name__}: {error}".removesuffix(": ")
+                self._end(status, self._reason(reason))
+            elif not self._end("succeeded"):
+                failures = " ".join(self._recording.record.failures)
+                raise UnverifiedError(f"{failures} See `manilock show {self.id}`.")
 
     def execute(
         self,
@@ -146,21 +171,49 @@ class Run:
         """Run `command`. `checked` is given the passed check just before the command starts."""
         if isinstance(command, str) or not command:
             raise UsageError("Give the command as a list of words, as in ['python', 'eval.py'].")
-        words = [_PLACEHOLDER.sub(lambda found: self.data(found[1]), w) for w in as_tuple(command)]
+        given = as_tuple(command)
+        for match in (match for word in given for match in PLACEHOLDER.finditer(word)):
+            self._pin_named(match[2])
         environment = {**(os.environ if environment is None else environment), **self._variables()}
+        # {audio:NAME} is written only once the data is verified, and is recorded as it stands.
+        words = [PLACEHOLDER.sub(self._location, word) for word in given]
         if not (program := shutil.which(words[0], path=environment.get("PATH"))):
             raise UsageError(
                 f"Cannot run '{words[0]}': there is no such program, or it is not executable. "
                 "Check its name. Shell syntax needs: -- sh -c 'COMMAND'."
             )
-        self._handed |= {
-            n for n, place in self._recording.places.items() if _names(words, n, place)
-        }
-        if not self._check():
-            return RunResult(ok=False, exit_status=1, verify=self._recording.verify)
-        checked(self._recording.verify)
-        found = software_of(program, environment)
-        self._recording.begin(words, self._handed, software=found, **self._details)
+        with self._recording.live() as live:
+            if not self._check():
+                return RunResult(ok=False, exit_status=1, verify=self._recording.verify)
+            complete = [PLACEHOLDER.sub(lambda m: self.audio(m[2]), word) for word in words]
+            checked(self._recording.verify)
+            self._recording.begin(
+                given,
+                scripts_in(words),
+                self._settings,
+                command=self._recording.redactor.words(words),
+                software=software_of(program, environment),
+                **self._details,
+            )
+            environment = {**environment, RUN_VARIABLE: live.announce(environment)}
+            return self._launch(complete, environment, stdout)
+
+    def _location(self, placeholder: re.Match[str]) -> str:
+        kind, name = placeholder.groups()
+        return self._recording.places[name] if kind == "data" else placeholder[0]
+
+    def _pin_named(self, name: str | None) -> str:
+        places = self._recording.places
+        name = next(iter(places)) if name is None and len(places) == 1 else name
+        if name is None or name not in places:
+            raise UsageError(
+                f"'{name or ''}' is not a pin of this run. Use one of: {some(list(places), 12)}."
+            )
+        return name
+
+    def _launch(
+        self, words: Sequence[str], environment: Mapping[str, str], stdout: int | None
+    ) -> RunResult:
         try:
             code = launch(words, environment, stdout)
         except OSError as error:
@@ -197,7 +250,6 @@ class Run:
             self.result = self._recording.end(
                 status,
                 failure,
-                self._handed,
                 workers,
                 exit_status=exit_status,
                 cost=self._reason(str(self.cost)),
@@ -205,17 +257,6 @@ class Run:
                 failed_examples={self._reason(id): self._reason(why) for id, why in examples},
             )
         return self.result
-
-
-def _names(words: Sequence[str], name: str, place: str) -> bool:
-    """Tell whether a command spells out a pin's location, a path below it, or its variable."""
-    spelt = re.compile(rf"(?<![\w/.-])({data_variable(name)}|{re.escape(place)})(?![\w.@+-])")
-    below = os.path.join(os.path.realpath(place), "")
-    paths = (word.rpartition("=")[2] for word in words)
-    return any(map(spelt.search, words)) or any(
-        os.path.exists(path) and os.path.join(os.path.realpath(path), "").startswith(below)
-        for path in paths
-    )
 
 
 def _details(options: RunOptions, redactor: Redactor) -> dict[str, Any]:

@@ -12,11 +12,14 @@ from manilock.analysis.eer import Ints
 from manilock.analysis.metrics import Scorer
 from manilock.analysis.trials import NO_CLASS, Trials
 from manilock.api.common import PathLike, Texts, as_tuple
+from manilock.api.score_files import ScoreRows, read_score_file
+from manilock.api.score_origin import check_origins
 from manilock.api.sides import Opened, is_list, open_list, open_stored
 from manilock.api.trials import (
     checked_settings,
     classes_of,
     join,
+    official_phase,
     rate,
     require_both_classes,
     without_scores,
@@ -35,6 +38,7 @@ from manilock.model.scores import (
 )
 from manilock.model.selection import Condition, allowed_values
 from manilock.store.project import Project
+from manilock.tables.columns import parse_columns
 
 _FEW_SPEAKERS = 10
 _MOST_GROUPS = 5000
@@ -66,12 +70,12 @@ def score(
     settings = checked_settings(
         rule=rule,
         higher=higher,
-        bonafide=None if bonafide is None else str(bonafide),
-        column=None if column is None else str(column),
-        columns=as_tuple(columns),
-        split=as_tuple(split),
-        where=as_tuple(where),
-        by=tuple(dict.fromkeys(as_tuple(by))),
+        bonafide=bonafide,
+        column=column,
+        columns=columns,
+        split=split,
+        where=where,
+        by=by,
         threshold=threshold,
         tuned_threshold=tuned_threshold,
         bootstrap=bootstrap,
@@ -80,19 +84,52 @@ def score(
     )
     if not scores:
         raise UsageError("Name a score file: manilock score NAME SCORES")
-    side = _open(os.fspath(name), Project.find(project))
-    clips = without_scores(side, classes_of(side, settings.bonafide))
-    selected = _selected(side, clips, settings)
-    require_both_classes(side.name, clips.take(selected, "label"))
-    runs = [_run(side, clips.classes, selected, file, settings) for file in as_tuple(scores)]
+    found = Project.find(project)
+    side = open_labels(os.fspath(name), found, settings)
+    settings = with_official_phase(side, settings)
+    files = [read_score_file(side, file, settings) for file in as_tuple(scores)]
+    warnings = check_origins(found, side, files)
+    result = score_rows(side, files, settings)
+    return replace(result, warnings=(*warnings, *result.warnings))
+
+
+def score_rows(side: Opened, files: Sequence[ScoreRows], settings: ScoreSettings) -> ScoreResult:
+    """Compute the metrics of score files that have been read, wherever they came from."""
+    classes, selected = _check_selection(side, settings)
+    runs = [_run(side, classes, selected, rows, settings) for rows in files]
     return runs[0] if len(runs) == 1 else _as_seeds(runs)
 
 
-def _open(text: str, project: Project) -> Opened:
+def with_official_phase(side: Opened, settings: ScoreSettings) -> ScoreSettings:
+    """Choose ASVspoof 2021's eval phase, as its official figures do, unless another is named."""
+    fields = {*(Condition.parse(text).field for text in settings.where), *settings.by}
+    if settings.split or fields & {"split", "subset"} or not (phase := official_phase(side)):
+        return settings
+    if phase == "split=eval":
+        return replace(settings, split=("eval",))
+    return replace(settings, where=(*settings.where, phase))
+
+
+def _check_selection(side: Opened, settings: ScoreSettings) -> tuple[Ints, Ints]:
+    """Return every clip's class and the clips to score, which must hold both classes."""
+    clips = without_scores(side, classes_of(side, settings.bonafide))
+    selected = _selected(side, clips, settings)
+    require_both_classes(side.name, clips.take(selected, "label"))
+    return clips.classes, selected
+
+
+def open_labels(text: str, project: Project, settings: ScoreSettings) -> Opened:
+    """Open the pin, manifest or protocol whose labels the scores are joined to."""
+    columns = parse_columns(settings.columns).protocol
     if stored := open_stored(text, project):
+        if columns:
+            raise UsageError(
+                f"{text} has its labels already, so --columns can only describe the score file. "
+                "Name one of its columns 'score', as in name,-,score."
+            )
         return stored
     if is_list(text):
-        return open_list(text, None)
+        return open_list(text, None, columns)
     pins = list(project.lock().pins)
     raise UsageError(
         f"'{text}' is not a pin, a manifest or a protocol file. "
@@ -126,12 +163,12 @@ def _selected(side: Opened, clips: Trials, settings: ScoreSettings) -> Ints:
 
 
 def _run(
-    side: Opened, classes: Ints, selected: Ints, file: str, settings: ScoreSettings
+    side: Opened, classes: Ints, selected: Ints, scores: ScoreRows, settings: ScoreSettings
 ) -> ScoreResult:
-    joined = join(side, classes, file, settings)
+    joined = join(side, classes, scores, settings)
     rows = selected[classes[selected] != NO_CLASS]
     trials = joined.trials.take(rows)
-    _, reversed_eer, warnings = rate(trials, file, settings)
+    _, reversed_eer, warnings = rate(trials, scores.origin, settings)
     warnings += joined.warnings + _check_groups(side.name, trials, settings)
     if unlabelled := len(selected) - len(rows):
         labels = set(joined.trials.take(selected, "label").clips["label"].to_pylist())
@@ -146,6 +183,13 @@ def _run(
     if len(scored) < len(splits) and all(scored):
         options = shlex.join(word for split in scored for word in ("--split", split))
         notes.append(f"Some splits have no score at all. To leave them out, add {options}.")
+    if official_phase(side) and "eval" in splits:
+        notes.append(
+            "This is the eval phase, for which ASVspoof 2021 gives its official figures. Choose "
+            "another with --split."
+            if len(splits) == 1
+            else "Several phases are pooled. The official figure is that of --split eval."
+        )
     if settings.bonafide is not None and all(map(known_class, trials.codes("label")[0])):
         notes.append(f"--bonafide was not used: the labels of {side.name} are classes already.")
     scorer = Scorer(trials, settings)
@@ -155,11 +199,11 @@ def _run(
         version=side.pin.version if side.pin else None,
         digest=side.pin.digest if side.pin else None,
         splits=tuple(filter(None, splits)),
-        files=(joined.file,),
+        files=(scores.file,),
         settings=settings,
         unscored_ids=tuple(trials.take(np.flatnonzero(trials.unscored), "id").clips[0].to_pylist()),
         failed=int((trials.unscored & joined.listed[rows]).sum()),
-        unmatched=joined.unmatched,
+        unmatched=scores.unmatched,
         unlabelled=unlabelled,
         reversed_eer=reversed_eer,
         coverage=trials.coverage(),

@@ -93,6 +93,11 @@ def open_stored(text: str, project: Project) -> Opened | None:
     return None
 
 
+def open_edition(name: str, edition: Edition, project: Project) -> Opened:
+    """Open one version of a pin, such as the one that a run read."""
+    return _from_pin(name, name, edition, project.manifest(edition), project)
+
+
 def is_list(text: str) -> bool:
     """Tell a protocol or a list of hashes from a source of one file."""
     if is_bag(text):

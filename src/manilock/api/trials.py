@@ -1,39 +1,43 @@
 """Joining a score file to the clips of a pin, manifest or protocol."""
 
-import hashlib
 import math
-import os
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from manilock.analysis.eer import Ints, Mask, Ranking
 from manilock.analysis.trials import NO_CLASS, Trials, class_codes
-from manilock.api.common import read_table_file
-from manilock.api.score_rows import read_score_rows
+from manilock.api.common import as_tuple
+from manilock.api.score_files import ScoreRows
 from manilock.api.sides import Opened
 from manilock.errors import InputError, UsageError, count, some
 from manilock.model.labels import BONAFIDE, SPOOF, known_class, normalise_label
-from manilock.model.scores import MOST_DRAWS, ScoreFile, ScoreSettings
+from manilock.model.scores import MOST_DRAWS, ScoreSettings
 from manilock.model.value import validated
 from manilock.tables.remarks import lost_zeros
 
 #: Ties matter where they can move the second decimal.
 _TIES_MATTER = 0.005
+_OTHER_PHASES = {"progress", "hidden", "hidden_track", "hidden_track_1", "hidden_track_2"}
 
 
 class Joined(msgspec.Struct, frozen=True):
     """A trial for each of a side's clips, in the manifest's order."""
 
     trials: Trials
-    file: ScoreFile
     #: Whether each clip has a row, with or without a score.
     listed: Mask
-    unmatched: int
     warnings: list[str]
 
 
-def checked_settings(**given: object) -> ScoreSettings:
+def checked_settings(**given: Any) -> ScoreSettings:
+    """Validate the keywords of `score`. One that may be repeated takes a value or a list."""
+    for name, value in given.items():
+        if name in ("columns", "split", "where", "by"):
+            given[name] = tuple(dict.fromkeys(as_tuple(value)))
+        elif name in ("bonafide", "column") and value is not None:
+            given[name] = str(value)
     settings = validated(given, ScoreSettings, UsageError, "{}. Correct that argument.")
     if not 0 <= settings.bootstrap <= MOST_DRAWS or settings.seed < 0:
         raise UsageError(f"Give --bootstrap from 0 to {MOST_DRAWS:,}, and a --seed of 0 or more.")
@@ -76,42 +80,39 @@ def without_scores(side: Opened, classes: Ints) -> Trials:
     return Trials(side.manifest.clips, classes, np.full(size, np.nan), np.full(size, NO_CLASS))
 
 
-def join(side: Opened, classes: Ints, file: str, settings: ScoreSettings) -> Joined:
-    data = read_table_file(file)
-    table, clips = read_score_rows(side, data, file, settings)
-    names = table.rows.names
-    rows = np.flatnonzero(clips >= 0)
-    strays = [names[row] for row in np.flatnonzero(clips < 0)]
-    hints = lost_zeros(strays, side.manifest.values("path")) if strays else []
-    if not len(rows):
-        remedy = hints[0] if hints else "Check that the two belong together."
-        raise InputError(
-            f"No row of {file} names a clip of {side.name}: it has {some(names, 2)}, and the clips "
-            f"are {some(side.manifest.clips['id'].to_pylist(), 2)}. {remedy}"
-        )
+def join(side: Opened, classes: Ints, rows: ScoreRows, settings: ScoreSettings) -> Joined:
+    file = rows.origin
     scores, listed = np.full(len(classes), np.nan), np.zeros(len(classes), bool)
-    scores[clips[rows]] = np.array(table.scores)[rows] * (-1 if settings.higher == SPOOF else 1)
-    listed[clips[rows]] = True
-    said = {field: np.full(len(classes), NO_CLASS) for field in ("label", "predicted")}
-    for field, values in table.rows.fields.items():
-        said[field][clips[rows]] = class_codes(values)[rows]
+    scores[rows.clips] = rows.scores * (-1 if settings.higher == SPOOF else 1)
+    listed[rows.clips] = True
+    labels, predicted = np.full((2, len(classes)), NO_CLASS)
+    labels[rows.clips], predicted[rows.clips] = rows.labels, rows.predicted
 
     warnings = []
-    if strays:
+    if rows.unmatched:
+        named = f": {some(rows.strays)}" if rows.strays else ""
         warnings.append(
-            f"{side.name} has no clip for {count(len(strays), 'row')} of {file}: {some(strays)}."
+            f"{side.name} has no clip for {count(rows.unmatched, 'row')} of {file}{named}."
         )
-        warnings += hints
-    if disputed := int((np.sign(said["label"]) + np.sign(classes) == 1).sum()):
+        warnings += lost_zeros(rows.strays, side.manifest.values("path"))
+    if disputed := int((np.sign(labels) + np.sign(classes) == 1).sum()):
         warnings.append(
             f"{file} gives {count(disputed, 'clip')} another label than {side.name} does. "
             f"The labels of {side.name} are used."
         )
     if infinite := int(np.isinf(scores).sum()):
         warnings.append(f"{file} has {count(infinite, 'infinite score')}, ranked as written.")
-    source = ScoreFile(name=os.path.basename(file), sha256=hashlib.sha256(data).hexdigest())
-    trials = Trials(side.manifest.clips, classes, scores, said["predicted"])
-    return Joined(trials, source, listed, len(strays), warnings)
+    return Joined(Trials(side.manifest.clips, classes, scores, predicted), listed, warnings)
+
+
+def official_phase(side: Opened) -> str | None:
+    """Return the condition for the eval phase, if these are ASVspoof 2021's phases together."""
+    for field in ("split", "subset"):
+        if field in side.manifest.stated_fields:
+            values = set(side.manifest.clips[field].unique().to_pylist())
+            if {"eval"} < values and values & _OTHER_PHASES:
+                return f"{field}=eval"
+    return None
 
 
 def rate(

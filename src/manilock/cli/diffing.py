@@ -85,7 +85,8 @@ def diff(as_json: bool, no_audio: bool, form: str, **options: Any) -> int:
     if isinstance(result, RunDiff):
         from manilock.reports.records import runs_compared
 
-        return report(result, as_json, runs_compared, result.same)
+        status = report(result, as_json, runs_compared, result.same)
+        return status if result.same or result.differing else 2
     if as_markdown:
         from manilock.reports.markdown import markdown
 

@@ -63,12 +63,16 @@ def _settings(context: click.Context, option: click.Parameter, given: list[str])
     help="Anything else to record.",
 )
 @click.option("--cost", metavar="TEXT", help="What the run costs, such as '2 GPU hours'.")
+@click.option(
+    "--own-transform", is_flag=True, help="State that the command applies the pins' transforms."
+)
 @worker_options
 @common_options
 def run(names: tuple[str, ...], command: list[str], as_json: bool, **options: Any) -> int:
     """Verify the data, run a command on it, and record the run.
 
-    {data:NAME} in the command, and MANILOCK_DATA_<NAME>, give it the verified location. The exit
+    {data:NAME} in the command, and MANILOCK_DATA_<NAME>, give it the verified location.
+    {audio:NAME} gives it a folder of the clips after the pin's transform. The exit
     status is the command's; or 1 if the data is not as pinned, before or after. With --json, the
     command's standard output goes to standard error.
     """

@@ -36,7 +36,7 @@ class Group(click.Group):
             error.show()
             _fail(error.format_message(), 2, as_json, shown=True)
         except ManilockError as error:
-            _fail(str(error), error.exit_status, as_json)
+            _fail(str(error), error.exit_status, as_json, digest=getattr(error, "digest", None))
         except MemoryError:
             _fail("Out of memory. Try again with fewer --jobs.", 2, as_json)
         except OSError as error:
@@ -60,7 +60,9 @@ def _heed_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
     sys.__unraisablehook__(lost)
 
 
-def _fail(message: str, status: int, as_json: bool, shown: bool = False) -> NoReturn:
+def _fail(
+    message: str, status: int, as_json: bool, shown: bool = False, digest: str | None = None
+) -> NoReturn:
     from manilock.model.results import Failure
     from manilock.reports.documents import as_json as document
     from manilock.reports.text import safe
@@ -69,7 +71,7 @@ def _fail(message: str, status: int, as_json: bool, shown: bool = False) -> NoRe
         word = click.style("Refused:" if status == 1 else "Error:", fg="red", bold=True)
         click.echo(word + " " + "\n".join(map(safe, message.split("\n"))), err=True)
     if as_json:
-        _print(document(Failure(error=message, exit_status=status)))
+        _print(document(Failure(error=message, exit_status=status, digest=digest)))
     _leave(status)
 
 

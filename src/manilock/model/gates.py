@@ -77,8 +77,11 @@ class Row(Result, frozen=True, kw_only=True):
     system: str
     #: Null while a gate fails. Equal results share a rank.
     rank: int | None = None
-    #: Computed for this report. Null where the score files are not there to compute it from.
+    #: Computed for this report, on the version that the runs read. Null where the scores are not
+    #: there, or are not shown to be those of this pin.
     score: ScoreResult | None
+    #: What a reader must know of the figure, or why there is none.
+    notes: tuple[str, ...] = ()
     claim: str | None
     runs: tuple[RunRecord, ...]
 

@@ -230,8 +230,7 @@ def write_list(values: Sequence[str]) -> bytes:
     return write_parquet(pa.table({"name": pa.array(sorted(values), _TEXT)}))
 
 
-def read_list(data: bytes, origin: str) -> list[str]:
-    table = read_parquet(data, origin)
+def read_list(table: pa.Table, origin: str) -> list[str]:
     if table.schema != pa.schema({"name": _TEXT}):
         raise ProjectError(f"{origin} is not a list of names. Restore the lock and manifests/.")
     return list(table["name"].to_pylist())

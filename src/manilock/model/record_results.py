@@ -7,6 +7,8 @@ from manilock.model.records import Claim, RunRecord, Status
 from manilock.model.results import Overview, Result, VerifyResult
 
 Agreement = Literal["same", "different", "unknown"]
+#: `kept` is a score file that is not here, but whose scores the project holds.
+FileState = Literal["intact", "kept", "changed", "missing", "unchecked"]
 
 
 class RunResult(Result, frozen=True, kw_only=True):
@@ -33,7 +35,7 @@ class RunReport(Result, frozen=True, kw_only=True):
     record: RunRecord
     #: Whether the lock still holds each pin at the run's version.
     pins: dict[str, Literal["current", "earlier", "gone"]]
-    outputs: dict[str, Literal["intact", "changed", "missing", "unchecked"]]
+    outputs: dict[str, FileState]
     problems: tuple[str, ...]
 
 
@@ -42,6 +44,7 @@ class RunSummary(Result, frozen=True, kw_only=True):
     date: datetime
     status: Status
     verified: bool
+    read_pinned_data: bool
     pins: tuple[str, ...]
     detector: str
     command: tuple[str, ...]
@@ -55,8 +58,9 @@ class Aspect(Result, frozen=True, kw_only=True):
 
 
 class RunDiff(Result, frozen=True, kw_only=True):
-    """True if something differs."""
+    """True unless the runs are shown to be the same."""
 
+    #: False if an aspect differs, or if the data or the settings cannot be compared.
     same: bool
     a: str
     b: str

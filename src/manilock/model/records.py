@@ -13,9 +13,19 @@ import msgspec
 from manilock.errors import ProjectError
 from manilock.model.lock import Digest, Edition, PinName
 from manilock.model.scores import Interval, ScoreSettings
-from manilock.model.value import Count, Sha256, Value, checksum_of, plain, refuse_newer, validated
+from manilock.model.steps import Step
+from manilock.model.value import (
+    Count,
+    Sha256,
+    StoredTable,
+    Value,
+    checksum_of,
+    plain,
+    refuse_newer,
+    validated,
+)
 
-FORMAT = 1
+FORMAT = 2
 FOLDER = "runs"
 UNPINNED = "unpinned"
 #: Stands for the folder of a file that lies outside the project.
@@ -32,10 +42,12 @@ Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 Scalar = str | int | float | bool | None
 Status = Literal["running", "succeeded", "failed", "interrupted"]
 Evidence = Literal["reported", "recomputed", "reproduced"]
+#: `applied` by manilock, or `stated` by the user to be applied by their own loader.
+TransformUse = Literal["applied", "stated", "not applied"]
 
 
 class Record(Value, frozen=True, kw_only=True, tag_field="kind"):
-    format: Annotated[int, msgspec.Meta(ge=FORMAT, le=FORMAT)]
+    format: Annotated[int, msgspec.Meta(ge=1, le=FORMAT)]
     #: The file's name, less `.json`.
     id: Annotated[str, msgspec.Meta(pattern=f"^({RUN_ID}|{CLAIM_ID})$")]
     #: When the claim was made, or when the run's command started.
@@ -54,6 +66,8 @@ class RecordedFile(Value, frozen=True, kw_only=True):
     files: Count | None = None
     #: An output that was there before the run, and that the run did not write.
     stale: bool = False
+    #: For a configuration file: its hash without the seed and the names of the run's own files.
+    without_seed: Sha256 | None = None
 
 
 class UsedPin(Edition, frozen=True, kw_only=True):
@@ -63,11 +77,44 @@ class UsedPin(Edition, frozen=True, kw_only=True):
     #: Files that the check before the run read, and files that it passed on their times.
     read: Count
     skipped: Count
-    #: `handed` if the command was told where the checked copy lies.
+    #: `handed` if the run was told where the checked copy lies, or read it through manilock.
     location: Literal["handed", "assumed"]
+    #: Set if the run was handed, or loaded, only some of the clips.
+    in_part: bool = False
+    transform_use: TransformUse = "not applied"
     #: How many files changed during the run.
     moved: Count = 0
     notes: tuple[str, ...] = ()
+
+    @property
+    def edition(self) -> Edition:
+        return Edition(**{field: getattr(self, field) for field in Edition.__struct_fields__})
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """The steps that the audio is known or stated to have gone through."""
+        applied = self.transform and self.transform_use != "not applied"
+        return self.transform.steps if self.transform and applied else ()
+
+
+class KeptScores(Value, frozen=True, kw_only=True):
+    """A score file's scores by clip id, from which a clone computes the result again."""
+
+    #: Of the score file.
+    sha256: Sha256
+    table: StoredTable
+    #: The file's rows that name no clip, which are not kept.
+    unmatched: Count = 0
+
+
+class RunScores(KeptScores, frozen=True, kw_only=True):
+    """An output whose rows name clips of one of the run's pins."""
+
+    pin: PinName
+    #: Why they are not shown to be scores of that pin's audio. Empty if they are.
+    doubt: str = ""
+    #: Set if they are shown to be scores of other audio.
+    contradicted: bool = False
 
 
 class Git(Value, frozen=True, kw_only=True):
@@ -79,6 +126,8 @@ class Git(Value, frozen=True, kw_only=True):
     tree: Sha256
     #: Over the uncommitted changes to those files, and the source files that git does not track.
     changes: Sha256 | None = None
+    #: Over the source and configuration files alone, whether or not they are committed.
+    code: Sha256 | None = None
 
 
 class RunRecord(Record, frozen=True, kw_only=True, tag="run"):
@@ -98,12 +147,17 @@ class RunRecord(Record, frozen=True, kw_only=True, tag="run"):
     command: tuple[str, ...] = ()
     folder: str
     git: Git | None = None
-    #: The source files that the command names.
+    #: The source files that the command names, and the local ones that those import or start.
     scripts: tuple[RecordedFile, ...] = ()
+    #: For a notebook or a prompt, which has no script: the hash of the code that was entered.
+    cells: Sha256 | None = None
+    #: The command and each setting as two runs are compared by them; see docs/formats.md.
+    normalized: dict[str, tuple[str, ...]] = {}
     #: The versions of the command's Python and of its audio libraries.
     software: dict[str, str] = {}
     inputs: tuple[RecordedFile, ...] = ()
     outputs: tuple[RecordedFile, ...] = ()
+    scores: tuple[RunScores, ...] = ()
     detector: str = ""
     detector_version: str = ""
     threshold: float | None = None
@@ -121,13 +175,28 @@ class RunRecord(Record, frozen=True, kw_only=True, tag="run"):
     def system(self) -> str:
         return f"{self.detector} {self.detector_version}".strip() if self.detector else ""
 
+    @property
+    def label(self) -> str:
+        """Its name in a table. A run that names no detector goes by its first output."""
+        return self.system or (self.outputs[0].path if self.outputs else "")
+
     def wrote(self, sha256: str | None) -> bool:
         return bool(sha256) and any(o.sha256 == sha256 and not o.stale for o in self.outputs)
 
-    def backs(self, sha256: str | None, version: str) -> bool:
-        """Tell whether this run wrote that file, and succeeded on that version of a pin."""
-        used = version in (pin.version for pin in self.pins.values())
-        return used and self.verified and self.status == "succeeded" and self.wrote(sha256)
+    @property
+    def corpora(self) -> dict[str, UsedPin]:
+        """The pins that hold clips. Any other is a checkpoint or the like."""
+        return {name: pin for name, pin in self.pins.items() if pin.counts.clips}
+
+    @property
+    def read_pinned_data(self) -> bool:
+        """Whether the run is shown to have read one of its pins, and no output says otherwise."""
+        handed = any(pin.location == "handed" for pin in (self.corpora or self.pins).values())
+        return handed and not any(scores.contradicted for scores in self.scores)
+
+    def scores_in(self, sha256: str | None) -> dict[str, RunScores]:
+        """Return what was kept of one output, by pin."""
+        return {scores.pin: scores for scores in self.scores if scores.sha256 == sha256}
 
 
 class Claim(Value, frozen=True, kw_only=True):
@@ -153,12 +222,16 @@ class Claim(Value, frozen=True, kw_only=True):
     lead: str = ""
     #: The score files, how `score` read them, and the protocol where there is no pin.
     scores: tuple[RecordedFile, ...] = ()
+    #: For a claim on a pin, one for each score file.
+    kept: tuple[KeptScores, ...] = ()
     scoring: ScoreSettings | None = None
     protocol: RecordedFile | None = None
     trials: Count | None = None
     unscored: Count | None = None
     #: The run that wrote each score file.
     runs: tuple[RunId, ...] = ()
+    #: Set where the pin has a transform, and recorded runs wrote the score files.
+    transform_use: TransformUse | None = None
 
 
 class ClaimRecord(Record, frozen=True, kw_only=True, tag="claim"):

@@ -192,3 +192,5 @@ class Failure(Result, frozen=True, kw_only=True):
     ok: Literal[False] = False
     error: str
     exit_status: int
+    #: Where pinning again was refused: the digest that the pin would have had.
+    digest: str | None = None

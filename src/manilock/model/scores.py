@@ -208,6 +208,8 @@ class ScoreGap(msgspec.Struct, frozen=True, kw_only=True):
     assumption: str | None = None
     claimed: float | None = None
     verdict: Verdict | None = None
+    #: What differs between the recorded runs that wrote the two files, apart from the data.
+    setup: tuple[str, ...] = ()
     #: One sentence on what the evidence does and does not show.
     conclusion: str = ""
     notes: tuple[str, ...] = ()

@@ -13,7 +13,7 @@ from manilock.model.record_results import (
     Conflicts,
     ListedClaim,
 )
-from manilock.reports.records import MOST_LISTED, about_file
+from manilock.reports.records import MOST_LISTED, TRANSFORM_USES, about_file
 from manilock.reports.text import heading, remarks, rest_of, safe, table
 
 
@@ -103,6 +103,7 @@ def _details(claim: ListedClaim) -> Iterator[tuple[str, str]]:
     yield "evidence", claim.evidence
     yield "source", claim.source
     yield "data", _data(claim)
+    yield "transform", TRANSFORM_USES[claim.transform_use] if claim.transform_use else ""
     yield from (("scores", about_file(file)) for file in claim.scores)
     yield "protocol", about_file(claim.protocol) if claim.protocol else ""
     if how := claim.scoring:

@@ -7,6 +7,7 @@ from msgspec.structs import asdict
 
 from manilock.errors import count, some
 from manilock.model.scores import AudioShare, ScoreGap
+from manilock.reports.score_plots import OTHER_SETUP
 from manilock.reports.scores import drawn, lacking_scores, rate
 from manilock.reports.text import heading, remarks, safe, table
 
@@ -55,7 +56,8 @@ def _parts(gap: ScoreGap) -> Iterator[str]:
     rows = []
     for part, points in asdict(gap.parts).items():
         clips = gap.part_clips[part]
-        concerns = f"{count(clips, 'clip')} {_PARTS[part]}" if clips else ""
+        what = OTHER_SETUP if gap.setup and part == "unexplained" else _PARTS[part]
+        concerns = f"{count(clips, 'clip')} {what}" if clips else ""
         rows.append((part, f"{points:+6.2f}  {concerns}" if clips or points else "     0"))
         if part == "audio" and clips:
             rows.append(("  by attack", " " * 8 + _shares(gap.audio_by_attack)))

@@ -19,7 +19,7 @@ _STATUS = {
 def gates_shown(result: Gates) -> Iterator[str]:
     pins = some(result.pins)
     if result.ok:
-        yield heading("Ready to publish", f"{pins}: {passing(result)}.", "green")
+        yield heading("Ready to publish", f"{pins}: {passing(result)}.", _colour(result))
     else:
         yield heading("Not ready to publish", f"{pins}: {failing(result)}.", "red")
     told: set[str] = set()
@@ -43,10 +43,14 @@ def gates_shown(result: Gates) -> Iterator[str]:
     yield from remarks(result.notes)
 
 
+def _colour(result: Gates) -> str:
+    return "green" if all(gate.ok for gate in result.gates) else "yellow"
+
+
 def passing(result: Gates) -> str:
     if all(gate.ok for gate in result.gates):
         return "all six gates pass"
-    return "five gates pass, and leaks from the training data were not checked"
+    return "five gates pass, and the gate on leaks is not checked"
 
 
 def failing(result: Gates) -> str:
@@ -59,7 +63,11 @@ def reported(result: Report) -> Iterator[str]:
         yield result.text.removesuffix("\n")
     elif result.ok:
         rows = count(sum(len(board.rows) for board in result.boards), "result")
-        yield heading("Wrote", f"{result.file}: {rows}, ranked; {passing(result.gates)}.", "green")
+        yield heading(
+            "Wrote",
+            f"{result.file}: {rows}, ranked; {passing(result.gates)}.",
+            _colour(result.gates),
+        )
         yield from remarks(result.gates.notes)
     else:
         yield heading("Wrote", f"{result.file}, with no ranking.", "yellow")

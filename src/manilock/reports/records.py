@@ -6,6 +6,7 @@ from textwrap import shorten
 from click import style
 
 from manilock.analysis.commands import command_line
+from manilock.analysis.wording import joined
 from manilock.errors import count, some
 from manilock.model.lock import short
 from manilock.model.record_results import CheckResult, RunDiff, RunReport, RunResult, RunSummary
@@ -15,6 +16,11 @@ from manilock.reports.text import elapsed, heading, remarks, rest_of, safe, size
 
 MOST_LISTED = 10
 _ASPECTS = ("data", "transform", "checkpoint", "code", "settings", "outputs")
+TRANSFORM_USES = {
+    "applied": "applied by manilock",
+    "stated": "stated to be applied by the run's own loader",
+    "not applied": "not applied",
+}
 _STANDING = {"current": "", "earlier": "; the pin has changed since", "gone": "; not in the lock"}
 
 
@@ -24,7 +30,9 @@ def run_ended(result: RunResult) -> Iterator[str]:
         yield heading("Refused:", "the data is not as pinned. The command was not started.", "red")
         return
     outcome = f"{result.file}: {_outcome(record)}, in {_took(record)}"
-    yield heading("Recorded", outcome, "green" if result.ok else "red")
+    yield heading(
+        "Recorded", outcome, "red" if not result.ok else "yellow" if result.warnings else "green"
+    )
     yield from (f"  {safe(failure)}" for failure in record.failures)
     yield from remarks((), result.warnings)
 
@@ -39,7 +47,10 @@ def run_shown(result: RunReport) -> Iterator[str]:
         about = f"{name}: {count(pin.counts.clips, 'clip')}, version {short(pin.version)}"
         rows += [("data", about + _STANDING[result.pins[name]]), ("", _how_checked(pin))]
         rows += [("", note) for note in pin.notes]
-        rows += [("transform", str(pin.transform or ""))]
+        use = TRANSFORM_USES[pin.transform_use]
+        rows += [("transform", f"{pin.transform}; {use}" if pin.transform else "")]
+        doubts = (kept.doubt for kept in record.scores if kept.pin == name and kept.doubt)
+        rows += [("no result", doubt) for doubt in doubts]
     given_up = some([f"{id} ({why})" for id, why in record.failed_examples.items()][:3])
     rows += [
         ("detector", f"{record.detector} {record.detector_version}".strip()),
@@ -81,8 +92,11 @@ def runs_compared(result: RunDiff) -> Iterator[str]:
     aspects = {name: getattr(result, name) for name in _ASPECTS}
     if result.differing:
         yield heading("Different:", ", ".join(result.differing), "yellow")
+    elif result.same:
+        yield heading("No difference", f"in {joined(_named(result, 'same'), 6)}", "green")
     else:
-        yield heading("No difference", "in what the two runs recorded", "green")
+        unknown = joined(_named(result, "unknown"), 6)
+        yield heading("Not established:", f"the {unknown} could not be compared", "yellow")
     yield from table([("A", result.a), ("B", result.b)])
     yield from table(
         ("", "", detail) if number else (name, aspect.verdict, detail)
@@ -91,6 +105,10 @@ def runs_compared(result: RunDiff) -> Iterator[str]:
     )
     if result.explain:
         yield f"To see how the data differs: {style(safe(result.explain), bold=True)}"
+
+
+def _named(result: RunDiff, verdict: str) -> list[str]:
+    return [name for name in _ASPECTS if getattr(result, name).verdict == verdict]
 
 
 def checked(result: CheckResult) -> Iterator[str]:
@@ -112,12 +130,18 @@ def about_file(file: RecordedFile) -> str:
 
 def _output(file: RecordedFile, state: str) -> str:
     stale = ", left from before the run" if file.stale else ""
-    return about_file(file) + (f"{stale}; {state}" if file.sha256 else "")
+    return about_file(file) + (
+        f"{stale}; {'not here, but its scores are kept' if state == 'kept' else state}"
+        if file.sha256
+        else ""
+    )
 
 
 def _outcome(run: RunRecord | RunSummary) -> str:
     if run.status == "running":
         return "no end recorded: it is still running, or was killed"
+    if run.verified and not run.read_pinned_data:
+        return f"{run.status}, but not shown to have read the pinned data"
     return f"{run.status}, {'verified' if run.verified else 'UNVERIFIED'}"
 
 
@@ -132,8 +156,8 @@ def _how_checked(pin: UsedPin) -> str:
     effort = f"full check of {count(pin.read, 'file')}"
     if pin.check == "quick":
         effort = f"quick check: skipped {pin.skipped:,}, read {pin.read:,}"
-    told = "handed to the run" if pin.location == "handed" else "assumed, not handed to the run"
-    return f"{effort}; location {told}"
+    told = "handed to the run" if pin.location == "handed" else "not shown to have been read"
+    return f"{effort}; {told}"
 
 
 def _code(git: Git | None) -> str:

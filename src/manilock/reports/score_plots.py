@@ -13,6 +13,7 @@ from manilock.model.scores import Coverage, ScoreGap
 Point = tuple[float, float]
 
 _TICKS = (0.01, 0.1, 1, 5, 20, 50, 80, 95, 99)
+OTHER_SETUP = "with another score, from another setup"
 _PARTS = {
     "membership": "that only one side scored",
     "labels": "in another class",
@@ -44,7 +45,8 @@ def waterfall(gap: ScoreGap) -> list[Step]:
     if gap.parts and gap.eer_b is not None:
         for name, points in asdict(gap.parts).items():
             start, clips = steps[-1].end, gap.part_clips[name]
-            remark = f"{count(clips, 'clip')} {_PARTS[name]}" if clips else ""
+            what = OTHER_SETUP if gap.setup and name == "unexplained" else _PARTS[name]
+            remark = f"{count(clips, 'clip')} {what}" if clips else ""
             shape = "still" if not round(points, 2) else "rise" if points > 0 else "fall"
             figure = "0.00" if shape == "still" else f"{points:+.2f}"
             steps.append(Step(name, figure, remark, start, start + points, shape))

@@ -21,7 +21,7 @@ class Watch:
     def __init__(self, files: Iterable[str], folders: Iterable[str] = ()) -> None:
         self._newest: os.stat_result | None = None
         self._files = {file: self._mark(file) for file in files}
-        self._folders = {folder: _own_times(folder) for folder in folders}
+        self._folders = {folder: self._own_times(folder) for folder in folders}
         # A write within the clock tick of the last one would leave the times as they are.
         for _ in range(_MOST_POLLS):
             if not self._newest or is_settled(stamp_of(self._newest)):
@@ -34,7 +34,29 @@ class Watch:
     def touched(self) -> list[str]:
         """Return the files that were written to or replaced, and the folders that were moved."""
         files = [file for file, mark in self._files.items() if self._mark(file) != mark]
-        return files + [f for f, then in self._folders.items() if _was_moved(then, _own_times(f))]
+        return files + [
+            f for f, then in self._folders.items() if _was_moved(then, self._own_times(f))
+        ]
+
+    def relisted(self) -> dict[str, int]:
+        """Return the folders in which a file was added or removed, and when that last happened."""
+        now = {folder: self._own_times(folder) for folder in self._folders}
+        pairs = ((folder, then, now[folder]) for folder, then in self._folders.items())
+        return {folder: new[1] for folder, old, new in pairs if old and new and old[1] != new[1]}
+
+    def _own_times(self, folder: str) -> _Mark:
+        """Return the change time of the folder or its link, and the time of its last entry."""
+        try:
+            own = os.lstat(folder)
+            status = os.stat(folder) if stat.S_ISLNK(own.st_mode) else own
+        except OSError:
+            return None
+        self._note(status)
+        return own.st_ctime_ns, status.st_mtime_ns, stat.S_ISLNK(own.st_mode)
+
+    def _note(self, status: os.stat_result) -> None:
+        if not self._newest or status.st_ctime_ns > self._newest.st_ctime_ns:
+            self._newest = status
 
     def _mark(self, file: str) -> _Mark:
         try:
@@ -42,8 +64,7 @@ class Watch:
             status = os.stat(file) if stat.S_ISLNK(own.st_mode) else own
         except OSError:
             return None
-        if not self._newest or status.st_ctime_ns > self._newest.st_ctime_ns:
-            self._newest = status
+        self._note(status)
         return status.st_size, status.st_mtime_ns, status.st_ctime_ns, own.st_ctime_ns
 
 
@@ -58,14 +79,6 @@ def folders_of(files: Iterable[str], root: str) -> set[str]:
     return found
 
 
-def _own_times(folder: str) -> _Mark:
-    try:
-        status = os.lstat(folder)
-    except OSError:
-        return None
-    return status.st_ctime_ns, 0 if stat.S_ISLNK(status.st_mode) else status.st_mtime_ns
-
-
 def _was_moved(then: _Mark, now: _Mark) -> bool:
     """Renaming a folder moves its ctime alone; harmless litter put in it moves its mtime too."""
-    return bool(then and now and then[0] != now[0] and then[1] == now[1])
+    return bool(then and now and then[0] != now[0] and (then[1] == now[1] or now[2]))

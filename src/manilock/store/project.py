@@ -30,6 +30,8 @@ from manilock.store.local import LocalState
 from manilock.store.relocation import relative_to
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from manilock.model.manifest import Manifest
 
 _MOST_LOCK_BYTES, _MOST_TABLE_BYTES = 16 << 20, 4 << 30
@@ -164,12 +166,16 @@ class Project:
     def names(self, table: str | None) -> list[str]:
         """Return a stored list of paths or ids."""
         from manilock.model.manifest import read_list
+
+        return read_list(self.table(table), table) if table else []
+
+    def table(self, name: str) -> "pa.Table":
+        """Open a stored table, which anyone may have made."""
+        from manilock.model.manifest import read_parquet
         from manilock.model.untrusted import check_expansion
 
-        if not table:
-            return []
-        check_expansion(data := self._table(table), table)
-        return read_list(data, table)
+        check_expansion(data := self._table(name), name)
+        return read_parquet(data, name)
 
     def read(self, name: str, most: int) -> bytes:
         path = self.root / name

@@ -1,6 +1,7 @@
 """`runs/`: one file a record, so that jobs and branches never collide."""
 
 import re
+from functools import cached_property
 from typing import Literal
 
 from manilock.errors import ProjectError, UsageError, count, some
@@ -26,24 +27,32 @@ class Records:
     """Reading stops at a damaged record, unless the caller gives a list for `problems`."""
 
     def __init__(self, project: Project, problems: list[str] | None = None) -> None:
-        self._project, self._problems = project, problems
+        self.project, self._problems = project, problems
 
     def write(self, record: AnyRecord) -> AnyRecord:
         """Write a record, and return it as it will be read."""
         data = bytes_of(record)
-        self._project.local.write(self._project.root / file_of(record.id), data)
+        self.project.local.write(self.project.root / file_of(record.id), data)
         return record_from(data, record.id)
 
     def read(self, id: str) -> AnyRecord:
-        return record_from(self._project.read(file_of(id), _MOST_BYTES), id)
+        return record_from(self.project.read(file_of(id), _MOST_BYTES), id)
 
     def ids(self, kind: Literal["run", "claim"]) -> list[str]:
-        files = (self._project.root / FOLDER).glob(f"{kind}-*.json")
+        files = (self.project.root / FOLDER).glob(f"{kind}-*.json")
         return sorted(file.stem for file in files if _IDS[kind].fullmatch(file.stem))
 
     def runs(self) -> list[RunRecord]:
         """Return every run, oldest first."""
         return [record for record in self._all("run") if isinstance(record, RunRecord)]
+
+    def writers(self, sha256: str) -> list[RunRecord]:
+        """Return the runs that wrote a file with this hash, newest first."""
+        return [run for run in reversed(self._runs) if run.wrote(sha256)]
+
+    @cached_property
+    def _runs(self) -> list[RunRecord]:
+        return self.runs()
 
     def claims(self) -> list[ClaimRecord | Withdrawal]:
         """Return every claim and withdrawal, oldest first."""

@@ -11,7 +11,7 @@ class Heading(NamedTuple):
 
 class Paragraph(NamedTuple):
     text: str
-    #: `passed` and `failed` mark the verdict, and `note` small print.
+    #: `passed`, `open` and `failed` mark the verdict, and `note` small print.
     tone: str = ""
 
 

@@ -18,7 +18,7 @@ def markdown(block: Block, shown: Callable[[str], str]) -> Iterator[str]:
     match block:
         case Heading():
             yield f"{'#' * block.level} {text(block.text)}"
-        case Paragraph(tone="passed" | "failed"):
+        case Paragraph(tone="passed" | "open" | "failed"):
             yield f"**{text(block.text)}**"
         case Paragraph():
             yield text(block.text)

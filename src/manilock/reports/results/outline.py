@@ -23,10 +23,13 @@ def outline(report: Report) -> Iterator[Block]:
         lowered = gates.policy.min_clips < MIN_CLIPS
         least = f" The policy lowers the least size of a group from {MIN_CLIPS} clips to "
         said = f"{least}{gates.policy.min_clips}." if lowered else ""
-        yield Paragraph(f"{passing(gates).capitalize()}.{said}", "passed")
+        checked = all(gate.ok for gate in gates.gates)
+        yield Paragraph(f"{passing(gates).capitalize()}.{said}", "passed" if checked else "open")
     else:
         verdict = f"No ranking: {failing(gates)}. Systems are listed by name; see Gates below."
         yield Paragraph(verdict, "failed")
+    for text in (text for gate in gates.gates if not gate.missing for text in gate.unchecked):
+        yield Paragraph(f"Not checked: {text}")
     for board in report.boards:
         yield from _board(board, report.ok)
     yield from (Paragraph(note, "note") for note in gates.notes)
@@ -59,6 +62,8 @@ def _board(board: Board, ranked: bool) -> Iterator[Block]:
     # The first column needs a ranking, and the last an unscored clip.
     shown = slice(0 if ranked else 1, None if any(score.unscored for _, score in scored) else -1)
     yield Table(header[shown], [row[shown] for row in rows], "rlrrrrr"[shown])
+    for row in board.rows:
+        yield from (Paragraph(f"{row.system}: {text}", "note") for text in row.notes)
     if not scored:
         return
     yield Paragraph(" ".join(_small_print(scored, ranked)), "note")

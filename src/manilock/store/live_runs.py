@@ -1,0 +1,132 @@
+"""The runs that are going on now: the outputs that they hold, and the clips that they load.
+
+Each has a folder in `.manilock/live/`, which the system's file lock shows to be in use. Its
+processes find that folder through an environment variable.
+"""
+
+import json
+import os
+import shutil
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from manilock.errors import UsageError
+from manilock.store.files import writing
+from manilock.store.local import LocalState, read_ordinary
+
+#: Holds the folder of each run that this process is part of, since runs can be nested.
+RUN_VARIABLE = "MANILOCK_RUN"
+
+#: A clip was loaded as it is or through its transform, or `run.data` gave its pin's location.
+ReadKind = Literal["raw", "transformed", "location"]
+#: The ids that a run's processes loaded, by the pin's version and the kind.
+Reads = dict[tuple[str, ReadKind], set[str]]
+
+
+class LiveRun:
+    def __init__(self, local: LocalState, outputs: Sequence[str]) -> None:
+        """Take the absolute paths in `outputs`, unless another live run has one of them."""
+        from filelock import FileLock
+
+        self.folder = local.own(local.prepared() / "live" / os.urandom(8).hex())
+        self._lock = FileLock(self.folder / "lock", thread_local=False)
+        real = list(map(os.path.realpath, outputs))
+        with local.exclusively("live"), writing(self.folder):
+            for other in self.folder.parent.glob("*"):
+                _refuse_shared_outputs(other, real)
+            (self.folder / "reads").mkdir(parents=True)
+            self._lock.acquire()
+            (self.folder / "outputs").write_text(json.dumps([os.getpid(), real]))
+
+    def announce(self, environment: Mapping[str, str]) -> str:
+        """Return the variable's value for a process that is part of this run."""
+        return os.pathsep.join([*_folders(environment), str(self.folder)])
+
+    def reads(self) -> Reads:
+        found: Reads = defaultdict(set)
+        for file in (self.folder / "reads").glob("*"):
+            # The last line is empty, or was cut short when its process was killed.
+            for line in read_ordinary(file).split(b"\n")[:-1]:
+                version, kind, id = json.loads(line)
+                found[version, kind].add(id)
+        return found
+
+    def close(self) -> None:
+        if rest := [folder for folder in _folders(os.environ) if folder != str(self.folder)]:
+            os.environ[RUN_VARIABLE] = os.pathsep.join(rest)
+        else:
+            os.environ.pop(RUN_VARIABLE, None)
+        self._lock.release()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+class _ReadLog:
+    """One process's list of the clips that it has loaded, in the folder of each of its runs."""
+
+    def __init__(self) -> None:
+        self._owner: tuple[int, str] | None = None
+        self._descriptors: list[int] = []
+        self._seen: set[tuple[str, str, str]] = set()
+
+    def add(self, version: str, kind: ReadKind, id: str = "") -> None:
+        if not (folders := os.environ.get(RUN_VARIABLE)):
+            return
+        if self._owner != (owner := (os.getpid(), folders)):
+            self._reopen()
+            self._owner = owner
+        if (entry := (version, kind, id)) not in self._seen:
+            self._seen.add(entry)
+            for descriptor in self._descriptors:
+                with suppress(OSError):  # The run then lacks this evidence, and says so.
+                    os.write(descriptor, json.dumps(entry).encode() + b"\n")
+
+    def _reopen(self) -> None:
+        closing, self._descriptors, self._seen = self._descriptors, [], set()
+        for descriptor in closing:
+            with suppress(OSError):
+                os.close(descriptor)
+        # A file for each process, since appending from several machines is not atomic on NFS.
+        for folder in _folders(os.environ):
+            file = os.path.join(folder, "reads", os.urandom(8).hex())
+            with suppress(OSError):
+                self._descriptors.append(
+                    os.open(file, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+                )
+
+
+#: Tell the runs that this process is part of what it has read. Outside a run it does nothing.
+log_read = _ReadLog().add
+
+
+def _folders(environment: Mapping[str, str]) -> list[str]:
+    return list(filter(None, environment.get(RUN_VARIABLE, "").split(os.pathsep)))
+
+
+def _refuse_shared_outputs(other: Path, outputs: Sequence[str]) -> None:
+    from filelock import FileLock, Timeout
+
+    try:
+        with FileLock(other / "lock", timeout=0):
+            shutil.rmtree(other, ignore_errors=True)  # A killed run left it.
+        return
+    except Timeout:
+        pass
+    except OSError:
+        return  # It has just ended.
+    try:
+        process, taken = json.loads(read_ordinary(other / "outputs"))
+    except (OSError, ValueError):
+        return
+    if process != os.getpid() and str(other) in _folders(os.environ):
+        return  # It started this run, and records the same work.
+    for ours in map(Path, outputs):
+        if any(
+            ours.is_relative_to(theirs) or Path(theirs).is_relative_to(ours) for theirs in taken
+        ):
+            raise UsageError(
+                f"Another run is writing {ours} at this moment, so its scores could be taken for "
+                "this one's. Give each run its own --output, or wait until the other has ended."
+            )

@@ -1,0 +1,313 @@
+"""A result is tied only to the data that its run is shown to have read."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.corpora import clip, write
+from support.evaluation import (
+    CLIPS,
+    corpus,
+    eer,
+    figures,
+    labels,
+    pin,
+    protocol,
+    run,
+    scores_of,
+    set_up,
+)
+
+import manilock
+from manilock import InputError, UnverifiedError, UsageError
+
+pytestmark = pytest.mark.skipif(os.name == "nt", reason="uses sh")
+
+LOADER = """\
+import sys, manilock
+clips = manilock.load(sys.argv[1], raw="raw" in sys.argv)
+with open(sys.argv[2], "w") as scores:
+    for clip in clips[:3] if "few" in sys.argv else clips:
+        clip.audio.mean()
+    for place, id in enumerate(clips.column("id")):
+        print(id, place / 7, file=scores)
+"""
+
+
+@pytest.fixture
+def mine(project):
+    set_up()
+    corpus("old")
+    pin("mine", "data")
+
+
+def expected(folder, *rest, flipped=()):
+    return pytest.approx(eer(scores_of(folder, *rest), labels(flipped)))
+
+
+def missing():
+    return " ".join(m.what for gate in manilock.report(jobs=1).gates.gates for m in gate.missing)
+
+
+def shell(line, **options):
+    options = {"detector": "D", "output": "s.txt", "jobs": 1} | options
+    return manilock.run(command=["sh", "-c", line], **options)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "python eval.py {data:mine} s.txt",
+        'python eval.py "$MANILOCK_DATA_MINE" s.txt',
+        "python eval.py ${MANILOCK_DATA_MINE}/ s.txt",
+        "python eval.py data s.txt",
+        "python eval.py ./data/ s.txt",
+    ],
+)
+@pytest.mark.parametrize("rest", [(), ("paths",)])
+def test_a_run_that_was_handed_the_pin_is_a_result(mine, line, rest):
+    assert shell(" ".join([line, *rest])).warnings == ()
+    report = manilock.report(jobs=1)
+    assert (report.ok, figures(report)) == (True, {("mine", "D"): expected("data", *rest)})
+    assert manilock.claim(run="last").claim.evidence == "reproduced"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "python eval.py old s.txt",
+        "python eval.py {data:mine}/../old s.txt",
+        "python eval.py {data:mine}_old s.txt",
+        "echo {data:mine}; python eval.py old s.txt",
+        'echo {data:mine}; python eval.py "$PWD/ol"d s.txt paths',
+        'echo {data:mine}; cp -r ol"d" tmp; python eval.py "$PWD/tmp" s.txt paths; rm -r tmp',
+    ],
+)
+def test_a_run_on_another_copy_is_none(mine, line):
+    corpus("data_old")
+    result = shell(line)
+    assert "no result" in result.warnings[0]
+    report = manilock.report(jobs=1)
+    assert (report.ok, figures(report)) == (False, {("mine", "D"): None})
+    try:
+        assert manilock.claim(run="last").claim.evidence == "recomputed"
+    except InputError as error:
+        assert "does not hold the scores of mine" in str(error)
+    assert not manilock.report(jobs=1)
+
+
+def test_running_again_on_the_pin_mends_the_table(mine):
+    pin("other", "old")
+    shell("python eval.py dat[a] s.txt")
+    assert set(figures().values()) == {None}
+    run("{data:mine}", "again.txt", pins=["mine"])
+    report = manilock.report(jobs=1)
+    assert (report.ok, figures(report)) == (True, {("mine", "D"): expected("data")})
+
+
+@pytest.mark.parametrize(
+    ("config", "is_result"),
+    [
+        ("root: data", True),
+        ('{"root": "PROJECT/data"}', True),
+        ("root: ${oc.env:MANILOCK_DATA_MINE}", True),
+        ("data: /elsewhere", False),
+        ("[data]\nroot = 'elsewhere'", False),
+        ("# root: PROJECT/data\nroot: elsewhere", False),
+    ],
+)
+def test_a_configuration_can_name_the_pin(mine, project, config, is_result):
+    write(".", {"conf.yaml": config.replace("PROJECT", str(project))})
+    shell("python eval.py dat[a] s.txt", input="conf.yaml")
+    assert manilock.report(jobs=1).ok == is_result
+
+
+def test_a_run_is_a_result_only_on_the_pin_that_it_read(mine):
+    pin("mine@old", "old")
+    run("{data:mine@old}", "s.txt")
+    assert figures() == {("mine@old", "D"): expected("old")}
+    assert manilock.claim(run="last").claim.pin == "mine@old"
+    for refused in (
+        manilock.score,
+        lambda name, file: manilock.claim(name, system="D", scores=file),
+    ):
+        with pytest.raises(InputError, match="wrote it for mine@old"):
+            refused("mine", "s.txt")
+    labels_only = manilock.score(manilock.show("mine").manifest, "s.txt")
+    assert (labels_only.eer, labels_only.version) == (expected("old"), None)
+
+
+def test_two_pins_with_the_same_names_are_told_apart_only_by_paths(mine):
+    pin("other", "old")
+    line = "echo {data:other}; python eval.py {data:mine} s.txt"
+    shell(line)
+    assert "its rows fit other as well" in missing()
+    shell(f"{line} paths")
+    assert figures() == {("mine", "D"): expected("data", "paths")}
+
+
+@pytest.mark.parametrize(
+    ("folder", "rest", "is_result"),
+    [
+        ("{data:mine}/test", (), True),
+        ("{data:mine}/test", ("paths",), True),
+        ("{data:mine}/dev", (), False),
+        ("{data:mine}/dev", ("paths",), False),
+        ("{data:mine} d/de[v]", (), False),
+    ],
+)
+@pytest.mark.parametrize("narrowed", [{"split": "test"}, {"exclude": "dev"}])
+def test_another_split_with_the_same_names_is_no_result(project, folder, rest, is_result, narrowed):
+    set_up()
+    splits = ["test", "dev"] if "split" in narrowed else ["test"]
+    rows = [f"{s}/{id}.wav,{label},{s}" for s in splits for id, label in labels().items()]
+    write(".", {"labels.csv": "\n".join(["file,label,split", *rows])})
+    corpus("d/test"), corpus("d/dev")
+    pin("mine", "d", **narrowed)
+    *unused, folder = folder.split()
+    shell(f"echo {' '.join(unused)}; python eval.py {folder} s.txt {' '.join(rest)}")
+    report = manilock.report(jobs=1)
+    assert report.ok == is_result
+    assert figures(report) == {("mine", "D"): expected("d/test", *rest) if is_result else None}
+
+
+def test_score_refuses_paths_that_lead_to_other_audio(mine):
+    shutil.copytree("data", "copy")
+    for folder in ("copy", "old"):
+        subprocess.run([sys.executable, "eval.py", folder, f"{folder}.txt", "paths"], check=True)
+    assert manilock.score("mine", "copy.txt").eer == expected("data", "paths")
+    with pytest.raises(InputError, match="other bytes"):
+        manilock.score("mine", "old.txt")
+
+
+@pytest.mark.parametrize(
+    ("words", "options", "use"),
+    [
+        (["eval.py", "{data:phone}", "s.txt"], {}, "not applied"),
+        (["eval.py", "{data:phone}", "s.txt"], {"own_transform": True}, "stated"),
+        (["eval.py", "{audio:phone}", "s.txt", "paths"], {}, "applied"),
+        (["eval.py", "{data:phone}", "s.txt", "paths", "{audio:phone}"], {}, "not applied"),
+        (["loader.py", "phone", "s.txt"], {}, "applied"),
+        (["loader.py", "phone", "s.txt", "raw"], {}, "not applied"),
+        (["loader.py", "phone", "s.txt", "few", "{data:phone}"], {}, "not applied"),
+    ],
+)
+def test_a_transform_counts_only_if_it_was_applied(project, words, options, use):
+    set_up()
+    write(".", {"loader.py": LOADER})
+    pin("phone", "data", transform="gain:-6")
+    result = manilock.run(command=["python", *words], detector="D", output="s.txt", **options)
+    assert result.record.pins["phone"].transform_use == use
+    report = manilock.report(jobs=1)
+    assert (report.ok, "not applied" in report.text) == (use != "not applied", use == "not applied")
+    assert ("is stated to apply" in report.text) == (use == "stated")
+    claim = manilock.claim(run="last").claim
+    assert (claim.transform_use, claim.evidence == "reproduced") == (use, report.ok)
+    assert not list(Path(".manilock/live").iterdir())
+
+
+def test_the_audio_folder_holds_what_load_gives(project):
+    import soundfile
+
+    set_up()
+    pin("phone", "data", transform="gain:-6,crop:500")
+    with manilock.run(jobs=1) as this:
+        audio, _ = soundfile.read(f"{this.audio()}/c3.wav", dtype="float32")
+    assert audio.tolist() == manilock.load("phone")["c3"].audio.tolist()
+    with pytest.raises(UnverifiedError, match="transformed clips"), manilock.run(jobs=1) as this:
+        Path(this.audio(), "c3.wav").write_bytes(clip("other"))
+
+
+def test_loading_a_few_clips_does_not_vouch_for_the_rest(mine):
+    write(".", {"loader.py": LOADER})
+    shell("python loader.py mine s.txt few")
+    assert f"scored {CLIPS - 3} clips of mine that it was not handed" in missing()
+
+
+def test_run_data_in_a_child_counts_for_the_outer_run(mine):
+    inner = "import manilock, os\nwith manilock.run(output='s.txt') as r:\n"
+    write(".", {"inner.py": inner + "    os.system(f'python eval.py {r.data()} s.txt')"})
+    assert shell("python inner.py").record.pins["mine"].location == "handed"
+
+
+def test_two_live_runs_cannot_share_an_output(mine):
+    with manilock.run(output="out/s.txt", jobs=1):
+        write(".", {"out/s.txt": ""})
+        for output in ("out/s.txt", "out", "./out/../out/s.txt"):
+            with pytest.raises(UsageError, match="Another run is writing"):
+                manilock.run(command=["true"], output=output)
+        assert run("{data:mine}", "out/t.txt")
+    assert run("{data:mine}", "out/s.txt")
+
+
+def test_a_killed_run_does_not_keep_its_output(mine, cli):
+    cli("run", "--output", "s.txt", "--", "sh", "-c", "kill -9 $PPID", status=-9)
+    assert run("{data:mine}", "s.txt")
+
+
+@pytest.mark.parametrize(
+    "line", ["cp old/c0.wav data/x.wav; rm data/x.wav", "mkdir data/x; rmdir data/x"]
+)
+def test_a_file_that_came_and_went_is_seen(mine, line):
+    result = manilock.run(command=["sh", "-c", line])
+    assert (result.record.verified, result.exit_status) == (False, 1)
+    assert "added to it and removed again" in result.record.failures[0]
+
+
+def test_a_project_inside_its_data_can_still_record_runs(project):
+    set_up()
+    corpus(".")
+    manilock.pin("mine", ".", protocol="labels.csv", licence="CC0", exclude="*.txt")
+    assert run("{data:mine}", "s.txt").record.verified
+    assert figures() == {("mine", "D"): expected(".")}
+
+
+def test_a_relabelled_pin_shows_the_old_figure_under_the_old_version(mine):
+    old = manilock.show("mine").version
+    run("{data:mine}", "s.txt")
+    write(".", {"labels.csv": protocol(labels(flipped=range(8)))})
+    manilock.pin("mine", update=True, reason="Relabelled")
+    report = manilock.report(jobs=1)
+    (board,) = report.boards
+    assert (report.ok, board.rows[0].score.version) == (False, old)
+    assert (board.rows[0].score.eer, board.part[:15]) == (expected("data"), "earlier version")
+    assert manilock.score("mine", "s.txt").eer == expected("data", flipped=range(8))
+
+
+def test_diff_refuses_swapped_scores_and_names_another_checkpoint(mine):
+    pin("mine@old", "old")
+    write(".", {"a.pt": "1", "b.pt": "2"})
+    run("data", "a.txt", input="a.pt")
+    run("old", "b.txt", input="a.pt")
+    honest = manilock.diff("mine", "mine@old", scores=["a.txt", "b.txt"]).scores
+    assert (honest.eer_a, honest.eer_b) == (expected("data"), expected("old"))
+    assert (honest.setup, honest.parts.audio) == ((), pytest.approx(honest.gap))
+    with pytest.raises(InputError, match=r"b\.txt does not hold the scores of mine"):
+        manilock.diff("mine", "mine@old", scores=["b.txt", "a.txt"])
+    Path("eval.py").write_text(Path("eval.py").read_text().replace("1.5", "2.5"))
+    run("old", "c.txt", input="b.pt")
+    other = manilock.diff("mine", "mine@old", scores=["a.txt", "c.txt"]).scores
+    assert [aspect.split()[0] for aspect in other.setup] == ["checkpoint", "code"]
+    assert (other.parts.audio, other.parts.unexplained) == (0, pytest.approx(other.gap))
+    assert "cannot be put down to the data" in other.conclusion
+
+
+def test_the_eval_phase_is_the_default(project):
+    phases = ["eval", "eval", "progress", "hidden"]
+    classes = {f"E_{n}": "spoof" if n % 3 else "bonafide" for n in range(48)}
+    scores = {id: (n * 37 % 48) / 9 for n, id in enumerate(classes)}
+    rows = (
+        f"S {id} alaw ita_tx {'A07' if label == 'spoof' else '-'} {label} notrim {phases[n % 4]}\n"
+        for n, (id, label) in enumerate(classes.items())
+    )
+    lines = "".join(f"{id} {score}\n" for id, score in scores.items())
+    write(".", {"keys.txt": "".join(rows), "s.txt": lines})
+    for options, wanted in (({}, "eval"), ({"split": "hidden"}, "hidden")):
+        part = {id: c for n, (id, c) in enumerate(classes.items()) if phases[n % 4] == wanted}
+        result = manilock.score("keys.txt", "s.txt", **options)
+        assert (result.splits, result.eer) == ((wanted,), pytest.approx(eer(scores, part)))
+    gap = manilock.diff("keys.txt", "keys.txt", scores=["s.txt", "s.txt"]).scores
+    assert gap.eer_a == manilock.score("keys.txt", "s.txt").eer
