@@ -243,6 +243,19 @@ def test_two_live_runs_cannot_share_an_output(mine):
     assert run("{data:mine}", "out/s.txt")
 
 
+def test_a_system_that_was_refused_for_its_output_is_not_dropped_in_silence(mine):
+    with manilock.run(detector="A", output="s.txt", jobs=1) as first:
+        subprocess.run([sys.executable, "eval.py", first.data(), "s.txt"], check=True)
+        for detector in "AB":
+            with pytest.raises(UsageError, match="Another run is writing"):
+                run("{data:mine}", "s.txt", "b", detector=detector)
+    assert figures() == {("mine", "A"): expected("data"), ("mine", "B"): None}
+    assert "B has no totals: it was not started" in missing()
+    run("{data:mine}", "b.txt", "b", detector="B")
+    report = manilock.report(jobs=1)
+    assert (report.ok, figures(report)["mine", "B"]) == (True, expected("data", "b"))
+
+
 def test_a_killed_run_does_not_keep_its_output(mine, cli):
     cli("run", "--output", "s.txt", "--", "sh", "-c", "kill -9 $PPID", status=-9)
     assert run("{data:mine}", "s.txt")

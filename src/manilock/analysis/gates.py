@@ -64,7 +64,7 @@ def pinned(of: Evaluation, check: PinCheck | Lack | None) -> Found:
                 f"No verified run on {name} is behind {entry.name}.",
                 remedies.run_again(of, entry),
             )
-        for run in entry.runs:
+        for run in (run for run in entry.runs if not run.blocked):
             used, whose = run.pins[name], f"The run of {entry.name}"
             if not run.verified:
                 what = f"{whose} is not verified. {' '.join(run.failures)}"

@@ -38,6 +38,7 @@ def boards(of: Evaluation, ranked: bool) -> Iterator[Board]:
 def _notes(of: Evaluation, entry: Entry) -> Iterator[str]:
     if entry.fault:
         yield f"There is no figure, since {entry.fault}."
+        return
     for run in entry.runs:
         used = run.pins[of.name]
         if doubt := entry.doubts.get(run.id) or ("" if run.verified else "its run is not verified"):

@@ -31,7 +31,7 @@ from manilock.scan.workers import Workers
 from manilock.sources.folder import read_at_most
 from manilock.sources.origin import cache_folder
 from manilock.store.gitattributes import keep_line_ends
-from manilock.store.live_runs import LiveRun, Reads, log_read
+from manilock.store.live_runs import LiveRun, OutputInUseError, Reads, log_read
 from manilock.store.local import LocalState
 from manilock.store.project import Project
 from manilock.store.records import Records
@@ -67,14 +67,15 @@ class Recording:
         self._audio: dict[str, tuple[str, Watch]] = {}
 
     @contextmanager
-    def live(self) -> Iterator[LiveRun]:
+    def live(self, details: Mapping[str, Any]) -> Iterator[LiveRun]:
         """Hold the outputs against other runs, and a folder for what this one needs meanwhile."""
         try:
-            self._live = LiveRun(self._project.local, self._outputs)
-        except ProjectError:
-            # `.manilock/` is another user's, so this user's runs meet in their own cache.
-            own = LocalState(cache_folder("runs", str(self._project.root)))
-            self._live = LiveRun(own, self._outputs)
+            self._live = self._take_outputs()
+        except OutputInUseError as error:
+            # In a job array nobody reads this error, and the table would lack a system in silence.
+            if details["detector"]:
+                self._record_blocked(str(error), details)
+            raise
         try:
             yield self._live
         finally:
@@ -204,6 +205,35 @@ class Recording:
             file=file_of(self.record.id),
             record=self.record,
             warnings=tuple(_warnings(self.record)),
+        )
+
+    def _take_outputs(self) -> LiveRun:
+        try:
+            return LiveRun(self._project.local, self._outputs)
+        except ProjectError:
+            # `.manilock/` is another user's, so this user's runs meet in their own cache.
+            return LiveRun(LocalState(cache_folder("runs", str(self._project.root))), self._outputs)
+
+    def _record_blocked(self, reason: str, details: Mapping[str, Any]) -> None:
+        unchecked = {"check": "quick", "read": 0, "skipped": 0, "location": "assumed"}
+        start = new_record("run")
+        self._keep(
+            RunRecord(
+                **start,
+                **details,
+                manilock=version("manilock"),
+                status="failed",
+                verified=False,
+                ended=start["date"],
+                failures=self._told([reason]),
+                blocked=True,
+                pins={
+                    name: UsedPin(**asdict(guard.pin.edition) | unchecked)
+                    for name, guard in self.guards.items()
+                },
+                folder=self.redactor.path(os.getcwd()),
+                outputs=tuple(map(self._absent, self._outputs)),
+            )
         )
 
     def _keep(self, record: RunRecord) -> None:

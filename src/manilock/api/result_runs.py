@@ -7,7 +7,7 @@ from manilock.analysis.seeds import repeats, share_output
 from manilock.api.recorded_scores import RecordedScores, Source
 from manilock.errors import InputError, ManilockError, UsageError, some
 from manilock.model.manifest import tally
-from manilock.model.records import RunRecord
+from manilock.model.records import RunRecord, file_of
 
 
 class ResultRun(NamedTuple):
@@ -53,6 +53,18 @@ def newest_results(scores: RecordedScores, notes: list[str]) -> Iterator[ResultR
         replaced = any(_replaces(later, one) for later in found[place + 1 :])
         if not replaced and not _was_run_again_elsewhere(scores, one):
             yield one
+    ran = {_stated(run) for run in scores.runs if run.status == "succeeded"}
+    blocked = {_stated(run): run for run in runs_on(scores) if run.blocked}
+    for run in (run for stated, run in blocked.items() if found and stated not in ran):
+        fault = (
+            "it was not started while another run was writing its output. If that system is not "
+            f"wanted, delete {file_of(run.id)}"
+        )
+        yield ResultRun(run, None, fault)
+
+
+def _stated(run: RunRecord) -> tuple[object, ...]:
+    return run.label, run.seed, frozenset(run.settings.items())
 
 
 def _examine(scores: RecordedScores, run: RunRecord) -> ResultRun:

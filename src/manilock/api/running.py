@@ -127,7 +127,7 @@ class Run:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            live = stack.enter_context(self._recording.live())
+            live = stack.enter_context(self._recording.live(self._details))
             if not self._check():
                 drift = [
                     f"{check.name}: {some_problems(check)}. See `{check.explain}`."
@@ -182,7 +182,7 @@ class Run:
                 f"Cannot run '{words[0]}': there is no such program, or it is not executable. "
                 "Check its name. Shell syntax needs: -- sh -c 'COMMAND'."
             )
-        with self._recording.live() as live:
+        with self._recording.live(self._details) as live:
             if not self._check():
                 return RunResult(ok=False, exit_status=1, verify=self._recording.verify)
             complete = [PLACEHOLDER.sub(lambda m: self.audio(m[2]), word) for word in words]

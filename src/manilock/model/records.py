@@ -139,6 +139,8 @@ class RunRecord(Record, frozen=True, kw_only=True, tag="run"):
     cpu_seconds: float | None = None
     exit_status: int | None = None
     failures: tuple[str, ...] = ()
+    #: Set if it was never started, since another run was writing its output.
+    blocked: bool = False
     #: How many clips the program gave up on, and why for the first of them.
     failed_clips: Count = 0
     failed_examples: dict[str, str] = {}

@@ -26,6 +26,10 @@ ReadKind = Literal["raw", "transformed", "location"]
 Reads = dict[tuple[str, ReadKind], set[str]]
 
 
+class OutputInUseError(UsageError):
+    """Another run that is going on has this output."""
+
+
 class LiveRun:
     def __init__(self, local: LocalState, outputs: Sequence[str]) -> None:
         """Take the absolute paths in `outputs`, unless another live run has one of them."""
@@ -126,7 +130,7 @@ def _refuse_shared_outputs(other: Path, outputs: Sequence[str]) -> None:
         if any(
             ours.is_relative_to(theirs) or Path(theirs).is_relative_to(ours) for theirs in taken
         ):
-            raise UsageError(
+            raise OutputInUseError(
                 f"Another run is writing {ours} at this moment, so its scores could be taken for "
                 "this one's. Give each run its own --output, or wait until the other has ended."
             )
