@@ -215,7 +215,12 @@ class Recording:
             return LiveRun(LocalState(cache_folder("runs", str(self._project.root))), self._outputs)
 
     def _record_blocked(self, reason: str, details: Mapping[str, Any]) -> None:
-        unchecked = {"check": "quick", "read": 0, "skipped": 0, "location": "assumed"}
+        unchecked: dict[str, Any] = {
+            "check": "quick",
+            "read": 0,
+            "skipped": 0,
+            "location": "assumed",
+        }
         start = new_record("run")
         self._keep(
             RunRecord(
