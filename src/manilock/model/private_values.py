@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from manilock.model.secrets import HIDDEN, is_secret, redact_secrets
+from manilock.model.secrets import HIDDEN, QUALIFIED_NAME, is_secret, redact_secrets
 
 _START = r"(?<![^\s\"'=,;:(\[|<>])"
 _EDGE = r"[^\\/\s\"',;:|<>]"
@@ -47,7 +47,7 @@ def redact_column(name: str, values: Iterable[str | None]) -> dict[str, str]:
     doubtful = filter(_WORTH_A_LOOK.search, distinct)
     redacted = {value: new for value in doubtful if (new := redact_value(value)) != value}
     # The name alone decides whether to look. A table's `key` names its rows or their labels.
-    if name.lower() != "key" and is_secret(name, "some-value"):
+    if name.lower() != "key" and (is_secret(name, "some-value") or QUALIFIED_NAME.search(name)):
         redacted |= {
             v: HIDDEN for v in distinct if is_secret(name, v) and not _REDACTED.fullmatch(v)
         }

@@ -6,14 +6,19 @@ HIDDEN = "{secret}"
 
 _ENDINGS = (
     r"(?:token|secret|pass(?:w(?:or)?d|phrase)?|pwd|credentials?|auth(?:orization)?|keys?|cookie|pat"
-    r"|signature|sig)"
-    r"(?:[-_]?\d{1,2}|[-_](?:base|dev|prod|id))?"
+    r"|signature|sig|pw|jwt|bearer|creds)"
+    r"(?:[-_]?\d{1,2}|[-_][a-z]{1,12})?"
 )
 _CANDIDATE = re.compile(rf"(?i){_ENDINGS}$")
 #: Names that alone show a secret, with "_" between their words.
 SECRET_NAME = re.compile(
     r"(?i)(?:token|secret|passw(?:or)?d|passphrase|credentials?|authorization|^auth"
     r"|_(?:auth|pass|pwd)|(?:api|access|secret|private|wandb|account)[-_.]?key)$"
+)
+#: A secret's name and one more word, as in API_KEY_OPENAI. Only the value tells if it is one.
+QUALIFIED_NAME = re.compile(
+    r"(?i)(?:^|[-_.])(?:token|secret|password|(?:api|access)[-_]?key)[-_]"
+    r"(?!(?:file|path|dir|name|type|list|model|hash|id)s?$)[a-z]+$"
 )
 _ORDINARY_NAME = re.compile(
     r"(?:^|_)(?:(?:pad|bos|eos|sos|unk|sep|cls|mask|blank|start|end|stop|max|min|per|delimiter)"
@@ -44,7 +49,7 @@ _SETTING = re.compile(
 _ANY_SETTING = re.compile(rf"(?i){_ENDINGS}[\\\"' =:]")
 _SCHEME = re.compile(r"(?i)\b(bearer +|authorization: *\w+ +)([^\s\"']+)")
 _WORD = re.compile(r"\W*[^\W\d_]{1,15}\W*")
-_USER_OPTION = re.compile(r"((?<!\S)(?:-u|--user)[ =]?[^\s:]+:)[^\s\"']+")
+_USER_OPTION = re.compile(r"((?<!\S)(?:-u|--user)[ =]?[^\s:]+:|\bsshpass +-p *)[^\s\"']+")
 _USER_INFO = re.compile(r"://(?:[^/\s?]+|[^/\s:@]*:(?!\d+[/?])[^\s@]+)@")
 _QUERY = re.compile(r"(://[^\s?\"']+\?)([^\s\"']+)")
 _SECRET_PARAMETER = re.compile(
@@ -69,11 +74,15 @@ def is_secret(name: str, value: str) -> bool:
     name = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", name).lower()
     name = re.sub(r"(?:_?\d+|_base|_dev|_prod)$", "", name)
     name = re.sub(r"(?<=access_key)_id$|(?:(?<=api_key)|(?<=apikey))s$", "", name)
-    if SECRET_NAME.search(name) or name.rpartition("_")[2] in ("pass", "pwd", "cookie"):
+    last_word = name.rpartition("_")[2]
+    if SECRET_NAME.search(name) or last_word in ("pass", "pwd", "cookie", "jwt", "bearer"):
         return not _ORDINARY_NAME.search(name)
-    if (last_word := name.rpartition("_")[2]) != "key":
+    if last_word in ("pw", "creds"):
+        # The first also stands for a loss's positive weight, and the second may be a file.
+        return not (re.fullmatch(r"[\d.]{1,5}", value) or _FILE.fullmatch(value))
+    if last_word != "key":
         return (
-            last_word in ("pat", "keys", "sig", "signature")
+            (last_word in ("pat", "keys", "sig", "signature") or bool(QUALIFIED_NAME.search(name)))
             and "." not in value
             and bool(_RANDOM.search(value))
         )

@@ -58,8 +58,8 @@ class Redactor:
         """Redact a command, in which an option's value may be the next word."""
         redacted = []
         for second_last, last, word in zip(["", "", *words], ["", *words], words, strict=False):
-            if (os.path.basename(second_last), last) == ("wandb", "login"):
-                last = "--key"
+            if (os.path.basename(second_last), last) in (("wandb", "login"), ("sshpass", "-p")):
+                last = "--key" if last == "login" else "--password"
             redacted.append(self.value(last if _OPTION.fullmatch(last) else "", word))
         return tuple(redacted)
 
