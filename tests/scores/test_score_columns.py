@@ -178,3 +178,22 @@ def test_a_recipe_s_id_in_another_split_names_no_clip(project):
     for file, unmatched in (("test.txt", 0), ("both.txt", len(rows))):
         result = manilock.score("dfadd@lab", file)
         assert (result.eer, result.unscored, result.unmatched) == (0, 0, unmatched)
+
+
+@pytest.mark.parametrize("header", [None, ["file", "label", "score"], ["file", "pred", "prob"]])
+def test_the_confidence_in_a_decision_is_no_score(project, header):
+    columns, expected = make_columns(NAMES[0], 0)
+    real = [1 / (1 + np.exp(0.7 - score)) for score in columns["score"]]
+    columns["decision"] = ["real" if p > 0.5 else "fake" for p in real]
+    columns |= {"real": real, "confidence": [max(p, 1 - p) for p in real]}
+    assert score_table(columns, ["name", "decision", "real"], header, ",") == expected
+    with pytest.raises(InputError, match="confidence"):
+        score_table(columns, ["name", "decision", "confidence"], header, ",")
+    assert score_table(columns, ["name", "decision", "confidence"], header, ",", column="3")
+
+
+def test_a_problem_is_no_probability(project):
+    columns, _ = make_columns(NAMES[3], 0)
+    columns["whole"] = [int(100 * score) for score in columns["score"]]
+    with pytest.raises(InputError):
+        score_table(columns, ["name", "shuffled index", "whole"], ["file", "problem", "cm"], ",")

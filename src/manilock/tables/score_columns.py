@@ -17,7 +17,9 @@ from manilock.tables.score_cells import FAILURE, NUMBER, holds_decimal, unwrappe
 #: Tells whether any of a column's cells names a clip.
 ClipTest = Callable[[Sequence[str]], bool]
 
-SCORE_HEADER = re.compile(r"score|logit|llr|prob|^p[-_ (]|^output$|^pred(?:iction)?s?$", re.I)
+SCORE_HEADER = re.compile(
+    r"score|logit|llr|prob(?!lem)|^p[-_ (]|^output$|^pred(?:iction)?s?$", re.I
+)
 _INDEX_HEADER = re.compile(
     r"|#|n|i|nr|no\.?|index|idx|unnamed: \d+|level_0|(?:row|line)[-_ .]?(?:id|no|number)?", re.I
 )

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import msgspec
 
 from manilock.errors import InputError, UsageError, some
-from manilock.model.labels import known_class
+from manilock.model.labels import BONAFIDE, known_class
 from manilock.model.paths import media_of
 from manilock.tables.headers import NAMING, PREDICTION, field_name, is_numbered_header
 from manilock.tables.protocol import ProtocolTable, clip_names
@@ -73,7 +73,27 @@ def read_scores(
         classes = {"label": labels[0]} if len(labels) == 1 else {}
     fields = {field: list(map(known_class, values)) for field, values in classes.items()}
     named = ProtocolTable(origin, clip_names(body, cells[naming]), body.lines, fields)
-    return ScoreTable(named, _numbers(body, scores))
+    numbers = _numbers(body, scores)
+    # In AASIST's layout the class is the true one. Elsewhere a `label` may be a decision.
+    is_true_label = len(header) > 3 and not any(header[1:])
+    decisions = fields.get("predicted") or (None if is_true_label else fields.get("label"))
+    if decisions and not (column or columns) and _are_confidences(numbers, decisions):
+        raise InputError(
+            f"{origin} seems to give the confidence in each row's class, and not a score for one "
+            "class: no value is below 0.5, whichever the class. Write the probability of bona "
+            f"fide. If these are the scores, say so with --column {scoring + 1}."
+        )
+    return ScoreTable(named, numbers)
+
+
+def _are_confidences(scores: list[float], classes: list[str | None]) -> bool:
+    """Tell the winning class's probability, which no threshold divides into those classes."""
+    if any(score < 0.5 or score > 1 for score in scores):
+        return False
+    rows = [(s, c) for s, c in zip(scores, classes, strict=True) if c and not math.isnan(s)]
+    real = [score for score, name in rows if name == BONAFIDE]
+    fake = [score for score, name in rows if name != BONAFIDE]
+    return bool(real and fake) and min(real) < max(fake) and min(fake) < max(real)
 
 
 def _rejoin_decimal_commas(rows: Rows) -> Rows:
