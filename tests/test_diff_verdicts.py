@@ -301,3 +301,22 @@ def test_a_second_audio_column_is_compared(project, tmp_path):
         manilock.pin(name, root, audio_column="audio")
     assert status("a", "b") == status(tmp_path / "a", tmp_path / "b") == "same"
     assert status("a", "c") == status(tmp_path / "a", tmp_path / "c") == "different"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("m.json", json.dumps(dict(zip(AUDIO, FLIPPED, strict=True)), indent=1), "not established"),
+        ("m.json", json.dumps([{"file": path, "label": 1} for path in AUDIO]), "not established"),
+        ("m.yaml", "c0.wav: spoof\nc1.wav: spoof\n", "not established"),
+        ("m.xlsx", "not read", "not established"),
+        ("utt2label", table(FLIPPED).replace(",", " "), "not established"),
+        ("utt2label", table().replace(",", " "), "same"),
+        ("lengths.json", json.dumps(dict.fromkeys(AUDIO, 1.5), indent=1), "same"),
+        ("conf.yaml", "label: spoof\n", "same"),
+    ],
+)
+def test_a_copy_s_labels_in_another_format_are_not_passed_over(
+    v1, tmp_path, name, content, expected
+):
+    assert status("a", copy(tmp_path, "wav", {f"wav/{name}": content})) == expected

@@ -19,10 +19,14 @@ from manilock.model.rules import FIELDS, Options, Rules
 from manilock.scan.catalogue import free_name
 from manilock.scan.lists import read_list
 from manilock.sources.contents import list_contents, read_whole
+from manilock.tables.headers import field_name
 from manilock.tables.protocol import read_protocol
 from manilock.tables.rows import MAX_BYTES
 
-_TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".lst", ".list", ".json", ".jsonl", ".trl", ".trn")
+_NESTED_SUFFIXES = (".json", ".jsonl", ".yaml", ".yml", ".xml")
+_TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".lst", ".list", ".trl", ".trn", *_NESTED_SUFFIXES)
+_WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods")
+_KALDI_TABLE = re.compile(r"(?:^|/)(?:utt2\w+|labels?|keys?|protocol|trials)$", re.IGNORECASE)
 _PACKED_SUFFIXES = (*(f"{suffix}.gz" for suffix in _TEXT_SUFFIXES), ".parquet")
 _SUFFIXES = (*_TEXT_SUFFIXES, *_PACKED_SUFFIXES)
 _PROSE = re.compile(r"(?:^|/)(?:readme|licen[cs]e|changelog)[^/]*$", re.IGNORECASE)
@@ -44,6 +48,15 @@ def check_unread(side: Opened, other: Opened, bonafide: str | None) -> Unread:
     if other.protocols and other.protocols <= side.sidecars(inside=True).keys():
         found.confirmed.update(fields)
     step = f"Pin {side.name} with it" if side.pin else f"If it is {side.name}'s protocol, give it"
+    lacks_labels = "label" in fields and ("label" in side.borrowed or "label" not in side.fields)
+    if lacks_labels and not (side.pin or side.has_given_protocol or found.confirmed):
+        known = other.sidecars()
+        found.unchecked.extend(
+            f"{side.name} holds the workbook {path}, which may be its protocol. Save it as CSV and "
+            "give that as --protocol; or name the right protocol."
+            for sha256, path in side.sidecars(inside=True).items()
+            if path.lower().endswith(_WORKBOOK_SUFFIXES) and sha256 not in known
+        )
     names: set[str] = set()
     matched = 0
     for name, data in chain(_inside(side, other), _beside(side, other)):
@@ -57,10 +70,20 @@ def check_unread(side: Opened, other: Opened, bonafide: str | None) -> Unread:
             found.confirmed.update(fields if len(other.protocols) == 1 else ())
             continue
         names = names or _clip_names(side)
-        words = set(re.findall(r"[^\s,;:|\"'/\\]+", data[:_PROBE_BYTES].decode(errors="replace")))
+        words = set(
+            re.findall(r"[^\s,;:|\"'/\\<>{}]+", data[:_PROBE_BYTES].decode(errors="replace"))
+        )
         names_clips = not names.isdisjoint(map(without_media_extension, words))
         if not names_clips and not name.lower().endswith(_PACKED_SUFFIXES):
             continue
+        is_nested = lacks_labels and name.lower().endswith(_NESTED_SUFFIXES)
+        if is_nested and any(known_class(word) or field_name(word) == "label" for word in words):
+            found.unchecked.append(
+                f"{name}, in or beside {side.name}, seems to label its clips, and cannot be read "
+                "as a protocol. Write it as CSV and give that as --protocol; or name the right "
+                "protocol."
+            )
+            break
         try:
             if not (columns := _field_columns(name, data)):
                 continue
@@ -81,7 +104,8 @@ def check_unread(side: Opened, other: Opened, bonafide: str | None) -> Unread:
 
 
 def _may_be_table(path: str) -> bool:
-    return path.lower().endswith(_SUFFIXES) and not _PROSE.search(path)
+    is_table = path.lower().endswith(_SUFFIXES) or _KALDI_TABLE.search(path)
+    return bool(is_table) and not _PROSE.search(path)
 
 
 def _clip_names(side: Opened) -> set[str]:
