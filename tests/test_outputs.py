@@ -180,3 +180,14 @@ def test_croissant_holds_no_password(mine):
     text = Path("c.json").read_text()
     assert "madeup" not in text
     assert "example.invalid/?id=1" in text
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="needs /dev/fd")
+def test_a_pipe_is_refused_by_its_given_name(mine):
+    ends = os.pipe()
+    try:
+        with pytest.raises(UsageError, match=r"/dev/fd/\d+: it is not an ordinary file"):
+            WRITERS["export"](f"/dev/fd/{ends[1]}")
+    finally:
+        for end in ends:
+            os.close(end)

@@ -46,7 +46,8 @@ def checked_output(
     """
     target = _real(file)
     with writing(target):
-        if target.exists() and not target.is_file():
+        # The link /dev/stdout may lead to a pipe, which has no real path.
+        if any(path.exists() and not path.is_file() for path in (target, Path(file))):
             raise _refusal(file, "it is not an ordinary file")
         if reason := _reserved(file, project) or _in_sources(file, inputs, project, True):
             raise _refusal(file, reason)
