@@ -41,11 +41,14 @@ def git(*words):
 def test_seeds_with_their_own_checkpoints_and_configurations_are_averaged(mine, tmp_path):
     git("init", "-q")
     for seed in (1, 2):
-        write(".", {f"conf{seed}.yaml": f"seed: {seed}\nlayers: 1\nout: s{seed}.txt"})
+        write(
+            ".",
+            {f"conf{seed}.yaml": f"{{seed: {seed}, n: 1, o: s{seed}.txt, to: a/run{seed}}}"},
+        )
     runs = []
     for seed in (1, 2):
         model = write(tmp_path / f"seed{seed}", {"best.pt": str(seed)}) / "best.pt"
-        write(".", {"README.md": f"Before seed {seed}"})
+        write(".", {"README.md": f"Before seed {seed}", f"exp/run{seed}/metrics.json": "{}"})
         git("add", "-A")
         git("commit", "-qm", "work")
         runs.append(("--seed", str(seed), "--gpu", "1", str(model), f"--log=/tmp/x/run{seed}/log"))
@@ -59,6 +62,9 @@ def test_seeds_with_their_own_checkpoints_and_configurations_are_averaged(mine, 
     [
         ([("--mode", "frozen"), ("--mode", "tuned")], [{}, {}]),
         ([("--layers", "1"), ("--layers", "2")], [{}, {}]),
+        ([("--dropout", "0.1"), ("--dropout", "0.2")], [{}, {}]),
+        ([("1",), ("2",)], [{"input": "frozen.pt"}, {"input": "tuned.pt"}]),
+        ([("1",), ("2",)], [{"input": "c1.json"}, {"input": "c2.json"}]),
         ([("layers=1",), ("layers=2",)], [{}, {}]),
         ([("/x/frozen/m.pt",), ("/x/tuned/m.pt",)], [{}, {}]),
         ([("1",), ("2",)], [{"settings": {"mode": "frozen"}}, {"settings": {"mode": "tuned"}}]),
@@ -68,6 +74,8 @@ def test_seeds_with_their_own_checkpoints_and_configurations_are_averaged(mine, 
 @pytest.mark.parametrize("seeds", [(1, 2), (1, 1), (None, None)])
 def test_other_settings_make_another_system(mine, rests, options, seeds):
     write(".", {"frozen.yaml": "freeze: true", "tuned.yaml": "freeze: false"})
+    write(".", {"frozen.pt": "1", "tuned.pt": "2"})
+    write(".", {f"c{n}.json": f'{{"seed": {n}, "layers": {n}}}' for n in (1, 2)})
     for place in (0, 1):
         run("{data:mine}", f"s{place}.txt", *rests[place], seed=seeds[place], **options[place])
     assert sorted(table().values()) == pytest.approx(
@@ -236,3 +244,22 @@ def test_a_python_programs_arguments_are_its_settings(mine):
         subprocess.run(["python", "main.py", "--mode", mode], check=True)
     assert manilock.diff("last~1", "last").differing == ("settings",)
     assert json.loads(next(Path("runs").iterdir()).read_text())["format"] == 2
+
+
+def test_runs_that_differ_in_what_is_not_recorded_both_stay(mine):
+    for mode in ("frozen", "tuned"):
+        with manilock.run(detector="D", output=f"{mode}.txt", jobs=1) as this:
+            subprocess.run(["python", "eval.py", this.data(), f"{mode}.txt", mode], check=True)
+    assert table() == {f"D ({mode}.txt)": expected([mode]) for mode in ("frozen", "tuned")}
+
+
+def test_a_named_configuration_and_the_working_folder_are_settings(mine, monkeypatch):
+    for text in ("freeze: true", "freeze: false"):
+        write(".", {"conf.yaml": text, "sub/x": ""})
+        manilock.run(command=["true", "{data:mine}", "conf.yaml"], jobs=1)
+    assert manilock.diff("last~1", "last").settings.details == (
+        "the configuration conf.yaml differs",
+    )
+    monkeypatch.chdir("sub")
+    manilock.run(command=["true", "{data:mine}", "conf.yaml"], jobs=1)
+    assert manilock.diff("last~1", "last").settings.details == ("folder: . -> sub",)

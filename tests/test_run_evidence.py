@@ -324,3 +324,84 @@ def test_the_eval_phase_is_the_default(project):
         assert (result.splits, result.eer) == ((wanted,), pytest.approx(eer(scores, part)))
     gap = manilock.diff("keys.txt", "keys.txt", scores=["s.txt", "s.txt"]).scores
     assert gap.eer_a == manilock.score("keys.txt", "s.txt").eer
+
+
+def test_nested_names_of_another_copy_are_no_result(project):
+    set_up()
+    rows = [f"{part}/{id}.wav,{label}" for part in "AB" for id, label in labels().items()]
+    write(".", {"labels.csv": "\n".join(["file,label", *rows])})
+    for folder in ("data/A", "data/B", "other/A", "other/B"):
+        corpus(folder)
+    pin("mine", "data")
+    line = "cd {0} && python ../eval.py . ../s.txt paths; echo {{data:mine}}"
+    assert "no result" in shell(line.format("other")).warnings[0]
+    assert shell(line.format("data")).warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("line", "config"),
+    [
+        ('python eval.py "$OTHER" s.txt {data:mine}/notes.txt', ""),
+        ("python eval.py ol[d] s.txt data/notes.txt", ""),
+        ("python eval.py ol[d] s.txt", "protocol: data/notes.txt"),
+        ("python eval.py ol[d] s.txt", "group: data"),
+    ],
+)
+def test_a_protocol_or_a_word_does_not_vouch_for_the_audio(project, monkeypatch, line, config):
+    set_up()
+    write(corpus("data"), {"notes.txt": "A sidecar"})
+    write(".", {"conf.yaml": config})
+    monkeypatch.setenv("OTHER", str(corpus("old")))
+    pin("mine", "data")
+    shell(line, input="conf.yaml")
+    assert figures() == {("mine", "D"): None}
+
+
+def test_rows_from_before_the_run_are_not_its_own(mine):
+    subprocess.run("python eval.py old t.txt; head -n 60 t.txt > s.txt", shell=True, check=True)
+    line = "python eval.py {data:mine} t.txt; tail -n 2 t.txt >> s.txt"
+    assert "rows from before the run" in shell(line).warnings[0]
+    shell("ls {data:mine} > /dev/null", detector="Idle")
+    assert figures() == {("mine", "D"): None, ("mine", "Idle"): None}
+
+
+def test_a_folder_of_outputs_and_a_training_run(mine):
+    pin("mine@train", "old")
+    manilock.run(
+        "mine@train",
+        command=["cp", "{data:mine@train}/c0.wav", "m.pt"],
+        detector="D",
+        output="m.pt",
+    )
+    shell("mkdir exp; echo done > exp/log.txt; python eval.py {data:mine} exp/s.txt", output="exp")
+    report = manilock.report(jobs=1)
+    assert (report.ok, figures(report)) == (True, {("mine", "D"): expected("data")})
+    assert manilock.claim("mine", system="D", scores="exp/s.txt").claim.evidence == "reproduced"
+
+
+def test_the_folder_that_was_handed_over_settles_which_split_was_scored(project):
+    set_up()
+    rows = [f"{s}/{id}.wav,{c},{s}" for s in ("train", "test") for id, c in labels().items()]
+    write(".", {"labels.csv": "\n".join(["file,label,split", *rows])})
+    corpus("d/train"), corpus("d/test")
+    pin("mine", "d")
+    run("{data:mine}/test", "s.txt")
+    assert figures() == {("mine", "D"): expected("d/test")}
+    assert manilock.claim(run="last", split="test").claim.evidence == "reproduced"
+
+
+def test_workers_that_were_started_before_the_run_count(mine):
+    program = """
+import multiprocessing, manilock
+clips = manilock.load("mine")
+def score(place):
+    return f"{clips[place].id} {clips[place].audio.mean()}\\n"
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    for seed in (1, 2):
+        with manilock.run(detector="D", seed=seed, output=f"s{seed}.txt", jobs=1):
+            open(f"s{seed}.txt", "w").writelines(pool.map(score, range(len(clips))))
+"""
+    write(".", {"main.py": program})
+    subprocess.run([sys.executable, "main.py"], check=True)
+    report = manilock.report(jobs=1)
+    assert (report.ok, report.boards[0].rows[0].score.seeds.n) == (True, 2)

@@ -14,12 +14,18 @@ _PIN = re.compile(r"\{(?:data|audio):([^{}]+)\}")
 _INPUT = re.compile(r"\{input:(\d+)\}")
 _SEED_OPTION = re.compile(r"(?i)seed|random.?state|\brng\b")
 _SEED_SETTING = re.compile(r"(?i)((?:seed|random.?state)\W{1,3})\d+")
-_NAMED_NUMBER = re.compile(r"(?:[\w.-]+=)?\d+")
+_NAMED_NUMBER = re.compile(r"(?:[\w.-]+=)?[-+]?[\d.,]*\d(?:e-?\d+)?")
 
 
 def without_seed(text: str, seed: int | None) -> str:
     """Replace each number that equals the seed."""
     return text if seed is None else re.sub(rf"(?<!\d)0*{seed}(?!\d)", "{seed}", text)
+
+
+def without_named_seed(text: str, seed: int | None) -> str:
+    """Replace the seed only where it is named as one, as in `seed: 1`, `run1` or `exp/1`."""
+    before = r"""(?i)((?:seed|random.?state)\W{0,4}|(?:seed|run|exp|trial|\bs)[-_/]?)"""
+    return text if seed is None else re.sub(rf"{before}0*{seed}(?![\d.]\d|\d)", r"\1{seed}", text)
 
 
 def without_hashes(word: str) -> str:
@@ -49,6 +55,14 @@ def compare_settings(
             differences.append(f"{name}: {change}")
         elif "unknown" in verdicts:
             doubts.append(f"{name}: a secret or a path is hidden, and cannot be compared")
+    if a.folder != b.folder and not (seeds and differ_in_seeds(a.folder, b.folder, *seeds)):
+        differences.append(f"folder: {a.folder} -> {b.folder}")
+    hashes = [
+        [file.without_seed if seeds else file.sha256 for file in run.configurations]
+        for run in (a, b)
+    ]
+    if hashes[0] != hashes[1] and all(hashes):
+        differences.append(f"the configuration {b.configurations[0].path} differs")
     stated = {
         "threshold": (a.threshold, b.threshold) if with_threshold else (None, None),
         "seed": (None, None) if across_seeds else (a.seed, b.seed),

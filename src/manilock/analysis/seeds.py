@@ -1,5 +1,6 @@
 """Which runs are seeds of one system, which repeat an earlier run, and what tells them apart."""
 
+import re
 from collections.abc import Sequence
 
 from manilock.analysis.commands import command_line
@@ -39,6 +40,8 @@ def seed_obstacles(a: RunRecord, b: RunRecord) -> list[str]:
     ours, theirs = _other_checkpoints(a, b), _other_checkpoints(b, a)
     if len(ours) != len(theirs) or (len(ours) > 1 and not _named_by_seed(a, b)):
         found.append("their inputs differ in more than one checkpoint")
+    elif list(map(_words_in, ours)) != list(map(_words_in, theirs)):
+        found.append(f"checkpoint: {ours[0].path} -> {theirs[0].path}")
     return found
 
 
@@ -73,17 +76,16 @@ def group_seeds(runs: Sequence[RunRecord]) -> list[list[RunRecord]]:
 def repeats(earlier: RunRecord, later: RunRecord) -> bool:
     """Tell whether `later` is the same system run again, so that it takes the earlier one's place.
 
-    A run that writes the same output may have newer code or a newer checkpoint.
+    It writes the same output with the same settings, perhaps with newer code or a newer checkpoint.
+    Under another output, what is not recorded may well be what makes it another system.
     """
     if (earlier.system, earlier.seed) != (later.system, later.seed):
         return False
-    aliases, same_output = pin_aliases(earlier, later), share_output(earlier, later)
-    if compare_settings(earlier, later, aliases, with_threshold=not same_output)[0]:
-        return False
-    if _configurations(earlier) != _configurations(later):
-        return False
-    changed = _other_checkpoints(earlier, later) or any(code_differences(earlier, later))
-    return same_output or not changed
+    differences, _ = compare_settings(
+        earlier, later, pin_aliases(earlier, later), with_threshold=False
+    )
+    same = not differences and _configurations(earlier) == _configurations(later)
+    return same and share_output(earlier, later)
 
 
 def is_same_system(a: RunRecord, b: RunRecord) -> bool:
@@ -146,3 +148,12 @@ def _other_checkpoints(run: RunRecord, other: RunRecord) -> list[RecordedFile]:
 def _named_by_seed(a: RunRecord, b: RunRecord) -> bool:
     pairs = zip(_other_checkpoints(a, b), _other_checkpoints(b, a), strict=False)
     return all(differ_in_seeds(x.path, y.path, a.seed, b.seed) for x, y in pairs)
+
+
+def _words_in(checkpoint: RecordedFile) -> list[str]:
+    """Return the words of a path. Seeds differ in numbers and random ids, and systems in words."""
+    parts = (
+        re.fullmatch(r"([a-z]{3,})\d*", part)
+        for part in re.split(r"[\W_]+", checkpoint.path.lower())
+    )
+    return [word[1] for word in parts if word and not re.fullmatch("[a-f]+", word[1])]

@@ -2,19 +2,20 @@
 
 import os
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from typing import Literal, NamedTuple
 
 import msgspec
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from manilock.api.handover import Access
 from manilock.api.score_files import ScoreRows, keep_scores, read_score_file
-from manilock.api.sides import open_edition
+from manilock.api.sides import Opened, open_edition
 from manilock.errors import InputError, UsageError, count
-from manilock.model.manifest import UNLISTED
+from manilock.model.manifest import UNLISTED, Manifest
 from manilock.model.paths import is_litter, media_of, nfc, without_media_extension
 from manilock.model.records import RunScores, TransformUse
 from manilock.model.scores import ScoreSettings
@@ -38,6 +39,8 @@ class Attribution(NamedTuple):
 
 class _Finding(msgspec.Struct):
     pin: "_PinReader"
+    #: The clips that the rows were matched to: all of the pin's, or those that were handed over.
+    side: Opened
     rows: ScoreRows
     doubt: str = ""
     contradicted: bool = False
@@ -45,7 +48,7 @@ class _Finding(msgspec.Struct):
 
     def audio_by_name(self) -> dict[str, object]:
         """Return what the detector heard for each row, if the rows are this pin's."""
-        hashes = self.pin.side.manifest.clips["sha256"].take(self.rows.clips).to_pylist()
+        hashes = self.side.manifest.clips["sha256"].take(self.rows.clips).to_pylist()
         access = self.pin.access
         transform = access.transform_use(self.applied) != "not applied" and access.pin.transform
         steps = transform.steps if transform else ()
@@ -53,20 +56,24 @@ class _Finding(msgspec.Struct):
 
 
 def attribute(
-    project: Project, pins: Sequence[Access], rivals: Sequence[Access], outputs: Sequence[str]
+    project: Project, pins: Sequence[Access], rivals: Sequence[Access], outputs: Mapping[str, str]
 ) -> Attribution:
-    """Keep the scores in `outputs`. `rivals` are pins that were loaded but are not the run's."""
+    """Keep the scores in `outputs`, which has each file with any doubt that there is of it already.
+
+    `rivals` are pins that were loaded but are not the run's.
+    """
     readers = [
         _PinReader(project, access) for access in (*pins, *rivals) if access.pin.counts.clips
     ]
     names = {access.name for access in pins}
     scores, applied = [], dict[str, bool]()
-    for file in outputs:
+    for file, doubt in outputs.items():
         findings = [found for reader in readers if (found := reader.judge(file))]
         _settle_rivals([found for found in findings if not found.doubt])
         ours = [found for found in findings if found.pin.access.name in names]
         for found in [found for found in ours if not found.doubt] or ours:
-            name, kept = found.pin.access.name, keep_scores(project, found.pin.side, found.rows)
+            found.doubt = found.doubt or doubt
+            name, kept = found.pin.access.name, keep_scores(project, found.side, found.rows)
             scores.append(
                 RunScores(
                     **asdict(kept), pin=name, doubt=found.doubt, contradicted=found.contradicted
@@ -120,57 +127,92 @@ class _PinReader:
 
     def judge(self, file: str) -> _Finding | None:
         """Return None for a file that is no score file for this pin."""
-        try:
-            rows = read_score_file(self.side, file, ScoreSettings())
-        except (InputError, UsageError):
+        if not (found := self._read(file)):
             return None
-        if not len(rows.scored):
-            return None
-        access, name = self.access, self.access.name
-        scored, places = {self._ids[clip] for clip in rows.scored}, self._places(rows)
+        (side, rows), access, name = found, self.access, self.access.name
+        ids = side.manifest.clips["id"].to_pylist()
+        scored, places = {ids[clip] for clip in rows.scored}, self._places(rows, ids)
         loaded = access.raw | access.transformed
         if "elsewhere" in places:
             doubt = (
                 f"its score file names files outside the checked copy of {name}. If those only "
                 "stand for that copy, as in a container, write the clips' ids in their place"
             )
-            return _Finding(self, rows, doubt, contradicted=True)
+            return _Finding(self, side, rows, doubt, contradicted=True)
         if not access.is_read:
-            return _Finding(self, rows, f"nothing shows that it read {name}")
+            return _Finding(self, side, rows, f"nothing shows that it read {name}")
         if scored <= loaded:
-            return _Finding(self, rows, applied=scored.isdisjoint(access.raw))
+            return _Finding(self, side, rows, applied=scored.isdisjoint(access.raw))
         if "unknown" in places:
-            return _Finding(self, rows, f"its score file names folders that {name} does not have")
+            return _Finding(
+                self, side, rows, f"its score file names folders that {name} does not have"
+            )
         applied = bool(access.audio) and "data" not in places
         if not applied and (unread := scored - loaded - self._handed):
             doubt = f"it scored {count(len(unread), 'clip')} of {name} that it was not handed"
-            return _Finding(self, rows, doubt, bool(access.paths) and unread == scored)
-        bare = {without_media_extension(row) for row in rows.names if "/" not in row}
-        if bare and (namesake := next((s for s in self._namesakes() if s in bare), None)):
+            return _Finding(self, side, rows, doubt, bool(access.paths) and unread == scored)
+        if not applied and not self._names_audio and "data" not in places and not access.explicit:
+            return _Finding(self, side, rows, f"it was handed none of the audio of {name}")
+        if namesake := self._find_namesake(rows):
             doubt = (
                 f"it was also handed another file called {namesake}, which is no clip of {name}. "
                 "Write each file's whole path in the scores, or hand over only the clips' folder"
             )
-            return _Finding(self, rows, doubt)
-        return _Finding(self, rows, applied=applied)
+            return _Finding(self, side, rows, doubt)
+        return _Finding(self, side, rows, applied=applied)
+
+    def _read(self, file: str) -> tuple[Opened, ScoreRows] | None:
+        """A name that fits clips of two splits is that of the one whose folder was handed over."""
+        for side in self._sides():
+            with suppress(InputError, UsageError):
+                rows = read_score_file(side, file, ScoreSettings())
+                return (side, rows) if len(rows.scored) else None
+        return None
+
+    def _sides(self) -> Iterator[Opened]:
+        yield self.side
+        if 0 < len(self._handed) < len(self._ids):
+            clips = self.side.manifest.clips.filter([id in self._handed for id in self._ids])
+            yield replace(self.side, manifest=Manifest(clips))
+
+    @property
+    def _names_audio(self) -> bool:
+        """Whether the run was handed audio of the pin, or its archives, and not just a protocol."""
+        paths = self.access.paths
+        return self._root in paths or bool(self._audio_paths or self._held)
+
+    def _find_namesake(self, rows: ScoreRows) -> str | None:
+        """Return a name in the rows that fits another file as well as it fits its clip."""
+        others = list(self._namesakes())
+        tails = {
+            "/".join(parts[depth:])
+            for parts in (file.split("/") for file in others)
+            for depth in range(1, len(parts))
+        }
+        names = (name for name in rows.names if others and not os.path.isfile(name))
+        stems = (without_media_extension(posixpath.normpath(name)) for name in names)
+        return next(filter(tails.__contains__, stems), None)
 
     @cached_property
     def _handed(self) -> set[str]:
         """The clips in what was handed over. A protocol alone stands for the whole pin."""
         if not self.access.paths or self._root in self.access.paths:
             return set(self._ids) if self.access.paths else set()
+        return self._held if self._held or self._audio_paths else set(self._ids)
+
+    @cached_property
+    def _held(self) -> set[str]:
         paths = set(self.access.paths)
         folders = tuple(os.path.join(path, "") for path in paths if os.path.isdir(path))
         files = {id: item.file for id, item in self.side.audio().items()}
-        held = {id for id, file in files.items() if file in paths or file.startswith(folders)}
-        return held if held or self._audio_paths else set(self._ids)
+        return {id for id, file in files.items() if file in paths or file.startswith(folders)}
 
     @cached_property
     def _audio_paths(self) -> list[str]:
         return [path for path in self.access.paths if any(_media_files(path))]
 
     def _namesakes(self) -> Iterator[str]:
-        """Yield the names of the media files that the run was handed beside the pin's clips."""
+        """Yield the audio files that the run was handed beside the pin's clips, less extensions."""
         pin, manifest = self.access.pin, self.side.manifest
         files = [
             f
@@ -187,17 +229,17 @@ class _PinReader:
                 files += (file for file in _walk(path) if file not in own)
         for file in files:
             if media_of(file) == "audio" and not is_litter(file):
-                yield nfc(without_media_extension(os.path.basename(file)))
+                yield "/" + nfc(without_media_extension(file)).replace(os.sep, "/")
 
     @property
     def _is_narrow(self) -> bool:
         return Scope(self.access.pin.rules, self.access.pin.options).is_narrow
 
-    def _places(self, rows: ScoreRows) -> set[_Place]:
+    def _places(self, rows: ScoreRows, ids: Sequence[str]) -> set[_Place]:
         """Return where the rows' paths lead. One row answers for all that are laid out like it."""
         found: dict[tuple[str, ...], _Place | None] = {}
         for name, clip in zip(rows.names, rows.clips.tolist(), strict=True):
-            if "/" not in name or name == (id := self._ids[clip]):
+            if "/" not in name or name == (id := ids[clip]):
                 continue
             item = self.side.audio().get(id)
             file = "" if not item else f"{item.file}/{item.path}" if item.pack.name else item.file

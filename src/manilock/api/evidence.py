@@ -109,14 +109,14 @@ def _only_output(run: RunRecord, pin: str | None) -> RecordedFile:
 def _read_output(
     project: Project, side: Opened, run: RunRecord, file: RecordedFile, settings: ScoreSettings
 ) -> ScoreRows:
-    if state_of(project, file) == "intact":
-        return read_score_file(side, str(project.root / file.path), settings)
     kept = run.scores_in(file.sha256).get(side.name)
-    if not kept or settings.column or settings.columns:
+    if kept and not settings.column and not settings.columns:
+        return read_kept_scores(project, side, kept, file.path)
+    if state_of(project, file) != "intact":
         raise UsageError(
             f"{file.path} is not here as {run.id} left it. Name a copy of it with --scores."
         )
-    return read_kept_scores(project, side, kept, file.path)
+    return read_score_file(side, str(project.root / file.path), settings)
 
 
 def _backers(

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import msgspec
 
-from manilock.analysis.run_settings import OUTPUT, without_seed
+from manilock.analysis.run_settings import OUTPUT, without_named_seed, without_seed
 from manilock.api.common import absolute, data_variable
 from manilock.model.lock import Edition
 from manilock.model.records import ELSEWHERE, TransformUse
@@ -35,6 +35,8 @@ class Access(msgspec.Struct, kw_only=True):
     #: Absolute paths in the pin's data, and the folders outside every pin that it was given too.
     paths: Collection[str] = ()
     other_folders: Collection[str] = ()
+    #: Whether it was named by its placeholder or variable, and not by a path that may be chance.
+    explicit: bool = False
     #: The folder that stood for `{audio:NAME}`.
     audio: str | None = None
     #: The ids that `load` read, without and with the transform.
@@ -66,6 +68,8 @@ class Handover:
         self.paths: dict[str, set[str]] = {name: set() for name in places}
         #: The folders outside the pins that it was given too.
         self.other_folders: set[str] = set()
+        #: The pins that were named by a placeholder or a variable.
+        self.explicit: set[str] = set()
 
     def add_command(self, words: Sequence[str]) -> None:
         for token in dict.fromkeys(paths_in_command(words)):
@@ -82,9 +86,11 @@ class Handover:
         for name, root in self._places.items():
             if rest := _reference(name).search(token):
                 self._add_to(name, _existing(root + token[rest.end() :]))
+                self.explicit.add(name)
                 return
         if PLACEHOLDER.search(token) or "\0" in token:
             return
+        token = os.path.expandvars(token)
         paths = (_existing(os.path.join(base, os.path.expanduser(token))) for base in bases)
         # A word such as `*` or `$HOME` names no folder, although its start is the working one.
         path = None if _WILDCARD.match(token) else next(filter(None, paths), None)
@@ -131,11 +137,7 @@ class Normalizer:
         if not texts or len(texts) < len(items_of(path)):
             return None
         lines = (line for text in texts.values() for line in text.splitlines())
-        masked = (
-            without_seed(line, self._seed) if "seed" in line.lower() else line
-            for line in map(self._with_roles, lines)
-        )
-        return _hash("\n".join(masked))
+        return _hash("\n".join(without_named_seed(self._with_roles(x), self._seed) for x in lines))
 
     def _with_roles(self, word: str) -> str:
         option, equals, value = word.partition("=")

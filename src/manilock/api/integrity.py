@@ -9,6 +9,7 @@ from manilock.analysis.conflicts import ended_by
 from manilock.api.common import PathLike
 from manilock.api.recorded import line_end_advice, state_of
 from manilock.api.run_evidence import list_claims, reproduces
+from manilock.api.run_outputs import TABLE_ENDINGS
 from manilock.api.score_files import open_kept_table
 from manilock.model.lock import LOCK_NAME, Edition, Pin
 from manilock.model.paths import is_contained
@@ -17,8 +18,6 @@ from manilock.model.records import ClaimRecord, RecordedFile, RunRecord, Withdra
 from manilock.scan.provenance import git
 from manilock.store.project import Project
 from manilock.store.records import Records
-
-_TABLE_ENDINGS = (".txt", ".csv", ".tsv", ".score", ".scores")
 
 
 def check(*, project: PathLike | None = None) -> CheckResult:
@@ -83,7 +82,7 @@ def _score_files_without_copy(
 
 
 def _is_table(output: RecordedFile) -> bool:
-    return output.files is None and output.path.lower().endswith(_TABLE_ENDINGS)
+    return output.files is None and output.path.lower().endswith(TABLE_ENDINGS)
 
 
 def changed_protocols(project: Project, pins: Mapping[str, Pin]) -> Iterator[str]:

@@ -18,6 +18,7 @@ from manilock.model.transform import Transform
 from manilock.scan.hearing import PinnedClip, hear, pinned_clips, require_all
 from manilock.scan.locating import clip_items
 from manilock.store.live_runs import log_read
+from manilock.store.local import LocalState
 from manilock.store.project import Project
 
 
@@ -50,10 +51,11 @@ class Clips(Sequence[Clip]):
         transform: Transform | None,
         clips: list[PinnedClip],
         columns: Mapping[str, list[str]],
+        local: LocalState,
     ) -> None:
         self.name, self.digest, self.version = name, pin.digest, pin.version
         self.transform = transform
-        self._clips, self._columns = clips, columns
+        self._clips, self._columns, self._local = clips, columns, local
 
     def __len__(self) -> int:
         return len(self._clips)
@@ -72,7 +74,7 @@ class Clips(Sequence[Clip]):
             return part
         place = self._places[key] if isinstance(key, str) else key
         clip = self._clips[place]
-        log_read(self.version, "transformed" if self.transform else "raw", clip.id)
+        log_read(self._local, self.version, "transformed" if self.transform else "raw", clip.id)
         samples, rate = hear(clip, self.transform.steps if self.transform else ())
         audio = np.ascontiguousarray(samples[..., 0] if samples.shape[-1] == 1 else samples)
         other = {name: values[place] for name, values in self._columns.items()}
@@ -118,7 +120,7 @@ def load(name: str, *, raw: bool = False, project: PathLike | None = None) -> Cl
     clips = pinned_clips(manifest, clip_items(pin, manifest, require_location(found, name, pin)))
     require_all(manifest, clips)
     columns = {field: _texts(manifest.clips[field]) for field in (*FIELDS, *manifest.other_columns)}
-    return Clips(name, pin, transform, list(clips.values()), columns)
+    return Clips(name, pin, transform, list(clips.values()), columns, found.local)
 
 
 def _texts(column: pa.ChunkedArray) -> list[str]:

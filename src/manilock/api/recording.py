@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
@@ -11,6 +11,7 @@ from msgspec.structs import asdict, replace
 
 from manilock.api.guarding import Guard
 from manilock.api.handover import Access, Handover, Normalizer
+from manilock.api.run_outputs import Outputs, watch_path
 from manilock.errors import ManilockError, ProjectError, UsageError, count, some
 from manilock.model.record_results import RunResult
 from manilock.model.records import (
@@ -24,11 +25,11 @@ from manilock.model.records import (
     new_record,
 )
 from manilock.model.results import PinCheck, VerifyResult
-from manilock.scan.fingerprints import fingerprint, items_of
+from manilock.scan.fingerprints import fingerprint
+from manilock.scan.mentions import configurations_in
 from manilock.scan.provenance import checkout
 from manilock.scan.watching import Watch
 from manilock.scan.workers import Workers
-from manilock.sources.folder import read_at_most
 from manilock.sources.origin import cache_folder
 from manilock.store.gitattributes import keep_line_ends
 from manilock.store.live_runs import LiveRun, OutputInUseError, Reads, log_read
@@ -62,6 +63,7 @@ class Recording:
                 )
         self.redactor = Redactor(project.root, self.places)
         self._records, self._inputs, self._outputs = Records(project), inputs, outputs
+        self._output_files = Outputs(outputs, self.redactor)
         self._handover = Handover(self.places)
         #: For each pin whose transformed clips were written: the folder, and its watch.
         self._audio: dict[str, tuple[str, Watch]] = {}
@@ -84,7 +86,7 @@ class Recording:
     def hand_over(self, name: str) -> str:
         """Return a pin's location, which the run is then known to have been given."""
         self._handover.paths[name].add(self.places[name])
-        log_read(self.guards[name].pin.version, "location")
+        log_read(self._project.local, self.guards[name].pin.version, "location")
         return self.places[name]
 
     def audio_folder(self, name: str, workers: Workers) -> str:
@@ -102,7 +104,7 @@ class Recording:
 
     def check(self, quick: bool, workers: Workers) -> VerifyResult:
         # A checkpoint that the run goes on training is both an input and an output.
-        self._steady = {p: _watch(p) for p in self._inputs if p not in self._outputs}
+        self._steady = {p: watch_path(p) for p in self._inputs if p not in self._outputs}
         self._hashed = tuple(self._hash(path, workers) for path in self._inputs)
         checks = tuple(guard.check(quick, workers) for guard in self.guards.values())
         self.verify = VerifyResult(ok=all(check.ok for check in checks), quick=quick, pins=checks)
@@ -120,12 +122,15 @@ class Recording:
         `words` are the command, or the arguments of the Python program, with their placeholders.
         """
         scripts = [path for path in scripts if path not in self._outputs]
-        files = [*scripts, *self._inputs, *self._outputs]
+        configurations = [
+            p for p in configurations_in(words) if p not in (*self._inputs, *self._outputs)
+        ]
+        files = [*scripts, *configurations, *self._inputs, *self._outputs]
         keep_line_ends(self._project, files)
         self._handover.ignored = set(files)
         self._handover.add_command(words)
         self._handover.add_inputs(self._inputs)
-        self._earlier = {path: _watch(path) for path in self._outputs if os.path.exists(path)}
+        self._output_files.note_start()
         named = Normalizer(self.places, self._inputs, self._outputs, details["seed"], self.redactor)
         normalized = {"command": named.command(words)} | {
             f"setting {self.redactor.text(name)}": named.setting(name, value)
@@ -137,12 +142,16 @@ class Recording:
             "folder": self.redactor.path(os.getcwd()),
             "git": checkout(self._all_outputs),
             "scripts": tuple(self._hash(path, Workers(1)) for path in scripts),
+            "configurations": tuple(
+                replace(self._hash(path, Workers(1)), without_seed=named.configuration_hash(path))
+                for path in configurations
+            ),
             "normalized": normalized,
             "inputs": tuple(
                 replace(file, without_seed=named.configuration_hash(path))
                 for path, file in zip(self._inputs, self._hashed, strict=True)
             ),
-            "outputs": tuple(map(self._absent, self._outputs)),
+            "outputs": self._output_files.unwritten(),
         }
         self._keep(RunRecord(**new_record("run"), status="running", verified=False, **details))
         self._cpu_before = _cpu_seconds()
@@ -161,7 +170,7 @@ class Recording:
         self._keep(replace(self.record, failures=self._told([*failures, _UNFINISHED]), **details))
 
         # The outputs come first, since nothing but a live run keeps others from writing them.
-        outputs = tuple(self._output(path, workers) for path in self._outputs)
+        outputs = self._output_files.hashed(workers)
         reads = self._live.reads()
         accesses = {name: self._access(name, reads) for name in self.guards}
         pins, doubts = {}, list(self._changed_inputs())
@@ -176,12 +185,19 @@ class Recording:
                 doubts.append(f"{files} of {check.name} changed during the run: {some(moved, 5)}.")
             pins[check.name] = replace(self._used(check, accesses[check.name]), moved=len(moved))
         scores: tuple[RunScores, ...] = ()
-        written = [p for p, o in zip(self._outputs, outputs, strict=True) if _may_hold_scores(p, o)]
-        if written and status == "succeeded":
+        if status == "succeeded" and (written := self._output_files.new_text_files()):
             from manilock.api.attribution import attribute
 
-            found = attribute(self._project, [*accesses.values()], self._rivals(reads), written)
+            found = attribute(
+                self._project,
+                [*accesses.values()],
+                self._rivals(reads),
+                {file: self._doubt_about(file) for file in written},
+            )
             scores = tuple(replace(s, doubt=self.redactor.text(s.doubt)) for s in found.scores)
+            # A score file in an output folder is an output in its own right.
+            inside = (self._hash(file, workers) for file in written if file not in self._outputs)
+            outputs += tuple(f for f in inside if any(f.sha256 == kept.sha256 for kept in scores))
             for name, used in pins.items():
                 use = found.transform_use[name]
                 pins[name] = replace(used, in_part=name in found.in_part, transform_use=use)
@@ -237,7 +253,7 @@ class Recording:
                     for name, guard in self.guards.items()
                 },
                 folder=self.redactor.path(os.getcwd()),
-                outputs=tuple(map(self._absent, self._outputs)),
+                outputs=self._output_files.unwritten(),
             )
         )
 
@@ -261,12 +277,28 @@ class Recording:
             name=name,
             pin=pin,
             paths={*paths, self.places[name]} if (pin.version, "location") in reads else paths,
+            explicit=name in self._handover.explicit,
             other_folders=self._handover.other_folders,
             audio=self._audio[name][0] if name in self._audio else None,
             raw=reads.get((pin.version, "raw"), set()),
             transformed=reads.get((pin.version, "transformed"), set()),
             own_transform=self._own_transform,
         )
+
+    def _doubt_about(self, file: str) -> str:
+        """Rows that a run only added to are its own only if it resumes a run of the same system."""
+        if not (earlier := self._output_files.kept_start(file)):
+            return ""
+        pins = {pin.digest for pin in self.record.corpora.values()}
+        for run in Records(self._project, []).writers(earlier):
+            same = (run.system, run.seed, run.normalized) == (
+                self.record.system,
+                self.record.seed,
+                self.record.normalized,
+            )
+            if same and run.read_pinned_data and {p.digest for p in run.corpora.values()} == pins:
+                return ""
+        return "its score file begins with rows from before the run. Delete it, and run again"
 
     def _rivals(self, reads: Reads) -> list[Access]:
         """Return the project's other pins that the run loaded clips of."""
@@ -305,33 +337,6 @@ class Recording:
 
     def _hash(self, path: str, workers: Workers) -> RecordedFile:
         return fingerprint(path, self.redactor.path(path), workers)
-
-    def _absent(self, path: str) -> RecordedFile:
-        return RecordedFile(path=self.redactor.path(path), sha256=None)
-
-    def _output(self, path: str, workers: Workers) -> RecordedFile:
-        try:
-            output = self._hash(path, workers)
-        except ManilockError:
-            return self._absent(path)
-        earlier = self._earlier.get(path)
-        stale = (
-            earlier is not None and len(earlier) == len(items_of(path)) and not earlier.touched()
-        )
-        return replace(output, stale=stale)
-
-
-def _watch(path: str) -> Watch:
-    return Watch(item.file for item in items_of(path))
-
-
-def _may_hold_scores(path: str, output: RecordedFile) -> bool:
-    """Tell whether the run wrote a text file. A checkpoint is not worth reading again."""
-    if not output.sha256 or output.stale or output.files is not None:
-        return False
-    with suppress(OSError):
-        return b"\0" not in read_at_most(path, 8192)
-    return False
 
 
 def _cpu_seconds() -> float:

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from manilock.analysis.audit.splits import use_of
 from manilock.analysis.seeds import repeats, share_output
 from manilock.api.recorded_scores import RecordedScores, Source
+from manilock.api.run_outputs import TABLE_ENDINGS
 from manilock.errors import InputError, ManilockError, UsageError, some
 from manilock.model.manifest import tally
 from manilock.model.records import RunRecord, file_of
@@ -45,7 +47,7 @@ def newest_results(scores: RecordedScores, notes: list[str]) -> Iterator[ResultR
             found.append(_examine(scores, run))
         except (InputError, UsageError) as error:
             # A run that trains, or that tests on another of its pins, is no result here.
-            if isinstance(error, _NoScores) and (not run.detector or len(run.corpora) > 1):
+            if isinstance(error, _NoScores) and not _promises_scores(run, scores.name):
                 notes.append(f"{run.id} left no scores for {scores.name}.")
             else:
                 found.append(ResultRun(run, None, scores.describe(error)))
@@ -61,6 +63,16 @@ def newest_results(scores: RecordedScores, notes: list[str]) -> Iterator[ResultR
             f"wanted, delete {file_of(run.id)}"
         )
         yield ResultRun(run, None, fault)
+
+
+def _promises_scores(run: RunRecord, name: str) -> bool:
+    """Tell whether a run without scores is a faulty result, and not one that trained a model."""
+    tables = any(
+        output.path.lower().endswith(TABLE_ENDINGS)
+        or (output.files is None and "." not in output.path)
+        for output in run.outputs
+    )
+    return bool(run.detector) and len(run.corpora) == 1 and tables and use_of(name) != "train"
 
 
 def _stated(run: RunRecord) -> tuple[object, ...]:
@@ -92,6 +104,10 @@ def _score_file(scores: RecordedScores, run: RunRecord) -> Source:
     # Format 1 kept no scores. For a later run this only finds out why none were kept.
     for source in () if found else sources:
         try:
+            if source.file.stale:
+                raise InputError(
+                    f"{source.file.path} was there before the run, which did not write it"
+                )
             scores.rows(source)
             found.append(source)
         except (InputError, UsageError) as error:

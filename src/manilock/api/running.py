@@ -147,7 +147,7 @@ class Run:
                 software=software(sys.version.split()[0], sys.path),
                 **self._details,
             )
-            os.environ[RUN_VARIABLE] = live.announce(os.environ)
+            live.include_this_process()
             self._cleanup = stack.pop_all()
         return self
 

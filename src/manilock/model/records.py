@@ -151,6 +151,8 @@ class RunRecord(Record, frozen=True, kw_only=True, tag="run"):
     git: Git | None = None
     #: The source files that the command names, and the local ones that those import or start.
     scripts: tuple[RecordedFile, ...] = ()
+    #: The configuration files that the command names, other than its inputs.
+    configurations: tuple[RecordedFile, ...] = ()
     #: For a notebook or a prompt, which has no script: the hash of the code that was entered.
     cells: Sha256 | None = None
     #: The command and each setting as two runs are compared by them; see docs/formats.md.

@@ -19,6 +19,9 @@ _COMMENT = re.compile(r"(?m)(?:^|\s)(?:#|//\s).*|^\s*;.*")
 _KEY = re.compile(
     r"""(?m)(?<![\w/.${-])(["']?)[\w.-]+\1[ \t]*(?:=|:(?![\\/]))|^\s*\[+[\w. -]+\]+\s*$"""
 )
+# In `group: data` the word is no path, although a folder has that name.
+_PLAIN_WORD = re.compile(r"""(?<![\w/$-])([\w.-]+)["']?[ \t]*[=:][ \t]*["']?[\w-]+(?![\w./\\:-])""")
+_FOLDER_KEY = re.compile(r"(?i)path|dir|root|folder|data|corpus|audio|wav|flac|input|eval|test")
 
 
 def paths_in_command(words: Iterable[str]) -> Iterator[str]:
@@ -33,11 +36,18 @@ def paths_in_command(words: Iterable[str]) -> Iterator[str]:
 
 def paths_in_configuration(text: str) -> Iterator[str]:
     """Yield each value that may be a path. Comments and keys are left out."""
-    values = _KEY.sub("\n", _COMMENT.sub("", text))
+    values = _KEY.sub("\n", _PLAIN_WORD.sub(_unless_a_folder, _COMMENT.sub("", text)))
     yield from (
         line.strip() for line in values.splitlines() if os.sep in line and " " in line.strip()
     )
     yield from _tokens(values)
+
+
+def configurations_in(command: Iterable[str]) -> list[str]:
+    """Return the configuration files that a command names. A JSON file may well be an output."""
+    named = (path for path in paths_in_command(command) if path.lower().endswith(CONFIGURATION))
+    files = (path for path in named if os.path.isfile(path) and not path.lower().endswith(".json"))
+    return list(dict.fromkeys(map(os.path.abspath, files)))
 
 
 def read_configurations(path: str, endings: tuple[str, ...] = _TEXT) -> dict[str, str]:
@@ -59,6 +69,10 @@ def below(path: str, folder: str) -> str | None:
         if os.path.join(inner, "").startswith(os.path.join(outer, "")):
             return os.path.relpath(inner, outer)
     return None
+
+
+def _unless_a_folder(setting: re.Match[str]) -> str:
+    return setting[0] if _FOLDER_KEY.search(setting[1]) or "MANILOCK_DATA_" in setting[0] else ""
 
 
 def _tokens(text: str) -> Iterator[str]:

@@ -14,7 +14,6 @@ from itertools import pairwise
 from pathlib import Path
 from types import CodeType, FrameType
 
-from manilock.model.gates import POLICY_NAME
 from manilock.model.paths import OWN_FILES
 from manilock.model.records import Git
 from manilock.scan.mentions import CONFIGURATION, TOKEN, paths_in_command
@@ -24,7 +23,7 @@ _LIBRARIES = (
     *("soundfile", "soxr", "tensorflow", "torch", "torchaudio", "torchcodec", "transformers"),
 )
 _SOURCE_FILES = (".py", ".sh", ".bash", ".sbatch", ".slurm", ".ipynb", ".R", ".jl", ".pl")
-_CODE_FILES = (*_SOURCE_FILES, *CONFIGURATION, ".c", ".cc", ".cpp", ".cu", ".h", ".pyx", ".rs")
+_CODE_FILES = (*_SOURCE_FILES, ".c", ".cc", ".cpp", ".cu", ".h", ".pyx", ".rs")
 _OWN_GLOBS = (
     ".gitattributes",
     "manilock.lock",
@@ -96,7 +95,9 @@ def _code_hash(top: str, excluded: Sequence[str], untracked: bytes) -> str | Non
     """Hash the source and configuration as they are now, whether committed or not."""
     # A notebook is saved with its output while it runs. Its cells are recorded apart.
     globs = [*(f"*{ending}" for ending in _CODE_FILES), ":(exclude)*.ipynb"]
-    globs += [f":(exclude,glob)**/{POLICY_NAME}", *excluded]
+    # Other configuration is a run's own, such as the copy that a toolkit leaves beside its output.
+    globs += [f":(glob)**/conf*/**/*{ending}" for ending in CONFIGURATION]
+    globs += excluded
     staged = git(top, "ls-files", "-zs", "--", *globs)
     modified = git(top, "ls-files", "-zm", "--", *globs)
     if staged is None or modified is None:

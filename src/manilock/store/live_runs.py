@@ -6,14 +6,16 @@ processes find that folder through an environment variable.
 
 import json
 import os
+import platform
 import shutil
+import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from manilock.errors import UsageError
+from manilock.errors import ProjectError, UsageError
 from manilock.store.files import writing
 from manilock.store.local import LocalState, read_ordinary
 
@@ -35,6 +37,7 @@ class LiveRun:
         """Take the absolute paths in `outputs`, unless another live run has one of them."""
         from filelock import FileLock
 
+        self._local = local
         self.folder = local.own(local.prepared() / "live" / os.urandom(8).hex())
         self._lock = FileLock(self.folder / "lock", thread_local=False)
         real = list(map(os.path.realpath, outputs))
@@ -49,6 +52,20 @@ class LiveRun:
         """Return the variable's value for a process that is part of this run."""
         return os.pathsep.join([*_folders(environment), str(self.folder)])
 
+    def include_this_process(self) -> None:
+        """Count what this process loads, and what its workers do, even those that run already."""
+        self._publish(self.announce(os.environ))
+
+    def _publish(self, folders: str) -> None:
+        note = _worker_note(self._local, os.getpid())
+        with suppress(OSError, ProjectError):
+            self._local.own(note).unlink(missing_ok=True)
+        if folders:
+            os.environ[RUN_VARIABLE] = folders
+            self._local.cache(note, os.fsencode(folders))
+        else:
+            os.environ.pop(RUN_VARIABLE, None)
+
     def reads(self) -> Reads:
         found: Reads = defaultdict(set)
         for file in (self.folder / "reads").glob("*"):
@@ -59,10 +76,8 @@ class LiveRun:
         return found
 
     def close(self) -> None:
-        if rest := [folder for folder in _folders(os.environ) if folder != str(self.folder)]:
-            os.environ[RUN_VARIABLE] = os.pathsep.join(rest)
-        else:
-            os.environ.pop(RUN_VARIABLE, None)
+        if str(self.folder) in (folders := _folders(os.environ)):
+            self._publish(os.pathsep.join(f for f in folders if f != str(self.folder)))
         self._lock.release()
         shutil.rmtree(self.folder, ignore_errors=True)
 
@@ -75,11 +90,17 @@ class _ReadLog:
         self._descriptors: list[int] = []
         self._seen: set[tuple[str, str, str]] = set()
 
-    def add(self, version: str, kind: ReadKind, id: str = "") -> None:
-        if not (folders := os.environ.get(RUN_VARIABLE)):
+    def add(self, local: LocalState, version: str, kind: ReadKind, id: str = "") -> None:
+        folders = os.environ.get(RUN_VARIABLE, "")
+        # A loader's persistent worker has the environment of the time when it was started.
+        if (module := sys.modules.get("multiprocessing")) and (parent := module.parent_process()):
+            with suppress(OSError):
+                noted = read_ordinary(_worker_note(local, parent.pid))
+                folders = os.pathsep.join(filter(None, [folders, os.fsdecode(noted)]))
+        if not folders:
             return
         if self._owner != (owner := (os.getpid(), folders)):
-            self._reopen()
+            self._reopen(folders)
             self._owner = owner
         if (entry := (version, kind, id)) not in self._seen:
             self._seen.add(entry)
@@ -87,13 +108,13 @@ class _ReadLog:
                 with suppress(OSError):  # The run then lacks this evidence, and says so.
                     os.write(descriptor, json.dumps(entry).encode() + b"\n")
 
-    def _reopen(self) -> None:
+    def _reopen(self, folders: str) -> None:
         closing, self._descriptors, self._seen = self._descriptors, [], set()
         for descriptor in closing:
             with suppress(OSError):
                 os.close(descriptor)
         # A file for each process, since appending from several machines is not atomic on NFS.
-        for folder in _folders(os.environ):
+        for folder in set(folders.split(os.pathsep)):
             file = os.path.join(folder, "reads", os.urandom(8).hex())
             with suppress(OSError):
                 self._descriptors.append(
@@ -103,6 +124,11 @@ class _ReadLog:
 
 #: Tell the runs that this process is part of what it has read. Outside a run it does nothing.
 log_read = _ReadLog().add
+
+
+def _worker_note(local: LocalState, process: int) -> Path:
+    """Return the file in which a process names its runs for its workers."""
+    return local.cached("runs", platform.node(), process)
 
 
 def _folders(environment: Mapping[str, str]) -> list[str]:
