@@ -40,7 +40,7 @@ bench: install
 	$(BIN)/python benchmarks/run.py $(CORPUS) $(PARTS)
 
 schemas: install
-	$(BIN)/python -m manilock.api.schemas schemas
+	$(BIN)/python tools/write_schemas.py schemas
 
 docs: install
-	$(BIN)/python -m manilock.cli.reference docs/commands.md
+	$(BIN)/python tools/write_command_reference.py docs/commands.md

@@ -17,26 +17,25 @@ from manilock.errors import (
 )
 
 if TYPE_CHECKING:
-    from manilock.api.auditing import audit
-    from manilock.api.browsing import log, remove, show
-    from manilock.api.claiming import claim, conflicts
-    from manilock.api.demo import demo
-    from manilock.api.diffing import diff
-    from manilock.api.exporting import export
-    from manilock.api.fetching import fetch, link, path
-    from manilock.api.integrity import check
-    from manilock.api.loading import Clip, Clips, load
-    from manilock.api.pinning import pin
-    from manilock.api.publishing import report
-    from manilock.api.running import run
-    from manilock.api.scoring import score
-    from manilock.api.upstream import outdated
-    from manilock.api.verifying import verify
-    from manilock.model.comparison import Comparison
-    from manilock.model.differences import ClipDiff
-    from manilock.model.record_results import RunResult
-    from manilock.model.results import PinResult, Problem, VerifyResult
+    from manilock.commands.audit.api import audit
+    from manilock.commands.check import check
+    from manilock.commands.claim.api import claim, conflicts
+    from manilock.commands.demo.api import demo
+    from manilock.commands.diff.api import diff
+    from manilock.commands.export.api import export
+    from manilock.commands.fetch.api import fetch, link, path
+    from manilock.commands.fetch.outdated import outdated
+    from manilock.commands.load import Clip, Clips, load
+    from manilock.commands.pin.api import pin
+    from manilock.commands.report.api import report
+    from manilock.commands.run.api import run
+    from manilock.commands.score.api import score
+    from manilock.commands.show.api import log, remove, show
+    from manilock.commands.verify.api import verify
     from manilock.model.scores import ScoreResult
+    from manilock.results.diff import ClipDiff, Comparison
+    from manilock.results.pins import PinResult, Problem, VerifyResult
+    from manilock.results.records import RunResult
     from manilock.scan.cluster import dask_cluster
 
 __all__ = [
@@ -80,26 +79,25 @@ __all__ = [
 ]
 
 _HOMES = {
-    "api.auditing": "audit",
-    "api.browsing": "log remove show",
-    "api.claiming": "claim conflicts",
-    "api.demo": "demo",
-    "api.diffing": "diff",
-    "api.exporting": "export",
-    "api.fetching": "fetch link path",
-    "api.integrity": "check",
-    "api.loading": "Clip Clips load",
-    "api.pinning": "pin",
-    "api.publishing": "report",
-    "api.running": "run",
-    "api.scoring": "score",
-    "api.upstream": "outdated",
-    "api.verifying": "verify",
-    "model.comparison": "Comparison",
-    "model.differences": "ClipDiff",
-    "model.record_results": "RunResult",
-    "model.results": "PinResult Problem VerifyResult",
+    "commands.audit.api": "audit",
+    "commands.check": "check",
+    "commands.claim.api": "claim conflicts",
+    "commands.demo.api": "demo",
+    "commands.diff.api": "diff",
+    "commands.export.api": "export",
+    "commands.fetch.api": "fetch link path",
+    "commands.fetch.outdated": "outdated",
+    "commands.load": "Clip Clips load",
+    "commands.pin.api": "pin",
+    "commands.report.api": "report",
+    "commands.run.api": "run",
+    "commands.score.api": "score",
+    "commands.show.api": "log remove show",
+    "commands.verify.api": "verify",
     "model.scores": "ScoreResult",
+    "results.diff": "Comparison ClipDiff",
+    "results.pins": "PinResult Problem VerifyResult",
+    "results.records": "RunResult",
     "scan.cluster": "dask_cluster",
 }
 

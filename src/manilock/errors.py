@@ -4,8 +4,6 @@ A message names the file or value at fault and the next step. Differences found 
 `diff` are results, not errors.
 """
 
-from collections.abc import Sequence
-
 
 class ManilockError(Exception):
     """manilock could not do the job."""
@@ -41,14 +39,3 @@ class UnverifiedError(ManilockError):
     """A run's data is not as pinned, or its outputs are not there: do not use its results."""
 
     exit_status = 1
-
-
-def some(names: Sequence[str], most: int = 3) -> str:
-    """Return the first few names and a count of the rest, for a message."""
-    shown = ", ".join(names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
-
-
-def count(number: int, noun: str) -> str:
-    """Return "1 clip" or "3,755 clips"."""
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")

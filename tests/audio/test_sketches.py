@@ -6,12 +6,12 @@ from support.corpora import write
 from support.sounds import RATE, encoded, speech
 
 import manilock
-from manilock.audio import sketch
-from manilock.audio.facts import examine
-from manilock.audio.sketch_index import candidates_among, candidates_between
-from manilock.audio.sketch_match import compare_sketches
-from manilock.audio.sketching import Sketcher
-from manilock.audio.verdict import Form
+from manilock.audio.compare.verdict import ClipFormat
+from manilock.audio.info import read_audio_info
+from manilock.audio.sketch import format as sketch
+from manilock.audio.sketch.compute import Sketcher
+from manilock.audio.sketch.index import candidates_among, candidates_between
+from manilock.audio.sketch.match import compare_sketches
 
 LONG = np.concatenate([speech(words) for words in range(18)]).astype(np.float32)
 
@@ -54,8 +54,8 @@ def test_a_long_clip_is_sketched_throughout():
 )
 def test_what_cannot_be_sketched_matches_nothing(samples):
     empty, form = (
-        examine(encoded(samples, subtype="FLOAT")).sketch,
-        Form(RATE, 1, RATE, "WAV/FLOAT"),
+        read_audio_info(encoded(samples, subtype="FLOAT")).sketch,
+        ClipFormat(RATE, 1, RATE, "WAV/FLOAT"),
     )
     assert empty == b"crests-1:"
     assert compare_sketches(form, empty, form, empty).audio == "unknown"
@@ -66,11 +66,11 @@ def test_what_cannot_be_sketched_matches_nothing(samples):
 def test_samples_that_are_not_sound_do_no_harm(odd):
     samples = speech(1).copy()
     samples[5000] = odd
-    assert examine(encoded(samples, subtype="DOUBLE")).sketch.startswith(b"crests-1:")
+    assert read_audio_info(encoded(samples, subtype="DOUBLE")).sketch.startswith(b"crests-1:")
 
 
 def test_another_scheme_is_not_read():
-    ours, form = sketched(speech(1)), Form(RATE, 1, RATE, "WAV/PCM_16")
+    ours, form = sketched(speech(1)), ClipFormat(RATE, 1, RATE, "WAV/PCM_16")
     verdict = compare_sketches(form, ours, form, ours.replace(b"crests-1", b"crests-2"))
     assert (verdict.audio, "cannot read" in verdict.remark) == ("unknown", True)
 
@@ -102,12 +102,12 @@ def test_copies_are_found_among_many_sketches_that_share_triples_by_chance():
 
 def test_levels():
     loud = np.concatenate([np.full(RATE * 2, 0.001), np.clip(speech(1) * 4, -1, 1)])
-    facts = examine(encoded(np.stack([loud, 0 * loud], axis=1), subtype="FLOAT"))
+    facts = read_audio_info(encoded(np.stack([loud, 0 * loud], axis=1), subtype="FLOAT"))
     assert facts.peak == 1
     assert facts.clipped == np.sum((abs(loud[1:]) == 1) & (loud[1:] == loud[:-1])) > 0
     assert facts.leading_silence_ms == np.argmax(abs(loud) > 10**-1.5) * 1000 // RATE >= 2000
-    assert examine(encoded(speech(1) / abs(speech(1)).max())).clipped == 0
-    assert examine(encoded(np.zeros(RATE))).leading_silence_ms == 1000
+    assert read_audio_info(encoded(speech(1) / abs(speech(1)).max())).clipped == 0
+    assert read_audio_info(encoded(np.zeros(RATE))).leading_silence_ms == 1000
 
 
 def test_a_clip_adds_at_most_250_bytes_to_a_manifest(project, tmp_path):

@@ -7,7 +7,7 @@ import numpy as np
 import soundfile
 from scipy.signal import fftconvolve
 
-from manilock.audio.synthesis import RATE, babble
+from manilock.commands.demo.synthetic import RATE, synthesize
 
 __all__ = ["RATE", "encoded", "in_a_room", "resynthesised", "speech", "through"]
 
@@ -15,7 +15,7 @@ __all__ = ["RATE", "encoded", "in_a_room", "resynthesised", "speech", "through"]
 @cache
 def speech(words, take=0):
     """Return 16-bit samples as floats."""
-    return np.round(babble(words, take) * 2**15) / 2**15
+    return np.round(synthesize(words, take) * 2**15) / 2**15
 
 
 def encoded(samples, rate=RATE, subtype="PCM_16", format=None):

@@ -10,7 +10,7 @@ from support.corpora import clip, write
 
 import manilock
 from manilock.errors import InputError
-from manilock.tables import rows
+from manilock.tables import text_table as rows
 from manilock.tables.protocol import field_name, read_ids, read_protocol
 
 PROTOCOLS = Path(__file__).parents[3] / "shared" / "data" / "protocols"

@@ -5,7 +5,7 @@ import struct
 import numpy as np
 import xxhash
 
-from manilock.audio.stream import RawBlock, scaled
+from manilock.audio.decode.stream import RawBlock, to_float
 
 SCHEME = "xxh3-f64-1"
 
@@ -17,7 +17,7 @@ class SamplesHash:
         self._state = xxhash.xxh3_128(struct.pack("<II", rate, channels))
 
     def update(self, block: RawBlock) -> None:
-        samples = scaled(block, np.float64)
+        samples = to_float(block, np.float64)
         if block.dtype.kind == "f":
             # Adding zero turns -0.0 into 0.0 and leaves every other number as it is.
             samples = samples + 0.0

@@ -3,7 +3,7 @@
 import click
 from click.shell_completion import BashComplete, CompletionItem, add_completion_class
 
-from manilock.cli.running import pin_names
+from manilock.cli.common import pin_names
 
 
 @add_completion_class

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from manilock.model.progress import Progress
+from manilock.model.runtime import Progress
 
 if TYPE_CHECKING:
     import rich.progress
@@ -23,7 +23,7 @@ class _Bar:
         self._bar: rich.progress.Progress | None = None
 
     def __call__(self, stage: str, done: int, total: int) -> None:
-        from manilock.reports.text import size
+        from manilock.commands.shared.terminal import format_size
 
         downloading = stage.startswith("Downloading")
         new_stage = stage != self._stage and (self._bar or downloading)
@@ -35,7 +35,11 @@ class _Bar:
             for task in bar.task_ids:
                 bar.remove_task(task)
             self._stage, self._task = stage, bar.add_task(stage, total=total or None, amount="")
-        amount = f"{size(done)} of {size(total)}" if downloading else f"{done:,} of {total:,}"
+        amount = (
+            f"{format_size(done)} of {format_size(total)}"
+            if downloading
+            else f"{done:,} of {total:,}"
+        )
         bar.update(self._task, completed=done, amount=amount if total else "", refresh=True)
 
     def close(self) -> None:

@@ -8,19 +8,19 @@ class Location(msgspec.Struct, frozen=True, kw_only=True):
     root: str
     #: Top folders in the manifest and what stands for them here, as after unpacking an archive.
     #: None until they have been worked out.
-    tops: tuple[str, str] | None = None
+    prefix_map: tuple[str, str] | None = None
     #: Outside protocols: name in the lock, and absolute path.
     protocols: dict[str, str] = {}
     #: The user chose the manifest's labels in place of the outside protocols that are not here.
     no_protocol: bool = False
 
 
-class Checked(msgspec.Struct, frozen=True, kw_only=True):
+class StatCache(msgspec.Struct, frozen=True, kw_only=True):
     """What the last check of a copy worked out, so that the next need not open the manifest."""
 
     #: Names the folder's listing, if every file in it was accounted for and none was missing.
     listing: str
-    tops: tuple[str, str]
+    prefix_map: tuple[str, str]
     #: The outside protocols whose place is not known, and which were not checked.
     unlinked: list[str]
     #: Each file to be read, by absolute path, with its pinned SHA-256 (empty for an archive) and

@@ -11,19 +11,19 @@ import msgspec
 from msgspec.structs import replace
 
 from manilock.errors import ProjectError, UsageError
+from manilock.model.base import (
+    Count,
+    StoredTable,
+    Value,
+    entry_checksum,
+    refuse_newer,
+    to_builtins,
+    validate,
+)
 from manilock.model.paths import is_contained
 from manilock.model.rules import Options, Rules
 from manilock.model.selection import Selection
 from manilock.model.transform import Transform
-from manilock.model.value import (
-    Count,
-    StoredTable,
-    Value,
-    checksum_of,
-    plain,
-    refuse_newer,
-    validated,
-)
 
 FORMAT = 2
 LOCK_NAME = "manilock.lock"
@@ -56,7 +56,7 @@ class Counts(Value, frozen=True, kw_only=True):
     conditions: dict[str, Count] = {}
 
 
-class About(Value, frozen=True, kw_only=True):
+class CorpusInfo(Value, frozen=True, kw_only=True):
     """What a recipe says of its corpus."""
 
     name: PinName
@@ -66,7 +66,7 @@ class About(Value, frozen=True, kw_only=True):
     citation: str = ""
 
 
-class Edition(Value, frozen=True, kw_only=True):
+class PinVersion(Value, frozen=True, kw_only=True):
     """One version of a pin."""
 
     digest: Digest
@@ -81,7 +81,7 @@ class Edition(Value, frozen=True, kw_only=True):
     reason: str = ""
     recipe: str = ""
     #: Set for a user's recipe, which a built-in one of that name must never stand in for.
-    own_recipe: About | None = None
+    own_recipe: CorpusInfo | None = None
     rendition: str = ""
     #: What else is known of the source, such as a DataLad dataset's id. It is not in the version.
     origin: dict[str, str] = {}
@@ -111,24 +111,24 @@ class Edition(Value, frozen=True, kw_only=True):
                 raise ValueError(f"the path {path!r} leaves the project")
 
 
-class Pin(Edition, frozen=True, kw_only=True):
+class Pin(PinVersion, frozen=True, kw_only=True):
     """The current edition, with the earlier ones, oldest first."""
 
     #: Of this entry as it stands in the file; set when the lock is written.
     checksum: str = ""
-    history: tuple[Edition, ...] = ()
+    history: tuple[PinVersion, ...] = ()
 
     @property
-    def editions(self) -> tuple[Edition, ...]:
+    def versions(self) -> tuple[PinVersion, ...]:
         return (*self.history, self)
 
     @property
-    def edition(self) -> Edition:
-        return Edition(**{field: getattr(self, field) for field in Edition.__struct_fields__})
+    def pin_version(self) -> PinVersion:
+        return PinVersion(**{field: getattr(self, field) for field in PinVersion.__struct_fields__})
 
-    def succeeding(self, earlier: "Pin") -> "Pin":
+    def with_history(self, earlier: "Pin") -> "Pin":
         """Return this pin with `earlier` as the last entry of its history."""
-        return replace(self, history=(*earlier.history, earlier.edition))
+        return replace(self, history=(*earlier.history, earlier.pin_version))
 
 
 class Lock(Value, frozen=True, kw_only=True):
@@ -150,22 +150,22 @@ def check_name(name: str) -> str:
     return name
 
 
-def short(value: str) -> str:
+def short_hash(value: str) -> str:
     """Return enough of a digest, version or commit to tell it from others."""
     return value.rpartition(":")[2][:12]
 
 
-def lock_from(document: dict[str, Any], origin: str) -> Lock:
+def validate_lock(document: dict[str, Any], origin: str) -> Lock:
     """Validate a parsed lock."""
     refuse_newer(document, FORMAT, origin)
     entries = document.get("pins")
     for name, entry in entries.items() if isinstance(entries, dict) else ():
         damaged = f"{origin} is not valid in pin {name}: {{}}. {RESTORE}"
-        if validated(entry, Pin, ProjectError, damaged).checksum != checksum_of(entry):
+        if validate(entry, Pin, ProjectError, damaged).checksum != entry_checksum(entry):
             raise ProjectError(
                 f"{origin} was edited: pin {name} no longer fits its checksum. {RESTORE}"
             )
-    lock = validated(document, Lock, ProjectError, f"{origin} is not a lock: {{}}. {RESTORE}")
+    lock = validate(document, Lock, ProjectError, f"{origin} is not a lock: {{}}. {RESTORE}")
     if lock.format == 1:
         return replace(lock, pins={name: _with_old_rules(pin) for name, pin in lock.pins.items()})
     return lock
@@ -174,7 +174,7 @@ def lock_from(document: dict[str, Any], origin: str) -> Lock:
 def _with_old_rules(pin: Pin) -> Pin:
     """Format 1 kept only the newest rules, which stand for earlier ones of the same recipe."""
 
-    def completed(old: Edition) -> Edition:
+    def completed(old: PinVersion) -> PinVersion:
         if old.recipe != pin.recipe:
             return old
         # `include` picks the rendition's files.
@@ -184,12 +184,12 @@ def _with_old_rules(pin: Pin) -> Pin:
     return replace(pin, history=tuple(map(completed, pin.history)))
 
 
-def document_of(lock: Lock) -> dict[str, Any]:
+def lock_to_document(lock: Lock) -> dict[str, Any]:
     """Return the lock as TOML values, with pins in order of name and fresh checksums."""
     # The checksum always comes last, so that writing the lock again moves no line.
     bare = {name: replace(lock.pins[name], checksum="") for name in sorted(lock.pins)}
-    entries = {name: _without_empty(plain(pin)) for name, pin in bare.items()}
-    pins = {name: entry | {"checksum": checksum_of(entry)} for name, entry in entries.items()}
+    entries = {name: _without_empty(to_builtins(pin)) for name, pin in bare.items()}
+    pins = {name: entry | {"checksum": entry_checksum(entry)} for name, entry in entries.items()}
     return {"format": lock.format, "pins": pins}
 
 

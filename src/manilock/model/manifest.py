@@ -63,7 +63,7 @@ AUDIO_COLUMNS = (
 )
 
 _FORMAT_KEY = b"manilock.format"
-_MOST_VALUES_COUNTED, _ROWS_IN_GROUP = 40, 32_768
+_MAX_VALUES_COUNTED, _ROWS_IN_GROUP = 40, 32_768
 # Columns with no repeats gain nothing from a dictionary.
 _UNIQUE = {"id", "path", "size", "sha256", "frames", "samples_hash", "sketch", "row"}
 
@@ -154,10 +154,10 @@ class Manifest:
         return dict(zip(*(column.to_pylist() for column in rows.columns), strict=True))
 
     def counts(self, absent: int = 0) -> Counts:
-        roles, clips = tally(self.table["role"]), self.clips
+        roles, clips = value_counts(self.table["role"]), self.clips
         seconds = pc.sum(pc.divide(clips["frames"].cast("float64", safe=False), clips["rate"]))
         labels, splits, attacks, media, conditions = (
-            found if len(found := tally(clips[field])) <= _MOST_VALUES_COUNTED else {}
+            found if len(found := value_counts(clips[field])) <= _MAX_VALUES_COUNTED else {}
             for field in ("label", "split", "attack", "media", "condition")
         )
         return Counts(
@@ -181,7 +181,7 @@ def _as_arrow(values: Any, kind: pa.DataType) -> pa.Array:
     return values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, kind)
 
 
-def tally(column: pa.ChunkedArray) -> dict[Any, int]:
+def value_counts(column: pa.ChunkedArray) -> dict[Any, int]:
     """Count each value but null, in sorted order."""
     values, counts = pc.value_counts(column.drop_null()).flatten()
     return dict(sorted(zip(values.to_pylist(), counts.to_pylist(), strict=True)))
@@ -199,10 +199,10 @@ def read_parquet(data: bytes, origin: str) -> pa.Table:
         # Reading a whole column at once needs about twice its size.
         return pa.Table.from_batches(file.iter_batches(use_threads=False), file.schema_arrow)
     except (pa.ArrowException, OSError) as error:
-        raise not_parquet(origin, error) from None
+        raise parquet_error(origin, error) from None
 
 
-def not_parquet(origin: str, error: Exception) -> ProjectError:
+def parquet_error(origin: str, error: Exception) -> ProjectError:
     return ProjectError(f"{origin} is not a whole Parquet file ({error}). Restore it.")
 
 
@@ -225,12 +225,12 @@ def write_parquet(table: pa.Table) -> bytes:
     return sink.getvalue()
 
 
-def write_list(values: Sequence[str]) -> bytes:
+def write_name_list(values: Sequence[str]) -> bytes:
     """Return a sorted list of paths or ids as Parquet, with one column."""
     return write_parquet(pa.table({"name": pa.array(sorted(values), _TEXT)}))
 
 
-def read_list(table: pa.Table, origin: str) -> list[str]:
+def read_name_list(table: pa.Table, origin: str) -> list[str]:
     if table.schema != pa.schema({"name": _TEXT}):
         raise ProjectError(f"{origin} is not a list of names. Restore the lock and manifests/.")
     return list(table["name"].to_pylist())

@@ -43,7 +43,7 @@ def nfc(text: str) -> str:
     return text if text.isascii() else normalize("NFC", text)
 
 
-def media_of(path: str) -> Media | None:
+def media_type(path: str) -> Media | None:
     """Return the medium that the extension stands for, in any letter case."""
     _, dot, extension = path.rpartition(".")
     return _MEDIA.get(extension.lower()) if dot else None
@@ -57,10 +57,10 @@ def without_extension(path: str) -> str:
 
 def without_media_extension(name: str) -> str:
     """Drop a known extension only, since the dot in `take.2` is part of the name."""
-    return without_extension(name) if media_of(name) else name
+    return without_extension(name) if media_type(name) else name
 
 
-def is_litter(path: str) -> bool:
+def is_ignored(path: str) -> bool:
     return _LITTER.search("/" + path) is not None
 
 

@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from manilock.model.secrets import HIDDEN, QUALIFIED_NAME, is_secret, redact_secrets
+from manilock.model.secrets import QUALIFIED_NAME, REDACTED, is_secret, redact_secrets
 
 _START = r"(?<![^\s\"'=,;:(\[|<>])"
 _EDGE = r"[^\\/\s\"',;:|<>]"
@@ -38,7 +38,7 @@ _SIGNATURE = re.compile(
     r"(?=[^&#\s]*\d)[\w%+/=~-]{24,}(?![^&#\s\"'])"
 )
 _WORTH_A_LOOK = re.compile(r"[\\/=:\s]|[\w-]{20}|eyJ")
-_REDACTED = re.compile(rf"{re.escape(HIDDEN)}(?: #\d+)?")
+_REDACTED = re.compile(rf"{re.escape(REDACTED)}(?: #\d+)?")
 
 
 def redact_column(name: str, values: Iterable[str | None]) -> dict[str, str]:
@@ -49,7 +49,7 @@ def redact_column(name: str, values: Iterable[str | None]) -> dict[str, str]:
     # The name alone decides whether to look. A table's `key` names its rows or their labels.
     if name.lower() != "key" and (is_secret(name, "some-value") or QUALIFIED_NAME.search(name)):
         redacted |= {
-            v: HIDDEN for v in distinct if is_secret(name, v) and not _REDACTED.fullmatch(v)
+            v: REDACTED for v in distinct if is_secret(name, v) and not _REDACTED.fullmatch(v)
         }
     # Numbers keep secrets apart. A hash would let a weak password be guessed.
     seen = Counter(distinct.intersection(redacted.values()))
@@ -64,7 +64,7 @@ def redact_value(text: str) -> str:
     """Replace secrets by `{secret}`, and the folders of a private path by `{path:HASH}`."""
     text = redact_secrets(text)
     if "://" in text:
-        text = _SIGNATURE.sub(rf"\1{HIDDEN}", text)
+        text = _SIGNATURE.sub(rf"\1{REDACTED}", text)
     return _PATH.sub(_hashed_folders, text) if "/" in text or "\\" in text else text
 
 

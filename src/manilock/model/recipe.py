@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from manilock.errors import InputError
+from manilock.model.base import Count, Sha256, Value, validate
 from manilock.model.lock import PinName
 from manilock.model.rules import Rules
-from manilock.model.value import Count, Sha256, Value, validated
 
 FORMAT = 1
 
@@ -130,14 +130,14 @@ class Recipe(Value, frozen=True, kw_only=True):
             texts += [str(sums) for sums in rendition.checksums if sums.confirmed == confirmed]
         return texts
 
-    def answers_to(self, name: str) -> bool:
-        return bare_name(name) in map(bare_name, (self.name, *self.aliases))
+    def has_name(self, name: str) -> bool:
+        return alphanumeric(name) in map(alphanumeric, (self.name, *self.aliases))
 
 
-def recipe_from(document: dict[str, Any], origin: str) -> Recipe:
+def validate_recipe(document: dict[str, Any], origin: str) -> Recipe:
     message = f"{origin} is not a valid recipe: {{}}. Mend that field; see docs/recipes.md."
-    return validated(document, Recipe, InputError, message)
+    return validate(document, Recipe, InputError, message)
 
 
-def bare_name(name: str) -> str:
+def alphanumeric(name: str) -> str:
     return "".join(filter(str.isalnum, name.lower()))

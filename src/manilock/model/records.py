@@ -11,25 +11,25 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from manilock.errors import ProjectError
-from manilock.model.lock import Digest, Edition, PinName
-from manilock.model.scores import Interval, ScoreSettings
-from manilock.model.steps import Step
-from manilock.model.value import (
+from manilock.model.base import (
     Count,
     Sha256,
     StoredTable,
     Value,
-    checksum_of,
-    plain,
+    entry_checksum,
     refuse_newer,
-    validated,
+    to_builtins,
+    validate,
 )
+from manilock.model.lock import Digest, PinName, PinVersion
+from manilock.model.scores import Interval, ScoreSettings
+from manilock.model.steps import Step
 
 FORMAT = 2
 FOLDER = "runs"
 UNPINNED = "unpinned"
 #: Stands for the folder of a file that lies outside the project.
-ELSEWHERE = "{local}/"
+LOCAL_PREFIX = "{local}/"
 
 _STAMP = r"\d{8}-\d{6}-[0-9a-f]{12}"
 RUN_ID, CLAIM_ID = f"run-{_STAMP}", f"claim-{_STAMP}"
@@ -38,9 +38,9 @@ FIGURE = r"-?[0-9]{1,20}(\.[0-9]{1,20})?"
 RunId = Annotated[str, msgspec.Meta(pattern=f"^{RUN_ID}$")]
 #: A number as it was printed, so that its precision is known.
 Figure = Annotated[str, msgspec.Meta(pattern=f"^{FIGURE}$")]
-Moment = Annotated[datetime, msgspec.Meta(tz=True)]
+Timestamp = Annotated[datetime, msgspec.Meta(tz=True)]
 Scalar = str | int | float | bool | None
-Status = Literal["running", "succeeded", "failed", "interrupted"]
+RunStatus = Literal["running", "succeeded", "failed", "interrupted"]
 Evidence = Literal["reported", "recomputed", "reproduced"]
 #: `applied` by manilock, or `stated` by the user to be applied by their own loader.
 TransformUse = Literal["applied", "stated", "not applied"]
@@ -51,7 +51,7 @@ class Record(Value, frozen=True, kw_only=True, tag_field="kind"):
     #: The file's name, less `.json`.
     id: Annotated[str, msgspec.Meta(pattern=f"^({RUN_ID}|{CLAIM_ID})$")]
     #: When the claim was made, or when the run's command started.
-    date: Moment
+    date: Timestamp
     #: Of the record as it stands in its file; set when it is written.
     checksum: str = ""
 
@@ -70,7 +70,7 @@ class RecordedFile(Value, frozen=True, kw_only=True):
     without_seed: Sha256 | None = None
 
 
-class UsedPin(Edition, frozen=True, kw_only=True):
+class UsedPin(PinVersion, frozen=True, kw_only=True):
     """A pin as it was, whole, so that the run can be checked once the lock has moved on."""
 
     check: Literal["full", "quick"]
@@ -87,8 +87,8 @@ class UsedPin(Edition, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
 
     @property
-    def edition(self) -> Edition:
-        return Edition(**{field: getattr(self, field) for field in Edition.__struct_fields__})
+    def pin_version(self) -> PinVersion:
+        return PinVersion(**{field: getattr(self, field) for field in PinVersion.__struct_fields__})
 
     @property
     def steps(self) -> tuple[Step, ...]:
@@ -132,10 +132,10 @@ class Git(Value, frozen=True, kw_only=True):
 
 class RunRecord(Record, frozen=True, kw_only=True, tag="run"):
     manilock: str
-    status: Status
+    status: RunStatus
     #: The data and the inputs were checked before the run, and nothing moved until its end.
     verified: bool
-    ended: Moment | None = None
+    ended: Timestamp | None = None
     cpu_seconds: float | None = None
     exit_status: int | None = None
     failures: tuple[str, ...] = ()
@@ -245,7 +245,7 @@ class ClaimRecord(Record, frozen=True, kw_only=True, tag="claim"):
 
     def __post_init__(self) -> None:
         claim = self.claim
-        if claim.evidence != evidence_of(claim.scores, claim.runs):
+        if claim.evidence != evidence_level(claim.scores, claim.runs):
             raise ValueError("`evidence` does not follow from `scores` and `runs`")
         if not (claim.version == UNPINNED) == (claim.pin is None) == (claim.digest is None):
             raise ValueError("`version`, `pin` and `digest` go together")
@@ -259,7 +259,7 @@ class Withdrawal(Record, frozen=True, kw_only=True, tag="withdrawal"):
 AnyRecord = RunRecord | ClaimRecord | Withdrawal
 
 
-def evidence_of(scores: tuple[RecordedFile, ...], runs: tuple[str, ...]) -> Evidence:
+def evidence_level(scores: tuple[RecordedFile, ...], runs: tuple[str, ...]) -> Evidence:
     if not scores:
         return "reported"
     return "reproduced" if len(runs) == len(scores) else "recomputed"
@@ -272,13 +272,13 @@ def new_record(prefix: Literal["run", "claim"]) -> dict[str, Any]:
     return {"format": FORMAT, "id": id, "date": now}
 
 
-def file_of(id: str) -> str:
+def record_path(id: str) -> str:
     return f"{FOLDER}/{id}.json"
 
 
-def record_from(data: bytes, id: str) -> AnyRecord:
+def parse_record(data: bytes, id: str) -> AnyRecord:
     """Validate a record's file."""
-    file = file_of(id)
+    file = record_path(id)
     restore = f"Restore it, for example with: git checkout -- {file}"
     try:
         document = msgspec.json.decode(data, type=dict[str, Any])
@@ -286,20 +286,20 @@ def record_from(data: bytes, id: str) -> AnyRecord:
         raise ProjectError(f"{file} is not a record: {error}. {restore}") from None
     refuse_newer(document, FORMAT, file)
     record = _validated(document, f"{file} is not valid: {{}}. {restore}")
-    if record.checksum != checksum_of(document):
+    if record.checksum != entry_checksum(document):
         raise ProjectError(f"{file} was edited: it no longer fits its checksum. {restore}")
     if record.id != id or id.startswith("run-") != isinstance(record, RunRecord):
         raise ProjectError(f"{file} holds the record {record.id}. Give the file its own name back.")
     return record
 
 
-def bytes_of(record: AnyRecord) -> bytes:
+def serialize_record(record: AnyRecord) -> bytes:
     """Return a record's file, with a fresh checksum. What could not be read back is refused."""
-    document = {key: value for key, value in plain(record).items() if key != "checksum"}
+    document = {key: value for key, value in to_builtins(record).items() if key != "checksum"}
     _validated(document, f"{record.id} cannot be recorded: {{}}. Mend that value.")
-    document["checksum"] = checksum_of(document)
+    document["checksum"] = entry_checksum(document)
     return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
 
 
 def _validated(document: dict[str, Any], message: str) -> AnyRecord:
-    return validated(document, AnyRecord, ProjectError, message)  # type: ignore[arg-type]
+    return validate(document, AnyRecord, ProjectError, message)  # type: ignore[arg-type]

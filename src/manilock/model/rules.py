@@ -4,15 +4,15 @@ import re
 from string import Template
 from typing import Literal
 
-from manilock.model.value import Sha256, Value
+from manilock.model.base import Sha256, Value
 
 #: What a protocol, shard or pattern may say of a clip under a fixed name.
 FIELDS = ("label", "split", "speaker", "attack", "media", "condition", "licence", "consent")
-_LONGEST_REGEX, _MOST_USES = 10_000, 20
+_LONGEST_REGEX, _MAX_USES = 10_000, 20
 
 #: The format whose way of reading ids, labels and splits a pin was made with.
-Reading = Literal[1, 2]
-NEWEST_READING: Reading = 2
+ReadingVersion = Literal[1, 2]
+NEWEST_READING: ReadingVersion = 2
 
 
 class Pattern(Value, frozen=True, kw_only=True):
@@ -27,10 +27,10 @@ class Pattern(Value, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         # Each field of `set` can use the one before, so their length could grow exponentially.
         uses = sum(text.count("$") for text in self.set.values())
-        if len(self.regex) > _LONGEST_REGEX or uses > _MOST_USES:
+        if len(self.regex) > _LONGEST_REGEX or uses > _MAX_USES:
             raise ValueError(
                 f"a pattern is past the limit of {_LONGEST_REGEX:,} characters in `regex` or "
-                f"{_MOST_USES} uses of groups in `set`"
+                f"{_MAX_USES} uses of groups in `set`"
             )
         try:
             groups = re.compile(self.regex).groupindex
@@ -42,7 +42,7 @@ class Pattern(Value, frozen=True, kw_only=True):
                 raise ValueError(f"`set.{field}` uses a group that `regex` does not have")
 
 
-class Protocol(Value, frozen=True, kw_only=True):
+class ProtocolRule(Value, frozen=True, kw_only=True):
     """A list of clips, and how to read it."""
 
     #: A glob in a recipe. As the user's option: a path in the source, or an outside file's name.
@@ -70,7 +70,7 @@ class Rules(Value, frozen=True, kw_only=True):
     #: Labels as the corpus writes them, and the classes that they stand for.
     labels: dict[str, str] = {}
     patterns: tuple[Pattern, ...] = ()
-    protocols: tuple[Protocol, ...] = ()
+    protocols: tuple[ProtocolRule, ...] = ()
 
 
 class Options(Value, frozen=True, kw_only=True):
@@ -88,5 +88,5 @@ class Options(Value, frozen=True, kw_only=True):
     set: dict[str, str] = {}
     bytes_only: bool = False
     #: A pin keeps its reading until it is updated, so that its digest stays the same.
-    reading: Reading = 1
-    protocols: tuple[Protocol, ...] = ()
+    reading: ReadingVersion = 1
+    protocols: tuple[ProtocolRule, ...] = ()

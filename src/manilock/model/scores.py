@@ -4,13 +4,13 @@ from typing import Literal
 
 import msgspec
 
-Rule = Literal["asvspoof", "interpolated"]
+EerRule = Literal["asvspoof", "interpolated"]
 Higher = Literal["bonafide", "spoof"]
 Unit = Literal["clip", "speaker"]
-Verdict = Literal["impossible", "possible", "uninformative"]
+ClaimVerdict = Literal["impossible", "possible", "uninformative"]
 
-DRAWS = 1000
-MOST_DRAWS = 100_000
+DEFAULT_DRAWS = 1000
+MAX_DRAWS = 100_000
 #: How far a published EER may lie from the computed one: tables truncate to two decimals.
 TOLERANCE = 0.01
 
@@ -18,7 +18,7 @@ TOLERANCE = 0.01
 class ScoreSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The keyword arguments of `score` that compute a result again."""
 
-    rule: Rule = "asvspoof"
+    rule: EerRule = "asvspoof"
     #: The class that a higher score stands for.
     higher: Higher = "bonafide"
     #: The label, such as 0 or 1, that means bona fide.
@@ -33,7 +33,7 @@ class ScoreSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
     threshold: float | None = None
     tuned_threshold: float | None = None
     #: The number of draws; 0 for no intervals.
-    bootstrap: int = DRAWS
+    bootstrap: int = DEFAULT_DRAWS
     resample: Unit = "clip"
     seed: int = 0
 
@@ -123,7 +123,7 @@ class ScoreResult(Metrics, frozen=True, kw_only=True):
 
     name: str
     eer: float
-    rule: Rule
+    rule: EerRule
     #: Null unless `name` is a pin.
     version: str | None = None
     digest: str | None = None
@@ -180,7 +180,7 @@ class Moved(msgspec.Struct, frozen=True, kw_only=True):
 class ScoreGap(msgspec.Struct, frozen=True, kw_only=True):
     """Two score files give `gap` and `parts`. One, for side A, gives `reachable`."""
 
-    rule: Rule
+    rule: EerRule
     higher: Higher
     files: tuple[ScoreFile, ...]
     eer_a: float
@@ -207,7 +207,7 @@ class ScoreGap(msgspec.Struct, frozen=True, kw_only=True):
     free: int | None = None
     assumption: str | None = None
     claimed: float | None = None
-    verdict: Verdict | None = None
+    verdict: ClaimVerdict | None = None
     #: What differs between the recorded runs that wrote the two files, apart from the data.
     setup: tuple[str, ...] = ()
     #: One sentence on what the evidence does and does not show.

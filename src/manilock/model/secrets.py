@@ -2,7 +2,7 @@
 
 import re
 
-HIDDEN = "{secret}"
+REDACTED = "{secret}"
 
 _ENDINGS = (
     r"(?:token|secret|pass(?:w(?:or)?d|phrase)?|pwd|credentials?|auth(?:orization)?|keys?|cookie|pat"
@@ -102,15 +102,15 @@ def redact_secrets(text: str, strict: bool = False) -> str:
     `strict` is for commands: it hides all of a URL's query, and the word after "password:" too.
     """
     if "://" in text:
-        text = _USER_INFO.sub(f"://{HIDDEN}@", text)
-        text = _QUERY.sub(lambda m: m[1] + (HIDDEN if strict else _redact_query(m[2])), text)
+        text = _USER_INFO.sub(f"://{REDACTED}@", text)
+        text = _QUERY.sub(lambda m: m[1] + (REDACTED if strict else _redact_query(m[2])), text)
     # Slovak voices are named like sk-SK-ViktoriaNeural.
-    text = _TOKEN.sub(lambda m: m[0] if m["sk"] and not _RANDOM.search(m[0]) else HIDDEN, text)
+    text = _TOKEN.sub(lambda m: m[0] if m["sk"] and not _RANDOM.search(m[0]) else REDACTED, text)
     if " " in text or ":" in text:
         text = _SCHEME.sub(
-            lambda m: m[0] if not strict and _WORD.fullmatch(m[2]) else m[1] + HIDDEN, text
+            lambda m: m[0] if not strict and _WORD.fullmatch(m[2]) else m[1] + REDACTED, text
         )
-        text = _USER_OPTION.sub(rf"\1{HIDDEN}", text)
+        text = _USER_OPTION.sub(rf"\1{REDACTED}", text)
     return _redact_settings(text, strict) if _ANY_SETTING.search(text) else text
 
 
@@ -118,7 +118,7 @@ def _redact_query(query: str) -> str:
     def redacted(parameter: str) -> str:
         name, equals, value = parameter.partition("=")
         secret = _SECRET_PARAMETER.fullmatch(name) or is_secret(name, value)
-        return HIDDEN if secret or (not equals and _RANDOM.search(name)) else parameter
+        return REDACTED if secret or (not equals and _RANDOM.search(name)) else parameter
 
     return "&".join(map(redacted, query.split("&")))
 
@@ -133,6 +133,6 @@ def _redact_settings(text: str, strict: bool) -> str:
             name.lower() in ("key", "pass", "token", "auth") and len(value) < 5
         )
         if is_secret(name, value.strip("\\\"'")) and (strict or not is_prose):
-            parts += [text[end : match.end()], HIDDEN]
+            parts += [text[end : match.end()], REDACTED]
             end = match.end("value")
     return "".join(parts) + text[end:]

@@ -7,12 +7,12 @@ from typing import Annotated, NamedTuple
 import msgspec
 
 from manilock.errors import UsageError
+from manilock.model.base import Count, Sha256, StoredTable, Value
 from manilock.model.labels import normalise_label
 from manilock.model.paths import nfc
 from manilock.model.rules import FIELDS
-from manilock.model.value import Count, Sha256, StoredTable, Value
 
-Rule = Annotated[str, msgspec.Meta(pattern="^[^=]+=")]
+ConditionText = Annotated[str, msgspec.Meta(pattern="^[^=]+=")]
 
 
 class Condition(NamedTuple):
@@ -45,15 +45,15 @@ class IdList(Value, frozen=True, kw_only=True):
     file: StoredTable | None = None
 
 
-class Draw(Value, frozen=True, kw_only=True):
+class Sample(Value, frozen=True, kw_only=True):
     """The `count` clips that meet `where` and rank first by SHA-256 of `SEED:ID`."""
 
     count: Count
     seed: int
-    where: tuple[Rule, ...] = ()
+    where: tuple[ConditionText, ...] = ()
 
     @classmethod
-    def parse(cls, text: str, seed: int) -> "Draw":
+    def parse(cls, text: str, seed: int) -> "Sample":
         number, _, conditions = text.partition(":")
         if not number.strip().isdecimal():
             raise UsageError(
@@ -71,11 +71,11 @@ class Draw(Value, frozen=True, kw_only=True):
 class Selection(Value, frozen=True, kw_only=True):
     """Rules that apply in the order of these fields. The manifest holds the resulting ids."""
 
-    where: tuple[Rule, ...] = ()
+    where: tuple[ConditionText, ...] = ()
     ids: IdList | None = None
     exclude_ids: IdList | None = None
-    exclude_samples: tuple[Draw, ...] = ()
-    samples: tuple[Draw, ...] = ()
+    exclude_samples: tuple[Sample, ...] = ()
+    samples: tuple[Sample, ...] = ()
 
     def __bool__(self) -> bool:
         return self != Selection()
@@ -120,6 +120,6 @@ def allowed_values(where: Sequence[str]) -> dict[str, Callable[[str | None], boo
     return {field: test(field) for field, _ in list(values)}
 
 
-def rules_out(where: Sequence[str], known: Mapping[str, str | None]) -> bool:
+def excludes(where: Sequence[str], known: Mapping[str, str | None]) -> bool:
     """Tell whether what is known of a file is enough to leave it out."""
     return any(known.get(f) and not test(known[f]) for f, test in allowed_values(where).items())

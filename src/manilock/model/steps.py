@@ -10,7 +10,7 @@ from typing import Annotated, ClassVar, Literal, get_args
 import msgspec
 from msgspec import Meta
 
-from manilock.model.value import Value
+from manilock.model.base import Value
 
 Rate = Annotated[int, Meta(ge=1_000, le=384_000)]
 Length = Annotated[int, Meta(ge=1, le=2**26)]
@@ -151,7 +151,7 @@ class Codec(BaseStep, frozen=True, tag="codec"):
     def libraries(self) -> tuple[str, ...]:
         return "av", "ffmpeg", "libsndfile"
 
-    def objection(self, rate: int, channels: int) -> str | None:
+    def unsupported_reason(self, rate: int, channels: int) -> str | None:
         """Say why such audio cannot be encoded. Encoders would pick another bit rate in silence."""
         rates = _OPUS_RATES if self.format == "opus" else _MPEG_RATES
         if rate not in rates:

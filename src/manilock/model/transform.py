@@ -5,10 +5,10 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from manilock.model.base import Value
 from manilock.model.steps import Mel, Step
-from manilock.model.value import Value
 
-MOST_STEPS = 32
+MAX_STEPS = 32
 _Word = Annotated[str, Meta(pattern=r"^[!-~]{1,64}$(?!\n)")]
 
 
@@ -16,12 +16,12 @@ class Probe(Value, frozen=True, kw_only=True):
     """What one step made of the probe signals, which audio/transforms/probes.py defines."""
 
     #: Its place in the chain, from 1.
-    step: Annotated[int, Meta(ge=1, le=MOST_STEPS)]
+    step: Annotated[int, Meta(ge=1, le=MAX_STEPS)]
     tolerance: Annotated[float, Meta(ge=0, le=1e-3)]
     #: How many values came out, then four sums of them. As text, it takes one line of the lock.
     output: Annotated[str, Meta(pattern=r"^[0-9]{1,10}( -?[0-9]{1,6}\.[0-9]{7}){4}$")]
 
-    def departure(self, other: "Probe") -> str | None:
+    def mismatch(self, other: "Probe") -> str | None:
         """Say how far `other` is from this output, or return None if it is within the tolerance."""
         ours, theirs = (list(map(float, probe.output.split())) for probe in (self, other))
         if ours[0] != theirs[0]:
@@ -36,7 +36,7 @@ class Transform(Value, frozen=True, kw_only=True):
     #: The preset that the steps came from, for people.
     preset: _Word | None = None
     #: With every default written out. Only the steps enter a pin's version.
-    steps: Annotated[tuple[Step, ...], Meta(min_length=1, max_length=MOST_STEPS)]
+    steps: Annotated[tuple[Step, ...], Meta(min_length=1, max_length=MAX_STEPS)]
     #: One for each step that does arithmetic.
     probes: tuple[Probe, ...] = ()
     #: The versions that made the probes.

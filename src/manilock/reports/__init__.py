@@ -1,1 +1,1 @@
-"""Results as text, JSON, pages and exports."""
+"""The Markdown and HTML reports of a comparison."""

@@ -8,14 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from manilock.model.comparison import Group
-from manilock.model.differences import ClipDiff
 from manilock.model.manifest import Manifest
-from manilock.reports.cells import as_csv
-from manilock.reports.diffs import kind_of
+from manilock.reports.clip_lines import change_kind
+from manilock.results.diff import BreakdownGroup, ClipDiff
+from manilock.tables.csv_escape import as_csv
 
 if TYPE_CHECKING:
-    from manilock.analysis.gap import GapPlots
+    from manilock.results.plot_data import GapPlots
 
 _GROUPED = ("label", "attack", "split", "speaker", "condition")
 _PAIRED = (*_GROUPED, "path", "sha256", "rate", "channels", "frames", "encoding")
@@ -27,7 +26,7 @@ _SIZES = {
 }
 
 
-class Part(NamedTuple):
+class DiffPart(NamedTuple):
     """Two sides and their differing clips. Several pins against their data make several parts."""
 
     clips: Sequence[ClipDiff]
@@ -35,18 +34,18 @@ class Part(NamedTuple):
     b: Manifest
 
 
-def clip_table(parts: Sequence[Part]) -> pa.Table:
+def clip_table(parts: Sequence[DiffPart]) -> pa.Table:
     """Return the rows in the order of the clips."""
     return pa.concat_tables(map(_table, parts))
 
 
-def _table(part: Part) -> pa.Table:
+def _table(part: DiffPart) -> pa.Table:
     clips = part.clips
     texts = {
         "pin": [clip.pin for clip in clips],
         "a": [clip.a for clip in clips],
         "b": [clip.b for clip in clips],
-        "change": list(map(kind_of, clips)),
+        "change": list(map(change_kind, clips)),
         "audio": [clip.audio for clip in clips],
         "causes": [" ".join(clip.causes) or None for clip in clips],
         "fields": [" ".join(clip.fields) or None for clip in clips],
@@ -82,13 +81,13 @@ def with_scores(table: pa.Table, plots: "GapPlots") -> pa.Table:
     return table
 
 
-def field_of(table: pa.Table, field: str) -> list[Any]:
+def field_values(table: pa.Table, field: str) -> list[Any]:
     """Return each clip's value in A, or in B if it was added."""
     values = pc.if_else(pc.is_valid(table["a"]), table[f"{field}_a"], table[f"{field}_b"])
     return list(values.to_pylist())
 
 
-def labelled(part: Part) -> Part:
+def with_shared_fields(part: DiffPart) -> DiffPart:
     """Lend A the fields that only B gives, as when a bare folder is compared with a pin."""
     table, other = part.a.clips, part.b.clips
     renamed = {clip.a: clip.b for clip in part.clips}
@@ -100,14 +99,16 @@ def labelled(part: Part) -> Part:
     return part._replace(a=Manifest(table))
 
 
-def break_down(parts: Sequence[Part], table: pa.Table, also: Sequence[str]) -> Iterator[Group]:
+def break_down(
+    parts: Sequence[DiffPart], table: pa.Table, also: Sequence[str]
+) -> Iterator[BreakdownGroup]:
     """Count the changes by label, by attack and by the fields in `also`."""
     kinds, old, new, fields = (table[name].to_pylist() for name in ("change", "a", "b", "fields"))
     renamed = [bool(a and b and a != b) for a, b in zip(old, new, strict=True)]
     stated = {field for part in parts for field in part.a.stated_fields + part.b.stated_fields}
     grouped = [f for f in _GROUPED if f in stated and f in ("label", "attack", *also)]
     for field in grouped or ["label"]:
-        values = field_of(table, field)
+        values = field_values(table, field)
         totals = Counter(value for part in parts for value in part.a.clips[field].to_pylist())
         totals.update(value for value, a in zip(values, old, strict=True) if a is None)
         changes: dict[str | None, Counter[str]] = {value: Counter() for value in totals}
@@ -119,7 +120,7 @@ def break_down(parts: Sequence[Part], table: pa.Table, also: Sequence[str]) -> I
         )
         for value in sorted(totals, key=lambda value: (value is None, value)):
             unchanged = Counter(unchanged=totals[value] - changes[value].total())
-            yield Group(
+            yield BreakdownGroup(
                 field=field,
                 value=value,
                 clips=totals[value],

@@ -3,24 +3,24 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from manilock.errors import count
-from manilock.model.comparison import Comparison
-from manilock.model.lock import short
+from manilock.model.lock import short_hash
 from manilock.model.scores import ScoreGap
 from manilock.reports import score_plots, text_plots
-from manilock.reports.diffs import clip_row, in_pin, what_was_compared
+from manilock.reports.clip_lines import clip_row, what_was_compared, with_pin_name
+from manilock.reports.examples import pick_examples
 from manilock.reports.outline import (
     KINDS,
     breakdowns,
     conflicts,
+    count_kind,
     findings,
-    number_of,
     value_filter,
     without_local_paths,
 )
-from manilock.reports.picking import examples
+from manilock.results.diff import Comparison
+from manilock.text import pluralize
 
-_MOST_LINES, _LONGEST_TEXT = 20, 400
+_MAX_LINES, _LONGEST_TEXT = 20, 400
 _VERDICTS = {
     "same": "are the same",
     "different": "differ",
@@ -43,7 +43,7 @@ def markdown(result: Comparison) -> Iterator[str]:
     yield from writer.details()
 
 
-def escaped(text: str) -> str:
+def escape_markdown(text: str) -> str:
     """Return Markdown that shows `text` as it is, in a paragraph or a table's cell."""
     joined = "".join(
         _code(piece) if index % 2 else _MARKUP.sub(r"\\\g<0>", piece)
@@ -65,7 +65,7 @@ class _Writer:
 
     def text(self, text: str) -> str:
         text = self.shown(text).strip()
-        return escaped(text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…")
+        return escape_markdown(text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…")
 
     def table(
         self, header: Sequence[str], rows: Iterable[Sequence[str]], numbers: int = 0
@@ -79,14 +79,14 @@ class _Writer:
             yield f"| {' | '.join([*map(self.text, row[:words]), *row[words:]])} |"
 
     def warnings(self, warnings: Sequence[str]) -> Iterator[str]:
-        for warning in warnings[:_MOST_LINES]:
+        for warning in warnings[:_MAX_LINES]:
             yield from ("", f"> **Warning:** {self.text(warning)}")
 
     def scores(self, gap: ScoreGap) -> Iterator[str]:
         yield from ("", "### Scores", "", f"**{self.text(gap.conclusion)}**")
         yield from self.warnings(gap.warnings)
         yield from _block(text_plots.waterfall_lines(score_plots.waterfall(gap)))
-        yield from ("", " ".join(map(self.text, score_plots.remarks(gap))))
+        yield from ("", " ".join(map(self.text, score_plots.plot_notes(gap))))
         for name, shares in (("attack", gap.audio_by_attack), ("cause", gap.audio_by_cause)):
             if gap.part_clips.get("audio"):
                 rows = ([s.name, f"{s.clips:,}", f"{s.points:+.2f}"] for s in shares)
@@ -116,16 +116,22 @@ class _Writer:
         yield ""
         lines = [self.text(text) for _, text in findings(result)]
         yield f"- **{lines[0]}.**"
-        yield from (f"- {line}." for line in lines[1:_MOST_LINES])
-        if len(lines) > _MOST_LINES:
-            yield f"- And {count(len(lines) - _MOST_LINES, 'more finding')}."
-        for text in result.unchecked[:_MOST_LINES]:
+        yield from (f"- {line}." for line in lines[1:_MAX_LINES])
+        if len(lines) > _MAX_LINES:
+            yield f"- And {pluralize(len(lines) - _MAX_LINES, 'more finding')}."
+        for text in result.unchecked[:_MAX_LINES]:
             yield from ("", f"> **Not compared:** {self.text(text)}")
         yield from self.warnings(result.warnings)
         yield from self.table(
             ["Side", "Name", "Digest", "Version", "Clips"],
             (
-                [letter, s.name, short(s.digest or ""), short(s.version or ""), f"{s.clips:,}"]
+                [
+                    letter,
+                    s.name,
+                    short_hash(s.digest or ""),
+                    short_hash(s.version or ""),
+                    f"{s.clips:,}",
+                ]
                 for letter, s in (("A", result.a), ("B", result.b))
             ),
             numbers=1,
@@ -139,25 +145,25 @@ class _Writer:
                 [
                     group.value or part.nameless,
                     f"{group.clips:,}",
-                    *(f"{n:,}" if (n := number_of(group, kind)) else "" for kind in part.columns),
+                    *(f"{n:,}" if (n := count_kind(group, kind)) else "" for kind in part.columns),
                 ]
                 for group in part.groups
             )
             header = [part.title.capitalize(), "Clips", *part.columns]
             yield from self.table(header, rows, len(header) - 1)
             if part.more:
-                yield from ("", f"And {count(part.more, 'more value')}.")
+                yield from ("", f"And {pluralize(part.more, 'more value')}.")
         if clips := result.clips:
-            chosen = clips if len(clips) <= _MOST_LINES else examples(clips, KINDS, _MOST_LINES)
+            chosen = clips if len(clips) <= _MAX_LINES else pick_examples(clips, KINDS, _MAX_LINES)
             yield from ("", f"### {_some(len(chosen), len(clips), 'Clips')}")
             yield from self.table(["Change", "Clip", "Detail"], map(clip_row, chosen))
-        if files := result.files[:_MOST_LINES]:
+        if files := result.files[:_MAX_LINES]:
             yield from ("", f"### {_some(len(files), len(result.files), 'Other files')}")
             yield from self.table(
                 ["Change", "File"],
-                ([file.change, in_pin(file.pin, file.path)] for file in files),
+                ([file.change, with_pin_name(file.pin, file.path)] for file in files),
             )
-        for note in result.notes[:_MOST_LINES]:
+        for note in result.notes[:_MAX_LINES]:
             yield from ("", self.text(note))
 
 

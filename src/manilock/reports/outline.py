@@ -5,17 +5,15 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from click import unstyle
 from msgspec.structs import replace
 
-from manilock.errors import count
-from manilock.model.comparison import Comparison, Group
 from manilock.model.secrets import redact_secrets
-from manilock.reports.claims import conflicts_noted
-from manilock.reports.diffs import what_was_compared
-from manilock.reports.sharing import Shareable
-from manilock.reports.text import safe
-from manilock.store.local_paths import is_in_home, replace_paths
+from manilock.project.local_paths import is_in_home, replace_paths
+from manilock.reports.claim_lines import describe_conflicts
+from manilock.reports.clip_lines import what_was_compared
+from manilock.reports.sharing import PathShortener
+from manilock.results.diff import BreakdownGroup, Comparison
+from manilock.text import escape_controls, pluralize
 
 #: Each kind of change and its meaning, the gravest first.
 KINDS = {
@@ -30,14 +28,14 @@ KINDS = {
     "repacked": "The same samples in another container, or with other tags.",
     "unchanged": "No difference was found.",
 }
-_MOST_GROUPS = 20
+_MAX_GROUPS = 20
 
 
 class Breakdown(NamedTuple):
     field: str
     #: The kinds that occur.
     columns: list[str]
-    groups: list[Group]
+    groups: list[BreakdownGroup]
     #: How many more values the field has.
     more: int
 
@@ -53,7 +51,7 @@ class Breakdown(NamedTuple):
 
 def without_local_paths(result: Comparison) -> Comparison:
     """Shorten the paths in the text that can hold one."""
-    shown = Shareable([result.a.name, result.b.name])
+    shown = PathShortener([result.a.name, result.b.name])
 
     def all_shown(texts: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(map(shown, texts))
@@ -77,8 +75,8 @@ def without_local_paths(result: Comparison) -> Comparison:
 def value_filter(result: Comparison) -> Callable[[str], str]:
     """Return what makes ids and fields fit to share. Only a pin's are known to be so already."""
     if result.a.digest and result.b.digest:
-        return safe
-    shown = Shareable(())
+        return escape_controls
+    shown = PathShortener(())
 
     def shortened(path: str) -> str | None:
         return shown(path) if path.startswith("/") or is_in_home(path) else None
@@ -86,13 +84,13 @@ def value_filter(result: Comparison) -> Callable[[str], str]:
     def filtered(text: str) -> str:
         if "/" in text or "\\" in text:
             text = replace_paths(redact_secrets(text) if "://" in text else text, shortened)
-        return safe(text)
+        return escape_controls(text)
 
     return filtered
 
 
 def conflicts(result: Comparison) -> list[str]:
-    return [f"{unstyle(line).strip()}." for line in conflicts_noted(result.conflicts)]
+    return [f"{line.strip()}." for line in describe_conflicts(result.conflicts)]
 
 
 def findings(result: Comparison) -> Iterator[tuple[str, str]]:
@@ -112,18 +110,18 @@ def findings(result: Comparison) -> Iterator[tuple[str, str]]:
         yield "unchanged", "No clip differs" + (", but other files do" if result.files else "")
     elif result.clips and (unchanged := result.counts.unchanged):
         verb = "is" if unchanged == 1 else "are"
-        yield "unchanged", f"{count(unchanged, 'other clip')} {verb} unchanged"
+        yield "unchanged", f"{pluralize(unchanged, 'other clip')} {verb} unchanged"
 
 
-def number_of(group: Group, kind: str) -> int:
+def count_kind(group: BreakdownGroup, kind: str) -> int:
     """Count a kind. A clip that is renamed, or has a changed field, counts as that too."""
     return {"renamed": group.renamed, "fields": group.fields}.get(kind, group.kinds.get(kind, 0))
 
 
 def breakdowns(result: Comparison) -> Iterator[Breakdown]:
-    columns = [kind for kind in KINDS if any(number_of(g, kind) for g in result.breakdown)]
+    columns = [kind for kind in KINDS if any(count_kind(g, kind) for g in result.breakdown)]
     for field, found in groupby(result.breakdown if result.clips else (), lambda g: g.field):
         groups = list(found)
-        if len(groups) > _MOST_GROUPS:
-            groups.sort(key=lambda group: [-number_of(group, k) / group.clips for k in columns])
-        yield Breakdown(field, columns, groups[:_MOST_GROUPS], max(0, len(groups) - _MOST_GROUPS))
+        if len(groups) > _MAX_GROUPS:
+            groups.sort(key=lambda group: [-count_kind(group, k) / group.clips for k in columns])
+        yield Breakdown(field, columns, groups[:_MAX_GROUPS], max(0, len(groups) - _MAX_GROUPS))

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict
 
-from manilock.errors import count
 from manilock.model.scores import Coverage, ScoreGap
+from manilock.text import pluralize
 
 Point = tuple[float, float]
 
@@ -23,7 +23,7 @@ _PARTS = {
 }
 
 
-class Step(NamedTuple):
+class WaterfallStep(NamedTuple):
     """A row of the waterfall. It runs from `start` to `end`, on an axis from 0 to 1."""
 
     name: str
@@ -35,27 +35,27 @@ class Step(NamedTuple):
     shape: str
 
 
-def waterfall(gap: ScoreGap) -> list[Step]:
+def waterfall(gap: ScoreGap) -> list[WaterfallStep]:
     """Go from A's EER through the parts to B's; with one file, show the range that B can have."""
 
-    def level(name: str, eer: float, remark: str) -> Step:
-        return Step(name, f"{eer:.2f}%", remark, eer, eer, "level")
+    def level(name: str, eer: float, remark: str) -> WaterfallStep:
+        return WaterfallStep(name, f"{eer:.2f}%", remark, eer, eer, "level")
 
     steps = [level("EER on A", gap.eer_a, _scored(gap.coverage_a))]
     if gap.parts and gap.eer_b is not None:
         for name, points in asdict(gap.parts).items():
             start, clips = steps[-1].end, gap.part_clips[name]
             what = OTHER_SETUP if gap.setup and name == "unexplained" else _PARTS[name]
-            remark = f"{count(clips, 'clip')} {what}" if clips else ""
+            remark = f"{pluralize(clips, 'clip')} {what}" if clips else ""
             shape = "still" if not round(points, 2) else "rise" if points > 0 else "fall"
             figure = "0.00" if shape == "still" else f"{points:+.2f}"
-            steps.append(Step(name, figure, remark, start, start + points, shape))
+            steps.append(WaterfallStep(name, figure, remark, start, start + points, shape))
         steps.append(level("EER on B", gap.eer_b, _scored(gap.coverage_b)))
     if gap.reachable:
         low, high = gap.reachable
-        remark = f"with any scores for {count(gap.free or 0, 'clip')}"
+        remark = f"with any scores for {pluralize(gap.free or 0, 'clip')}"
         steps.append(
-            Step("reachable on B", f"{low:.2f} to {high:.2f}%", remark, low, high, "range")
+            WaterfallStep("reachable on B", f"{low:.2f} to {high:.2f}%", remark, low, high, "range")
         )
     if gap.claimed is not None:
         steps.append(level("claimed for B", gap.claimed, gap.verdict or ""))
@@ -70,15 +70,15 @@ def waterfall(gap: ScoreGap) -> list[Step]:
 
 def _scored(coverage: Sequence[Coverage]) -> str:
     scored, clips = sum(c.scored for c in coverage), sum(c.clips for c in coverage)
-    return f"{f'{scored:,} of ' * (scored < clips)}{count(clips, 'clip')} scored"
+    return f"{f'{scored:,} of ' * (scored < clips)}{pluralize(clips, 'clip')} scored"
 
 
-def remarks(gap: ScoreGap) -> Iterator[str]:
+def plot_notes(gap: ScoreGap) -> Iterator[str]:
     """Yield what a reader needs to know of how the figures were made."""
     if gap.gap is not None:
         yield f"The gap is {gap.gap:+.2f} points" + (
             f", with a paired {i.level}% interval of {i.low:+.2f} to {i.high:+.2f} "
-            f"({count(i.draws, 'draw')} by {i.resample}, seed {i.seed})."
+            f"({pluralize(i.draws, 'draw')} by {i.resample}, seed {i.seed})."
             if (i := gap.interval)
             else "."
         )

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from pathlib import PurePath
 
 from manilock.model.secrets import redact_secrets
-from manilock.reports.text import safe
-from manilock.sources.addresses import is_remote
-from manilock.store.local_paths import is_in_home, last_name, replace_paths
+from manilock.project.local_paths import is_in_home, last_name, replace_paths
+from manilock.sources.registry import is_remote
+from manilock.text import escape_controls
 
 _MOUNT = re.compile(
     r"(?i)/(?:mnt|media|data|datasets?|scratch|work|workspace|projects?|export|nfs|gpfs|lustre"
@@ -17,7 +17,7 @@ _MOUNT = re.compile(
 _SECRETS = re.compile(r"(?<=://)[^/]*@|[?#].*")
 
 
-class Shareable:
+class PathShortener:
     """Rewrites text. `given` are the paths and addresses that the user named."""
 
     def __init__(self, given: Iterable[str]) -> None:
@@ -38,7 +38,7 @@ class Shareable:
             text = replace_paths(text, lambda path: _without_folders(path, text))
             if "://" in text:
                 text = redact_secrets(text)
-        return safe(text)
+        return escape_controls(text)
 
 
 def _without_folders(path: str, text: str) -> str | None:

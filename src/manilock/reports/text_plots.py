@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from manilock.model.comparison import GRID, ScorePlots
-from manilock.reports.score_plots import DetAxis, Step, score_ticks
+from manilock.reports.score_plots import DetAxis, WaterfallStep, score_ticks
+from manilock.results.diff import GRID, ScorePlots
 
 _WIDTH, _HEIGHT, _BAR = 48, 16, 24
 _MARKS = {"level": "|", "still": ":", "rise": "+", "fall": "-", "range": "="}
@@ -11,7 +11,7 @@ _MARKS = {"level": "|", "still": ":", "rise": "+", "fall": "-", "range": "="}
 _Marks = dict[tuple[int, int], str]
 
 
-def waterfall_lines(steps: list[Step]) -> Iterator[str]:
+def waterfall_lines(steps: list[WaterfallStep]) -> Iterator[str]:
     names, figures = max(len(s.name) for s in steps), max(len(s.figure) for s in steps)
     for step in steps:
         start, end = sorted(round(place * _BAR) for place in (step.start, step.end))

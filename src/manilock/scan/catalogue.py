@@ -10,22 +10,19 @@ from string import Template
 
 import msgspec
 
-from manilock.errors import InputError, UsageError, some
+from manilock.containers.base import FileRef
+from manilock.containers.contents import Contents
+from manilock.errors import InputError, UsageError
 from manilock.model.labels import BONAFIDE, SPOOF, normalise_label
 from manilock.model.manifest import CLIP, RESERVED, SIDECAR, UNLISTED, Manifest
-from manilock.model.paths import (
-    shared_folders,
-    without_extension,
-    without_media_extension,
-)
+from manilock.model.paths import shared_folders, without_extension, without_media_extension
 from manilock.model.private_values import redact_column
-from manilock.model.rules import FIELDS, Pattern, Protocol, Reading, Rules
+from manilock.model.rules import FIELDS, Pattern, ProtocolRule, ReadingVersion, Rules
 from manilock.scan.strays import find_namesakes, find_strays
-from manilock.sources.contents import Contents
-from manilock.sources.pack import Item
-from manilock.tables.matching import match_rows
+from manilock.tables.hints import path_hints, spelling_hints
+from manilock.tables.match import match_rows
 from manilock.tables.protocol import ProtocolTable
-from manilock.tables.remarks import near_spellings, path_drift
+from manilock.text import truncated_list
 
 Column = list[str | None]
 _MEDIA = {"photo": "image", "picture": "image", "speech": "audio", "sound": "audio"}
@@ -38,17 +35,17 @@ _ABSOLUTE_FOLDERS = re.compile(
 )
 
 
-class Listed(msgspec.Struct, frozen=True):
+class LoadedProtocol(msgspec.Struct, frozen=True):
     """A protocol that has been read."""
 
-    rule: Protocol
+    rule: ProtocolRule
     table: ProtocolTable
     by_user: bool
     #: Whether a row without a file stops the pin.
     binding: bool = True
 
 
-class Namer:
+class PathParser:
     """Applies a recipe's patterns. The first pattern to give a value wins."""
 
     def __init__(self, patterns: Sequence[Pattern]) -> None:
@@ -76,14 +73,14 @@ class Catalogue:
         self,
         contents: Contents,
         rules: Rules,
-        protocols: Sequence[Listed],
-        reading: Reading,
+        protocols: Sequence[LoadedProtocol],
+        reading: ReadingVersion,
         top_folders: str | None = None,
         pinned: Manifest | None = None,
     ) -> None:
         """`top_folders` and `pinned` keep ids and roles as in a pin, whatever came or went."""
         self._reading = reading
-        self.items: list[Item] = contents.items + contents.litter
+        self.items: list[FileRef] = contents.items + contents.ignored_files
         self.paths = [item.path for item in self.items]
         #: For the entry of each absent clip, the protocol that lists it.
         self.absent: dict[int, str] = {}
@@ -91,10 +88,10 @@ class Catalogue:
         #: On the user's protocols: how their rows differ from the files, and likely slips.
         self.notes: list[str] = []
         self.warnings: list[str] = []
-        self._namer, self._groups = Namer(rules.patterns), set[str]()
+        self._namer, self._groups = PathParser(rules.patterns), set[str]()
 
         first_litter, rows = len(contents.items), contents.names
-        media: Column = [*contents.media, *[None] * len(contents.litter)]
+        media: Column = [*contents.media, *[None] * len(contents.ignored_files)]
         complete = [p for p in protocols if not p.rule.optional]
         recipe_gives_ids = any("id" in p.set or "<id>" in p.regex for p in rules.patterns)
         #: Whether a protocol or a recipe says which files are the clips.
@@ -129,7 +126,8 @@ class Catalogue:
         elif strays := strays - listed:
             clips = {index for index, kind in enumerate(media) if kind} - strays
             self.notes.append(
-                f"Hashed, but not taken for clips: {some(sorted(self.paths[i] for i in strays))}. "
+                "Hashed, but not taken for clips: "
+                f"{truncated_list(sorted(self.paths[i] for i in strays))}. "
                 "To make clips of such images or videos, list all clips with --protocol."
             )
         if reading > 1 and clips is not None:
@@ -172,7 +170,7 @@ class Catalogue:
             if bonafide not in written or len(written) > 2:
                 raise UsageError(
                     f"--bonafide {bonafide} needs two labels, with {bonafide} among them, but the "
-                    f"labels are: {some(sorted(written), 8) or 'none'}."
+                    f"labels are: {truncated_list(sorted(written), 8) or 'none'}."
                 )
             meanings = dict.fromkeys(written, SPOOF) | {bonafide: BONAFIDE}
         classes = {label: normalise_label(meanings.get(label, label)) for label in written}
@@ -212,7 +210,8 @@ class Catalogue:
                 changed.append(name)
         if changed:
             self.notes.append(
-                f"Private paths or secrets are hidden in the manifest's {some(changed, 8)}."
+                "Private paths or secrets are hidden in the manifest's "
+                f"{truncated_list(changed, 8)}."
             )
 
     def _id_from(self, stem: str) -> str:
@@ -252,7 +251,7 @@ class Catalogue:
                 if value:
                     target[index] = value
 
-    def _apply_protocols(self, protocols: Sequence[Listed]) -> set[int]:
+    def _apply_protocols(self, protocols: Sequence[LoadedProtocol]) -> set[int]:
         """Return the entries that the protocols list: the complete ones, where there are any."""
         present, listed = len(self), {False: set[int](), True: set[int]()}
         paths, ids = self.paths[:], self.ids[:]
@@ -282,12 +281,14 @@ class Catalogue:
             self._overlay(said)
         return listed[all(p.rule.optional for p in protocols)]
 
-    def _match(self, protocol: Listed, paths: list[str], ids: Column) -> Iterator[Sequence[int]]:
+    def _match(
+        self, protocol: LoadedProtocol, paths: list[str], ids: Column
+    ) -> Iterator[Sequence[int]]:
         if not (key := protocol.rule.key):
             matches = match_rows(protocol.table, paths, ids)
             if protocol.by_user:
-                self.notes += path_drift(protocol.table, matches, paths, ids)
-                self.warnings += near_spellings(protocol.table)
+                self.notes += path_hints(protocol.table, matches, paths, ids)
+                self.warnings += spelling_hints(protocol.table)
             return iter(matches)
         by_key: dict[str | None, list[int]] = {}
         for index, value in enumerate(self.fields.get(key if key in FIELDS else f"${key}", ())):

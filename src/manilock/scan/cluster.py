@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from typing import TypeVar
 
 from manilock.errors import ManilockError, SourceError
-from manilock.model.libraries import library_versions
+from manilock.model.runtime import library_versions
 
 Batch = TypeVar("Batch")
 Outcome = TypeVar("Outcome")
@@ -16,7 +16,7 @@ Outcome = TypeVar("Outcome")
 _CONNECT_SECONDS, _WAIT_SECONDS = 10, 600
 
 
-def alike(work: Callable[[Batch], Outcome]) -> Callable[[Batch], Outcome]:
+def require_same_versions(work: Callable[[Batch], Outcome]) -> Callable[[Batch], Outcome]:
     """Return `work` as a worker is to run it: only if it has this machine's libraries."""
     return partial(_run_if_alike, library_versions(), work)
 

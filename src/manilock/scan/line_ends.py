@@ -2,7 +2,7 @@
 
 import hashlib
 
-from manilock.sources.folder import read_at_most
+from manilock.containers.folder import read_at_most
 
 ONLY_LINE_ENDS = "only its line ends differ"
 _MAX_SIZE = 512 << 20

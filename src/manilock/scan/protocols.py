@@ -6,16 +6,17 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from manilock.errors import InputError, SourceError, some
-from manilock.model.paths import glob_pattern, media_of
-from manilock.model.rules import Options, Protocol, Rules
-from manilock.model.selection import Selection, rules_out
-from manilock.scan.catalogue import Listed, Namer
-from manilock.sources.contents import Contents, read_whole
-from manilock.sources.folder import single_file
-from manilock.sources.pack import Item
+from manilock.containers.base import FileRef
+from manilock.containers.contents import Contents, read_bytes
+from manilock.containers.folder import single_file
+from manilock.errors import InputError, SourceError
+from manilock.model.paths import glob_pattern, media_type
+from manilock.model.rules import Options, ProtocolRule, Rules
+from manilock.model.selection import Selection, excludes
+from manilock.scan.catalogue import LoadedProtocol, PathParser
 from manilock.tables.protocol import read_protocol
-from manilock.tables.rows import MAX_BYTES
+from manilock.tables.text_table import MAX_BYTES
+from manilock.text import truncated_list
 
 
 class Protocols:
@@ -30,15 +31,15 @@ class Protocols:
         outside: Mapping[str, str],
         offline: bool,
     ) -> None:
-        self.listed: list[Listed] = []
+        self.listed: list[LoadedProtocol] = []
         #: Each protocol's file, whether it lies outside the source, and the hash that was parsed.
-        self.files: list[tuple[Item, bool, str]] = []
+        self.files: list[tuple[FileRef, bool, str]] = []
         #: The rules for which no file was found, and which a pin cannot do without.
-        self.missing: list[Protocol] = []
+        self.missing: list[ProtocolRule] = []
 
         self._reading = options.reading
 
-        stood_in_for: list[Protocol] = []
+        stood_in_for: list[ProtocolRule] = []
         for rule in options.protocols:
             if rule.outside:
                 found = [single_file(outside[rule.path], rule.path)] if rule.path in outside else []
@@ -69,7 +70,7 @@ class Protocols:
             found = [i for i in contents.items if _could_be(i, rule) and matches(i.path)]
             optional = rule.optional or overruled or bool(contents.names)
             inside = bool(found)
-            needed = not (inside or optional or rules_out(selection.where, rule.set))
+            needed = not (inside or optional or excludes(selection.where, rule.set))
             if not inside and os.path.isfile(outside.get(rule.path, "")):
                 found = [single_file(outside[rule.path], rule.path)]
             elif needed and rule.url and rule.sha256 and not offline:
@@ -81,8 +82,8 @@ class Protocols:
                 binding = not overruled and not contents.names
                 self._parse(data, item.path, replace(rule, optional=optional), False, binding)
 
-    def _take(self, item: Item, outside: bool) -> bytes:
-        data = read_whole(item, MAX_BYTES + 1)
+    def _take(self, item: FileRef, outside: bool) -> bytes:
+        data = read_bytes(item, MAX_BYTES + 1)
         self.files.append((item, outside, hashlib.sha256(data).hexdigest()))
         return data
 
@@ -90,7 +91,7 @@ class Protocols:
         self,
         data: bytes,
         origin: str,
-        rule: Protocol,
+        rule: ProtocolRule,
         by_user: bool,
         binding: bool = True,
         columns: Sequence[str] = (),
@@ -100,10 +101,10 @@ class Protocols:
             table = read_protocol(
                 data, origin, columns or rule.columns, self._reading, from_recipe=not columns
             )
-            self.listed.append(Listed(rule, table, by_user, binding))
+            self.listed.append(LoadedProtocol(rule, table, by_user, binding))
 
 
-def missing_error(rule: Protocol, root: str, by_user: bool) -> InputError:
+def missing_error(rule: ProtocolRule, root: str, by_user: bool) -> InputError:
     if rule.outside:
         return InputError(
             f"The protocol {rule.path} is not linked on this machine. Give it with --protocol."
@@ -116,7 +117,7 @@ def missing_error(rule: Protocol, root: str, by_user: bool) -> InputError:
     )
 
 
-def _called(path: str, items: Sequence[Item]) -> list[Item]:
+def _called(path: str, items: Sequence[FileRef]) -> list[FileRef]:
     """Return the file with this path, or else the only one whose path ends in it."""
     found = [
         item for item in items if item.path.endswith(path) and f"/{item.path}".endswith(f"/{path}")
@@ -124,14 +125,14 @@ def _called(path: str, items: Sequence[Item]) -> list[Item]:
     found = [item for item in found if item.path == path] or found
     if len({item.path for item in found}) > 1:
         raise InputError(
-            f"The protocol {path} could be any of {some(list(map(str, found)))}. "
+            f"The protocol {path} could be any of {truncated_list(list(map(str, found)))}. "
             "Give more of its path."
         )
     return found
 
 
 def _download(url: str, sha256: str, name: str) -> str:
-    from manilock.sources.web import download_known
+    from manilock.sources.url import download_known
 
     try:
         return download_known(url, sha256)
@@ -139,21 +140,21 @@ def _download(url: str, sha256: str, name: str) -> str:
         raise SourceError(f"{error} Or give your own copy of {name} with --protocol.") from None
 
 
-def _has_files_for(rule: Protocol, rules: Rules, contents: Contents) -> bool:
+def _has_files_for(rule: ProtocolRule, rules: Rules, contents: Contents) -> bool:
     """The list of one split is not missed in a copy that has nothing of that split."""
     if rule.key or not rule.set:
         return True
-    named = Namer(rules.patterns)
-    media = (item.path for item in contents.items if media_of(item.path))
-    return any(not rules_out([f"{k}={v}" for k, v in rule.set.items()], named(p)) for p in media)
+    named = PathParser(rules.patterns)
+    media = (item.path for item in contents.items if media_type(item.path))
+    return any(not excludes([f"{k}={v}" for k, v in rule.set.items()], named(p)) for p in media)
 
 
-def _could_be(item: Item, rule: Protocol) -> bool:
+def _could_be(item: FileRef, rule: ProtocolRule) -> bool:
     """A quick test that spares the glob nearly every file."""
     return item.path.endswith(rule.path[-3:]) or not rule.path[-3:].isalnum()
 
 
-def _is_copy_of(rule: Protocol, path: str, data: bytes) -> bool:
+def _is_copy_of(rule: ProtocolRule, path: str, data: bytes) -> bool:
     if rule.sha256 and rule.sha256 == hashlib.sha256(data).hexdigest():
         return True
     # A user's test.txt is not the recipe's "*/test.txt" merely by its name.

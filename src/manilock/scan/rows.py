@@ -7,12 +7,13 @@ from uuid import uuid4
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from manilock.errors import InputError, count
+from manilock.containers.base import FileRef
+from manilock.errors import InputError
 from manilock.model.manifest import CLIP, REPEAT, SIDECAR, UNLISTED, Manifest
 from manilock.model.rules import FIELDS
 from manilock.scan.catalogue import Catalogue
-from manilock.scan.survey import Survey
-from manilock.sources.pack import Item
+from manilock.scan.survey import FileScanner
+from manilock.text import pluralize
 
 
 class Rows:
@@ -22,7 +23,7 @@ class Rows:
         def chosen(values: Sequence[Any]) -> list[Any]:
             return list(values) if whole else list(map(values.__getitem__, entries))
 
-        self.items: list[Item] = chosen(catalogue.items)
+        self.items: list[FileRef] = chosen(catalogue.items)
         self.columns: dict[str, list[Any]] = {"role": chosen(catalogue.roles)}
         others = [row for row, role in enumerate(self.columns["role"]) if role != CLIP]
         for name in ("id", *catalogue.fields):
@@ -34,13 +35,13 @@ class Rows:
         self._fields = [name for name in FIELDS if name in self.columns]
         self.columns["outside"] = [None] * len(entries)
 
-    def add_outside(self, protocol: Item) -> None:
+    def add_outside(self, protocol: FileRef) -> None:
         self.items.append(protocol)
         for name, values in self.columns.items():
             values.append({"role": SIDECAR, "outside": True}.get(name))
 
     def fill(
-        self, survey: Survey, read: Sequence[int], known: Manifest | None, lenient: bool
+        self, survey: FileScanner, read: Sequence[int], known: Manifest | None, lenient: bool
     ) -> Manifest:
         """Add what was read. `read` holds each row's index in the survey."""
         self.columns["path"] = [item.path for item in self.items]
@@ -71,7 +72,7 @@ class Rows:
             )
         return Manifest.from_columns(columns)
 
-    def clips(self) -> dict[str, Item]:
+    def clips(self) -> dict[str, FileRef]:
         rows = zip(self.columns["id"], self.columns["role"], self.items, strict=True)
         return {id: item for id, role, item in rows if role == CLIP}
 
@@ -110,7 +111,7 @@ class Rows:
         way_out = f"Leave one out, as with --exclude '{glob}'."
         if type(second.key) is int:
             way_out = "Name the rows by another column with --name-column, or by number with '#'."
-        also = f" So do {count(more, 'more pair')}." if more else ""
+        also = f" So do {pluralize(more, 'more pair')}." if more else ""
         return InputError(
             f"{first} and {second} both have the id {self.columns['id'][one]!r}, but differ "
             f"{differ}.{also} {way_out}"

@@ -10,17 +10,17 @@ from collections.abc import Callable, Sequence
 import pyarrow as pa
 from msgspec.structs import asdict
 
-from manilock.errors import some
-from manilock.model.location import Checked
-from manilock.model.manifest import Manifest, tally
+from manilock.containers.base import FileRef
+from manilock.containers.contents import list_contents, unreadable_error
+from manilock.model.location import StatCache
+from manilock.model.manifest import Manifest, value_counts
 from manilock.model.selection import Condition
-from manilock.scan.choosing import Choice, Plan, choose
-from manilock.scan.rechecking import as_checked
+from manilock.scan.plan import Choice, Plan, choose
 from manilock.scan.rows import Rows
-from manilock.scan.survey import Survey
+from manilock.scan.stat_cache import build_stat_cache
+from manilock.scan.survey import FileScanner
 from manilock.scan.workers import Workers
-from manilock.sources.contents import list_contents, unreadable
-from manilock.sources.pack import Item
+from manilock.text import truncated_list
 
 
 class Snapshot(Choice, kw_only=True):
@@ -28,19 +28,21 @@ class Snapshot(Choice, kw_only=True):
     #: The outside protocols that were used: name, and path on this machine.
     outside: dict[str, str]
     #: For a lenient snapshot: where each clip's bytes are, by id.
-    clips: Callable[[], dict[str, Item]] = dict
+    clips: Callable[[], dict[str, FileRef]] = dict
     #: For a strict one: what a check of it would have worked out.
-    checked: Checked | None = None
+    checked: StatCache | None = None
 
 
 def take_snapshot(plan: Plan, workers: Workers) -> Snapshot:
     workers.progress("Listing", 0, 0)
     by_split = any(Condition.parse(rule).field == "split" for rule in plan.selection.where)
-    containers = tally(plan.known.table["container"]) if plan.known and plan.lenient else {}
-    contents = list_contents(plan.root, plan.rules, plan.options, by_split, plan.tops, containers)
+    containers = value_counts(plan.known.table["container"]) if plan.known and plan.lenient else {}
+    contents = list_contents(
+        plan.root, plan.rules, plan.options, by_split, plan.prefix_map, containers
+    )
     decode, early = not plan.options.bytes_only, list[bool]()
     decoded = [*map(pa.table, plan.known.decoded() if plan.known else ()), *plan.decoded]
-    survey = Survey(workers, decoded, plan.on_decoded)
+    survey = FileScanner(workers, decoded, plan.on_decoded)
     if not (plan.selection or plan.ids or plan.exclude_ids or plan.left_out):
         # Every file will be read, so the workers need not wait for the protocols.
         early = [media == "audio" for media in contents.media]
@@ -54,7 +56,9 @@ def take_snapshot(plan: Plan, workers: Workers) -> Snapshot:
         return Snapshot(**decided, manifest=manifest, clips=rows.clips)
 
     if survey.faults:
-        raise unreadable([(survey.items[i], fault) for i, fault in sorted(survey.faults.items())])
+        raise unreadable_error(
+            [(survey.items[i], fault) for i, fault in sorted(survey.faults.items())]
+        )
     confirm = survey.start_confirming([(item, sha256) for item, _, sha256 in choice.protocols])
     manifest = rows.fill(survey, read, plan.known, lenient=False)
     decided["warnings"] += _case_collisions([item.path for item in rows.items])
@@ -64,7 +68,7 @@ def take_snapshot(plan: Plan, workers: Workers) -> Snapshot:
 
 
 def _read(
-    survey: Survey, rows: Rows, entries: Sequence[int], early: Sequence[bool], decode: bool
+    survey: FileScanner, rows: Rows, entries: Sequence[int], early: Sequence[bool], decode: bool
 ) -> list[int]:
     """Read the rows that were not started early, and return each row's index in the survey."""
     audio = [media == "audio" for media in rows.columns["media"]]
@@ -83,7 +87,7 @@ def _read(
     return read
 
 
-def _checked(rows: Rows, survey: Survey, read: Sequence[int], listing: str) -> Checked:
+def _checked(rows: Rows, survey: FileScanner, read: Sequence[int], listing: str) -> StatCache:
     # A shard's rows are checked through its own hash.
     files = [
         index for index, item in zip(read, rows.items, strict=True) if type(item.key) is not int
@@ -92,7 +96,7 @@ def _checked(rows: Rows, survey: Survey, read: Sequence[int], listing: str) -> C
         list(map(column.__getitem__, files))
         for column in (survey.items, survey.hashes, survey.stamps)
     )
-    return as_checked(items, hashes, stamps, (), listing, ("", ""))  # type: ignore[arg-type]
+    return build_stat_cache(items, hashes, stamps, (), listing, ("", ""))  # type: ignore[arg-type]
 
 
 def _case_collisions(listed: Sequence[str]) -> list[str]:
@@ -102,6 +106,7 @@ def _case_collisions(listed: Sequence[str]) -> list[str]:
     seen = Counter(path.casefold() for path in paths)
     alike = sorted((p for p in paths if seen[p.casefold()] > 1), key=lambda p: (p.casefold(), p))
     return [
-        f"Names differ only in letter case: {some(alike, 4)}. On macOS and Windows one would "
+        f"Names differ only in letter case: {truncated_list(alike, 4)}. On macOS and Windows "
+        "one would "
         "overwrite the other."
     ]

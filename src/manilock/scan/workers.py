@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from manilock.errors import ManilockError, UsageError
-from manilock.model.progress import Progress, no_progress
+from manilock.model.runtime import Progress, no_progress
 from manilock.scan.patience import patterns_timed
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class Workers:
                 future.cancel()
 
     @property
-    def elsewhere(self) -> bool:
+    def is_remote(self) -> bool:
         """Whether batches may run on other machines."""
         local = type(self._executor).__module__.startswith("concurrent.futures")
         return self._executor is not None and not local
@@ -69,10 +69,10 @@ class Workers:
         """
         if not self._executor and (small or self.jobs == 1 or len(batches) < 2):
             return enumerate(map(work, batches))
-        if self.elsewhere:
-            from manilock.scan.cluster import alike
+        if self.is_remote:
+            from manilock.scan.cluster import require_same_versions
 
-            work = alike(work)
+            work = require_same_versions(work)
         with _reporting_deaths(), warnings.catch_warnings():
             # The other threads are those of Arrow and BLAS, which prepare for a fork.
             warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)

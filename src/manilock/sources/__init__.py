@@ -1,1 +1,1 @@
-"""Where bytes come from, and how they are packed."""
+"""Where files come from: a URL, the Hugging Face Hub, Zenodo, S3 or git."""

@@ -10,7 +10,7 @@ from subprocess import DEVNULL, PIPE
 from urllib.parse import urlsplit
 
 from manilock.errors import SourceError
-from manilock.sources.http import without_secrets
+from manilock.sources.http_client import without_secrets
 
 #: Only these may be named by a lock. Others, such as `ext::`, can run a command.
 PROTOCOLS = ("https", "http", "ssh", "git")

@@ -5,29 +5,29 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 
-from manilock.sources.archives import members_as_items, parts_of
-from manilock.sources.origin import Origin, Promise
-from manilock.sources.pack import Item
-from manilock.sources.volumes import ReadAt, Volumes
-from manilock.sources.zips import Zip, zip_members
+from manilock.containers.archive import archive_parts, member_refs
+from manilock.containers.base import FileRef
+from manilock.containers.volumes import ReadAt, Volumes
+from manilock.containers.zip import Zip, zip_members
+from manilock.sources.base import Origin, RemoteFile
 
-_MOST_AT_ONCE = 16 << 20
+_MAX_AT_ONCE = 16 << 20
 # Services count requests. Past this many, reading the gaps between members is the lesser cost.
-_MOST_SPANS, _SMALL_GAP = 500, 4096
+_MAX_SPANS, _SMALL_GAP = 500, 4096
 
 
 class RemoteZip(Volumes):
     def __init__(
-        self, origin: Origin, revision: str, archive: str, promises: Mapping[str, Promise]
+        self, origin: Origin, revision: str, archive: str, remote_files: Mapping[str, RemoteFile]
     ) -> None:
-        parts = parts_of(archive, promises)
-        super().__init__(parts, [promises[part].size or 0 for part in parts])
+        parts = archive_parts(archive, remote_files)
+        super().__init__(parts, [remote_files[part].size or 0 for part in parts])
         self._origin, self._revision = origin, revision
         self._spans: list[tuple[int, int]] = []
         self._buffer, self._buffer_start = b"", 0
-        self.items = members_as_items(Zip(archive, self, {}), zip_members(self), self.starts[-1])
+        self.items = member_refs(Zip(archive, self, {}), zip_members(self), self.starts[-1])
 
-    def plan(self, wanted: Sequence[Item]) -> int:
+    def plan(self, wanted: Sequence[FileRef]) -> int:
         """Join the wanted members into spans to be read in order, and return their bytes."""
         offsets = sorted(item.key[0] for item in self.items)
         ends = dict(pairwise(offsets))
@@ -37,7 +37,7 @@ class RemoteZip(Volumes):
             for offset, packed, *_ in (item.key for item in wanted)
         )
         gaps = sorted((b[0] - a[1] for a, b in pairwise(spans)), reverse=True)
-        bridged = max([_SMALL_GAP, *gaps[_MOST_SPANS : _MOST_SPANS + 1]])
+        bridged = max([_SMALL_GAP, *gaps[_MAX_SPANS : _MAX_SPANS + 1]])
         self._spans = []
         for start, end in spans:
             if self._spans and start - self._spans[-1][1] <= bridged:
@@ -57,7 +57,7 @@ class RemoteZip(Volumes):
             start = offset - self._buffer_start
             if start < 0 or start + length > len(self._buffer):
                 span = bisect_right(self._spans, offset, key=lambda span: span[0]) - 1
-                ahead = min(_MOST_AT_ONCE, self._spans[span][1] - offset) if span >= 0 else 0
+                ahead = min(_MAX_AT_ONCE, self._spans[span][1] - offset) if span >= 0 else 0
                 self._buffer, self._buffer_start = download(offset, max(length, ahead)), offset
                 start = 0
             return self._buffer[start : start + length]

@@ -6,26 +6,26 @@ from functools import cached_property
 from typing import Any
 
 from manilock.errors import SourceError
-from manilock.sources.http import without_secrets
-from manilock.sources.mirror import Mirrored
-from manilock.sources.origin import Promise
+from manilock.sources.base import RemoteFile
+from manilock.sources.download import DownloadedOrigin
+from manilock.sources.http_client import without_secrets
 
 _CHUNK = 16 << 20
 
 
-class S3(Mirrored):
+class S3(DownloadedOrigin):
     def __init__(self, address: str) -> None:
         self.address = without_secrets(address).rstrip("/")
         self._key = self.address.removeprefix("s3://")
         self._sizes: dict[str, int] = {}
 
-    def listing(self, revision: str) -> dict[str, Promise]:
+    def listing(self, revision: str) -> dict[str, RemoteFile]:
         with self._errors():
             objects = self._files.find(self._key, detail=True)
         self.is_one_file = list(objects) == [self._key]
         cut = self._key.rfind("/") + 1 if self.is_one_file else len(self._key) + 1
         listed = {
-            key[cut:]: Promise(about["size"], "etag", about.get("ETag", ""))
+            key[cut:]: RemoteFile(about["size"], "etag", about.get("ETag", ""))
             for key, about in objects.items()
             if key[cut:] and not key.endswith("/")
         }

@@ -7,9 +7,9 @@ from typing import Any
 from urllib.parse import quote
 
 from manilock.errors import SourceError
-from manilock.sources.http import Client
-from manilock.sources.mirror import Mirrored
-from manilock.sources.origin import Promise
+from manilock.sources.base import RemoteFile
+from manilock.sources.download import DownloadedOrigin
+from manilock.sources.http_client import Client
 
 _SITE = "https://zenodo.org"
 _SHORT = re.compile(
@@ -27,7 +27,7 @@ def zenodo_address(text: str) -> str | None:
     return f"{page[1]}/records/{page[2]}" if page else None
 
 
-class Zenodo(Mirrored):
+class Zenodo(DownloadedOrigin):
     def __init__(self, address: str) -> None:
         self.address = address
         site, _, self.ref = address.rpartition("/records/")
@@ -43,7 +43,7 @@ class Zenodo(Mirrored):
     def newest(self, details: Mapping[str, str]) -> str:
         return self._id_in(f"{self._api}/{self.resolve()}/versions/latest")
 
-    def listing(self, revision: str) -> dict[str, Promise]:
+    def listing(self, revision: str) -> dict[str, RemoteFile]:
         record, listed = self._client.json(f"{self._api}/{quote(revision, safe='')}"), {}
         try:
             for file in record["files"]:
@@ -52,7 +52,7 @@ class Zenodo(Mirrored):
                 own: str = links.get("download") or links.get("self", "")
                 self._links[revision, name] = own if own.endswith(("/content", name)) else usual
                 md5 = file["checksum"].removeprefix("md5:")
-                listed[name] = Promise(file.get("size", file.get("filesize")), "md5", md5)
+                listed[name] = RemoteFile(file.get("size", file.get("filesize")), "md5", md5)
         except (LookupError, TypeError, AttributeError):
             listed = {}
         if not listed:

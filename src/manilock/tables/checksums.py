@@ -6,8 +6,8 @@ from urllib.parse import unquote
 
 from manilock.errors import InputError
 from manilock.model.labels import known_class
-from manilock.model.paths import media_of, nfc
-from manilock.tables.titles import MOST_TITLE_ROWS
+from manilock.model.paths import media_type, nfc
+from manilock.tables.header import MAX_TITLE_ROWS
 
 BAG_DECLARATION, BAG_MANIFEST, BAG_PAYLOAD = "bagit.txt", "manifest-sha256.txt", "data"
 
@@ -25,9 +25,9 @@ def is_checksum_list(data: bytes) -> bool:
     first, *others = [line for line in lines if not line.startswith("#")] or [""]
     if plain := _PLAIN.fullmatch(first):
         return not known_class(plain["path"])  # Clips may be named by their hashes.
-    below_title = filter(None, map(_entry, others[:MOST_TITLE_ROWS]))
+    below_title = filter(None, map(_entry, others[:MAX_TITLE_ROWS]))
     return bool(_entry(first) or _OTHER_HASH.fullmatch(first)) or any(
-        media_of(entry["path"].rstrip()) for entry in below_title
+        media_type(entry["path"].rstrip()) for entry in below_title
     )
 
 
@@ -49,7 +49,7 @@ def read_checksums(data: bytes, origin: str) -> dict[str, str]:
         raise InputError(f"{origin} is not UTF-8. Save it as UTF-8.") from None
     hashes: dict[str, str] = {}
     for number, line in enumerate(lines, 1):
-        is_title = not hashes and number <= MOST_TITLE_ROWS and not _HASH_OR_PATH.search(line)
+        is_title = not hashes and number <= MAX_TITLE_ROWS and not _HASH_OR_PATH.search(line)
         if is_title or not line.strip() or line.startswith("#"):
             continue
         if not (match := _entry(line)):

@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from manilock.errors import InputError, some
+from manilock.errors import InputError
 from manilock.model.labels import BONAFIDE, SPOOF, known_class, normalise_label
-from manilock.tables.headers import PREDICTION, field_name
+from manilock.tables.header import PREDICTION, field_name
+from manilock.text import truncated_list
 
 # Labels that stay as written, but that no one would call a speaker or a length.
 _BARE_LABEL = re.compile(
@@ -39,7 +40,7 @@ def add_label(fields: dict[str, list[str | None]], origin: str) -> None:
     labels = [[value and normalise_label(value) for value in fields[name]] for name in found]
     if any(map(PREDICTION.fullmatch, found)) or any(other != labels[0] for other in labels):
         raise InputError(
-            f"{origin}: cannot tell whether the labels are in {some(found)}. "
+            f"{origin}: cannot tell whether the labels are in {truncated_list(found)}. "
             "Name the columns with --columns, or head the labels 'label'."
         )
     if labels:

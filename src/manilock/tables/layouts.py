@@ -6,13 +6,14 @@ from collections.abc import Sequence
 
 import msgspec
 
-from manilock.errors import InputError, count, some
+from manilock.errors import InputError
 from manilock.model.labels import BONAFIDE, is_placeholder, known_class
-from manilock.model.paths import media_of
-from manilock.model.rules import Reading
-from manilock.tables.headers import field_name
+from manilock.model.paths import media_type
+from manilock.model.rules import ReadingVersion
+from manilock.tables.header import field_name
 from manilock.tables.label_columns import are_labels
-from manilock.tables.rows import Rows
+from manilock.tables.text_table import TextTable
+from manilock.text import pluralize, truncated_list
 
 Columns = dict[str, list[str]]
 
@@ -31,7 +32,7 @@ _ASVSPOOF = {
 }
 
 
-def named_columns(rows: Rows, names: Sequence[str]) -> Columns:
+def named_columns(rows: TextTable, names: Sequence[str]) -> Columns:
     """Return the columns under the given names, less those named "-"."""
     if list(names) == ["name"] and not rows.delimiter:
         return _bare_names(rows)
@@ -41,10 +42,10 @@ def named_columns(rows: Rows, names: Sequence[str]) -> Columns:
     return {name: values for name, values in columns if name != "-"}
 
 
-def inferred_columns(rows: Rows, reading: Reading) -> Columns:
+def inferred_columns(rows: TextTable, reading: ReadingVersion) -> Columns:
     """Return the columns of an ASVspoof protocol, a `name label` list or a list of names."""
     first = rows.cells[0]
-    is_clip = len(first) == 1 or any(media_of(cell) or known_class(cell) for cell in first)
+    is_clip = len(first) == 1 or any(media_type(cell) or known_class(cell) for cell in first)
     if not is_clip and "label" in map(field_name, first):
         raise _unknown_header(rows)
     widths = Counter(map(len, rows.cells))
@@ -64,7 +65,7 @@ def inferred_columns(rows: Rows, reading: Reading) -> Columns:
         return columns | ({"split": columns["subset"]} if "subset" in columns else {})
     if max(widths) == 1 or _is_bare_list(rows):
         return _bare_names(rows)
-    spaced = not rows.delimiter and any(media_of(row[-2]) for row in rows.cells if len(row) > 1)
+    spaced = not rows.delimiter and any(media_type(row[-2]) for row in rows.cells if len(row) > 1)
     if 2 in widths or spaced:
         columns = _names_and_labels(rows)
         if rows.delimiter and all(map(known_class, columns["name"])):
@@ -76,13 +77,14 @@ def inferred_columns(rows: Rows, reading: Reading) -> Columns:
                 return columns
             raise rows.error(
                 0,
-                f"cannot tell whether {some(sorted(set(columns['label'])))} are labels. Say what "
+                f"cannot tell whether {truncated_list(sorted(set(columns['label'])))} are "
+                "labels. Say what "
                 "they are, as in --columns name,label or name,speaker, or add a header.",
             )
     raise _unknown_layout(rows, width)
 
 
-def _asvspoof(rows: Rows, width: int) -> Columns | None:
+def _asvspoof(rows: TextTable, width: int) -> Columns | None:
     """Return the columns if the rows of this width have the marks of ASVspoof's layout."""
     regular = msgspec.structs.replace(
         rows, cells=[r[:width] for r in rows.cells if len(r) >= width]
@@ -93,7 +95,9 @@ def _asvspoof(rows: Rows, width: int) -> Columns | None:
     attacks = set(columns.get("attack", ()))
     if "-" in distinct or len(distinct) < max(len(speakers), len(names) / 2):
         return None
-    if any(map(media_of, attacks | labels)) or (media_of(min(speakers)) and not media_of(names[0])):
+    if any(map(media_type, attacks | labels)) or (
+        media_type(min(speakers)) and not media_type(names[0])
+    ):
         return None
     if not any(map(known_class, labels)) and (
         set(columns.get("environment", ())) != {"-"} or any(map(known_class, attacks))
@@ -117,25 +121,25 @@ def _third_is_attack(columns: Columns) -> bool:
     )
 
 
-def _is_bare_list(rows: Rows) -> bool:
+def _is_bare_list(rows: TextTable) -> bool:
     """Tell whether rows of several cells are only names that hold spaces or commas."""
     several = [row for row in rows.cells if len(row) > 1]
-    if any(known_class(row[-1]) or any(map(media_of, row[:-1])) for row in several):
+    if any(known_class(row[-1]) or any(map(media_type, row[:-1])) for row in several):
         return False
     if all(known_class(row[0]) for row in several):
         return False
-    return 2 * len(several) <= len(rows.cells) or all(media_of(row[-1]) for row in several)
+    return 2 * len(several) <= len(rows.cells) or all(media_type(row[-1]) for row in several)
 
 
-def _bare_names(rows: Rows) -> Columns:
+def _bare_names(rows: TextTable) -> Columns:
     return {"name": list(map(rows.whole_line, range(len(rows.cells))))}
 
 
-def _names_and_labels(rows: Rows) -> Columns:
+def _names_and_labels(rows: TextTable) -> Columns:
     if not rows.delimiter and set(map(len, rows.cells)) != {2}:
         for index, row in enumerate(rows.cells):
-            if len(row) > 2 and not media_of(row[-2]):
-                surplus = any(map(media_of, row)) or known_class(row[-2])
+            if len(row) > 2 and not media_type(row[-2]):
+                surplus = any(map(media_type, row)) or known_class(row[-2])
                 if surplus or not known_class(row[-1]):
                     raise rows.ragged(index, 2)
         pairs = list(map(rows.name_and_value, range(len(rows.cells))))
@@ -146,13 +150,13 @@ def _names_and_labels(rows: Rows) -> Columns:
 
 def _are_labels(columns: Columns) -> bool:
     labels = set(columns["label"])
-    if any(map(media_of, labels)):
+    if any(map(media_type, labels)):
         return False
     if any(map(known_class, labels)) or labels <= {"0", "1"}:
         return True
     if any(re.search(r"\s|\d[.,]\d", label) for label in labels):
         return False  # More columns, or scores.
-    return 2 * len(labels) <= len(columns["name"]) or media_of(columns["name"][-1]) is not None
+    return 2 * len(labels) <= len(columns["name"]) or media_type(columns["name"][-1]) is not None
 
 
 def _opens_with_words(columns: Columns) -> bool:
@@ -164,7 +168,7 @@ def _opens_with_words(columns: Columns) -> bool:
     return not like_a_name(names[0]) and all(map(like_a_name, names[1:]))
 
 
-def _unknown_header(rows: Rows) -> InputError:
+def _unknown_header(rows: TextTable) -> InputError:
     return rows.error(
         0,
         f"{rows.text(0)[:80]!r} is neither a clip nor a header that names the clips. "
@@ -173,12 +177,12 @@ def _unknown_header(rows: Rows) -> InputError:
     )
 
 
-def _unknown_layout(rows: Rows, width: int) -> InputError:
+def _unknown_layout(rows: TextTable, width: int) -> InputError:
     index = next((i for i, row in enumerate(rows.cells) if len(row) >= width), 0)
     example = (rows.delimiter or " ").replace("\t", " ").join(["file", "speaker", "label"])
     return rows.error(
         index,
-        f"cannot tell what the {count(width, 'column')} of {rows.text(index)[:80]!r} are. "
+        f"cannot tell what the {pluralize(width, 'column')} of {rows.text(index)[:80]!r} are. "
         f"Name them with --columns or in a header, such as {example!r}, and quote any name that "
         "holds a space.",
     )

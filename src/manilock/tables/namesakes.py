@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from manilock.tables.matching import folder_names, name_stem, tidy_name
+from manilock.tables.match import folder_names, name_stem, tidy_name
 from manilock.tables.tails import TailIndex, common_tail
 
 _SPLITS = {

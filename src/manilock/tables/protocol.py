@@ -7,22 +7,22 @@ import msgspec
 
 from manilock.errors import InputError
 from manilock.model.labels import normalise_label
-from manilock.model.paths import media_of, without_media_extension
-from manilock.model.rules import FIELDS, NEWEST_READING, Reading
+from manilock.model.paths import media_type, without_media_extension
+from manilock.model.rules import FIELDS, NEWEST_READING, ReadingVersion
 from manilock.tables.columns import are_valid_names
-from manilock.tables.guards import EXPORT_COLUMNS, unguarded
-from manilock.tables.headers import (
+from manilock.tables.csv_escape import EXPORT_COLUMNS, unescape_cell
+from manilock.tables.header import (
     NAMING,
     column_names,
     field_name,
     find_header,
     has_unknown_header,
     naming_column,
+    without_title,
 )
 from manilock.tables.label_columns import add_label
 from manilock.tables.layouts import Columns, inferred_columns, named_columns
-from manilock.tables.rows import Rows, read_rows
-from manilock.tables.titles import without_title
+from manilock.tables.text_table import TextTable, read_rows
 
 __all__ = ["ProtocolTable", "field_name", "read_ids", "read_protocol"]
 
@@ -47,7 +47,7 @@ def read_protocol(
     data: bytes,
     origin: str,
     columns: Sequence[str] = (),
-    reading: Reading = NEWEST_READING,
+    reading: ReadingVersion = NEWEST_READING,
     *,
     from_recipe: bool = False,
 ) -> ProtocolTable:
@@ -82,13 +82,13 @@ def read_protocol(
     return table
 
 
-def _table(rows: Rows, columns: Columns) -> ProtocolTable:
+def _table(rows: TextTable, columns: Columns) -> ProtocolTable:
     names = clip_names(rows, columns.pop("name"))
     fields = {field: _values(field, cells, dash_is_empty=True) for field, cells in columns.items()}
     return ProtocolTable(rows.origin, names, rows.lines, fields)
 
 
-def _read_as_named(rows: Rows, header: int | None, names: Sequence[str]) -> ProtocolTable:
+def _read_as_named(rows: TextTable, header: int | None, names: Sequence[str]) -> ProtocolTable:
     if header is None:
         rows = without_title(rows)
         header = 0 if has_unknown_header(rows, names.index("name")) else None
@@ -99,7 +99,7 @@ def _read_as_named(rows: Rows, header: int | None, names: Sequence[str]) -> Prot
         if (field := field_name(name)) in FIELDS and field not in columns:
             columns[field] = columns.pop(name)
     if is_guarded:
-        columns = {name: list(map(unguarded, cells)) for name, cells in columns.items()}
+        columns = {name: list(map(unescape_cell, cells)) for name, cells in columns.items()}
     table = _table(body, columns)
     _add_phase(table.fields)
     return table
@@ -119,7 +119,7 @@ def _refuse_row_numbers(table: ProtocolTable) -> None:
         return
     for field, values in table.fields.items():
         stems = (without_media_extension(value or "").rpartition("/")[2] for value in values)
-        if all(media_of(value or "") for value in values) and list(stems) != table.names:
+        if all(media_type(value or "") for value in values) and list(stems) != table.names:
             raise InputError(
                 f"{table.origin}: cannot tell whether the clips are named by numbers, such as "
                 f"{table.names[0]}, or by the column {field!r}. Name the columns with --columns, "
@@ -140,7 +140,7 @@ def read_ids(data: bytes, origin: str) -> list[str]:
     return table.names
 
 
-def _body(rows: Rows, index: int) -> Rows:
+def _body(rows: TextTable, index: int) -> TextTable:
     header, body = rows.cells[index], rows.after(index)
     if not body.cells:
         raise rows.error(index, "no rows follow this header. Check that the file is complete.")
@@ -149,7 +149,7 @@ def _body(rows: Rows, index: int) -> Rows:
     return body
 
 
-def _read_below_header(rows: Rows, index: int) -> ProtocolTable:
+def _read_below_header(rows: TextTable, index: int) -> ProtocolTable:
     header, body = rows.cells[index], _body(rows, index)
     while not header[-1] and not any(any(row[len(header) - 1 :]) for row in body.cells):
         header = header[:-1]
@@ -171,15 +171,15 @@ def _read_below_header(rows: Rows, index: int) -> ProtocolTable:
     is_export = header[: len(EXPORT_COLUMNS) + len(FIELDS)] == (*EXPORT_COLUMNS, *FIELDS)
     if set(header).issuperset(EXPORT_COLUMNS):
         # An export divides folders by "/", so a backslash in it is part of a name.
-        names = list(map(unguarded, columns[naming] if is_export else names))
+        names = list(map(unescape_cell, columns[naming] if is_export else names))
         fields = {
-            unguarded(field): [value and unguarded(value) for value in values]
+            unescape_cell(field): [value and unescape_cell(value) for value in values]
             for field, values in fields.items()
         }
     return ProtocolTable(rows.origin, names, body.lines, fields, is_export)
 
 
-def clip_names(rows: Rows, cells: list[str]) -> list[str]:
+def clip_names(rows: TextTable, cells: list[str]) -> list[str]:
     if not all(cells):
         raise rows.error(cells.index(""), "this row names no clip. Add the name or remove the row.")
     return [cell.replace("\\", "/") for cell in cells]

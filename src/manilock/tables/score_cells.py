@@ -2,7 +2,7 @@
 
 import re
 
-from manilock.model.paths import media_of
+from manilock.model.paths import media_type
 
 NUMBER = re.compile(r"[-+\u2212]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?|inf|infinity)", re.I)
 FAILURE = re.compile(
@@ -30,4 +30,4 @@ def is_score(cell: str) -> bool:
 
 def holds_decimal(cell: str) -> bool:
     """Tell whether a cell looks like a score, even one that cannot be parsed."""
-    return bool(_DECIMAL.search(cell)) and not media_of(cell)
+    return bool(_DECIMAL.search(cell)) and not media_type(cell)

@@ -7,12 +7,13 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
-from manilock.errors import InputError, some
+from manilock.errors import InputError
 from manilock.model.labels import known_class
-from manilock.tables.headers import NAMING, are_row_numbers, field_name, naming_column
-from manilock.tables.matching import base_name
-from manilock.tables.rows import Row, Rows
+from manilock.tables.header import NAMING, are_row_numbers, field_name, naming_column
+from manilock.tables.match import base_name
 from manilock.tables.score_cells import FAILURE, NUMBER, holds_decimal, unwrapped
+from manilock.tables.text_table import Row, TextTable
+from manilock.text import truncated_list
 
 #: Tells whether any of a column's cells names a clip.
 ClipTest = Callable[[Sequence[str]], bool]
@@ -28,7 +29,7 @@ _MEASURE_HEADER = re.compile(
     r"|(?:^|[-_ (])(?:s|ms|secs?|len|rate|sr|snr|db|rms|mos|start|end|offset|epoch|fold|seed)\)?$",
     re.I,
 )
-_SAMPLE_ROWS, _MOST_CLASSES = 100, 3
+_SAMPLE_ROWS, _MAX_CLASSES = 100, 3
 
 
 class _Column:
@@ -78,7 +79,7 @@ class _Column:
             if not NUMBER.fullmatch(cell):
                 return False
             codes.add(code := float(cell.replace(",", ".").replace("\u2212", "-")))
-            if not code.is_integer() or len(codes) > _MOST_CLASSES:
+            if not code.is_integer() or len(codes) > _MAX_CLASSES:
                 return False
         return len(codes) > 1 and (codes <= {-1, 0, 1} or len(self.cells) > 2 * len(codes))
 
@@ -86,7 +87,7 @@ class _Column:
 class ScoreColumns:
     """The columns of a score file. `header` holds an empty title for each where there is none."""
 
-    def __init__(self, rows: Rows, header: Row, cells: list[list[str]]) -> None:
+    def __init__(self, rows: TextTable, header: Row, cells: list[list[str]]) -> None:
         self._rows, self._header, self._has_header = rows, header, any(header[1:])
         self._columns = [_Column(n, title, cells[n]) for n, title in enumerate(header)]
 
@@ -190,7 +191,7 @@ class ScoreColumns:
 
     def _error(self, role: str) -> InputError:
         if self._has_header:
-            titles = some([title or "''" for title in self._header], 8)
+            titles = truncated_list([title or "''" for title in self._header], 8)
             problem = f"{self._rows.origin}: cannot tell which of {titles} {role}."
             return InputError(f"{problem} To say so, {self._remedy()}")
         problem = f"cannot tell which column of {self._rows.text(0)[:80]!r} {role}."

@@ -15,20 +15,20 @@ import msgspec
 import pyarrow as pa
 from markupsafe import Markup
 
-from manilock.errors import count
-from manilock.model.comparison import GRID, Comparison
-from manilock.model.lock import short
+from manilock.model.lock import short_hash
 from manilock.reports import outline, score_plots
-from manilock.reports.clip_table import field_of
-from manilock.reports.diffs import clip_row, kind_of
-from manilock.reports.page import sounds
+from manilock.reports.clip_lines import change_kind, clip_row
+from manilock.reports.clip_table import field_values
+from manilock.reports.page import spectrograms
+from manilock.results.diff import GRID, Comparison
+from manilock.text import pluralize
 
-MOST_ROWS = 250_000
-_MOST_FILES = 200
+MAX_ROWS = 250_000
+_MAX_FILES = 200
 
 
-def page(
-    result: Comparison, table: pa.Table, examples: Sequence[sounds.Example], players: bool
+def render_page(
+    result: Comparison, table: pa.Table, examples: Sequence[spectrograms.Example], players: bool
 ) -> bytes:
     result, shown = outline.without_local_paths(result), outline.value_filter(result)
     templates = jinja2.Environment(
@@ -39,7 +39,7 @@ def page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(count=count, short=short, number="{:,}".format)
+    templates.filters.update(count=pluralize, short=short_hash, number="{:,}".format)
     style, script = (
         resources.files(__name__).joinpath(name).read_text("utf-8")
         for name in ("page.css", "page.js")
@@ -48,12 +48,12 @@ def page(
         result=result,
         findings=list(outline.findings(result)),
         breakdowns=list(outline.breakdowns(result)),
-        figures=[sounds.draw(example, players) for example in examples],
-        files=result.files[:_MOST_FILES],
+        figures=[spectrograms.draw(example, players) for example in examples],
+        files=result.files[:_MAX_FILES],
         rows=_rows(result, table, shown),
-        most_rows=MOST_ROWS,
+        most_rows=MAX_ROWS,
         outline=outline,
-        sounds=sounds,
+        sounds=spectrograms,
         score_plots=score_plots,
         grid=GRID,
         clip_row=clip_row,
@@ -68,15 +68,15 @@ def page(
 def _rows(result: Comparison, table: pa.Table, shown: Callable[[str], str]) -> Markup:
     """Return the table as JSON, the gravest first. A column holds each of its values once."""
     rank = {kind: index for index, kind in enumerate(outline.KINDS)}
-    ranks = [rank[kind_of(clip)] for clip in result.clips]
-    order = sorted(range(len(ranks)), key=ranks.__getitem__)[:MOST_ROWS]
+    ranks = [rank[change_kind(clip)] for clip in result.clips]
+    order = sorted(range(len(ranks)), key=ranks.__getitem__)[:MAX_ROWS]
     clips, table = [result.clips[row] for row in order], table.take(pa.array(order, pa.int64()))
     described = list(map(clip_row, clips))
     fields = dict.fromkeys(group.field for group in result.breakdown)
     columns: dict[str, list[Any]] = {
         "change": [row[0] for row in described],
         "clip": [row[1] for row in described],
-        **{field: field_of(table, field) for field in (*fields, "speaker")},
+        **{field: field_values(table, field) for field in (*fields, "speaker")},
         "causes": [", ".join(clip.causes) for clip in clips],
         "detail": [row[2] for row in described],
         "renamed": ["yes" * bool(clip.a and clip.b and clip.a != clip.b) for clip in clips],

@@ -1,1 +1,0 @@
-"""Values in, values out: nothing here touches a file."""

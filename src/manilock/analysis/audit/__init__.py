@@ -1,1 +1,0 @@
-"""Auditing test sets: manifests in, findings out."""

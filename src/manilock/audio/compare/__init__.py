@@ -1,0 +1,1 @@
+"""Comparing two waveforms, and naming what was done to one of them."""

@@ -1,0 +1,155 @@
+"""What is left when one copy of a recording is taken from the other, and what that shows."""
+
+import math
+
+import numpy as np
+
+from manilock.audio.compare.align import TINY, Overlay, cross_correlation, dot, power
+
+# Resamplers differ in what they do above this share of the highest frequency.
+_PASSBAND = 0.8
+# What float32 arithmetic leaves, and what a resampler's ripple leaves.
+_EXACT, _NEARLY_EXACT = 10 ** (-110 / 10), 10 ** (-52 / 10)
+# Rounding leaves a power of 1/12 of a step squared, and dither of one step either way leaves 2/3.
+_DITHER_POWER = 1.5
+FILTER = "a filter"
+
+Bits = tuple[int | None, int | None]
+
+
+class Residual:
+    def __init__(self, overlay: Overlay, used: Bits, declared: Bits, filtered: bool) -> None:
+        """`filtered` says that a side was resampled or shifted to make the overlay."""
+        self._overlay = overlay
+        self.bandwidth = _bandwidth(overlay)
+        self.filtered = filtered or bool(self.bandwidth)
+        top = (self.bandwidth or overlay.rate / 2) * (_PASSBAND if self.filtered else 1)
+        # The first two bins hold the offset that truncation leaves, and a filter smears the ends.
+        frames = slice(1, -1) if self.filtered else slice(None)
+        self._part = part = (frames, slice(2, max(overlay.bins(0, top).stop, 4)))
+        x, y = float(overlay.power_x[part].sum()), float(overlay.power_y[part].sum())
+        cross = float(overlay.cross[part].real.sum())
+        #: By least squares. Noise in x biases the first down, and noise in y the second up.
+        self.gain, self.most_gain = cross / (x + TINY), y / (abs(cross) + TINY)
+        self._spectra = overlay.spectra_y[part] - overlay.spectra_x[part] * np.float32(self.gain)
+        self._power = power(self._spectra)
+        self._samples = overlay.y - overlay.x * np.float32(self.gain)
+        if self.filtered:
+            self.power, signal = float(self._power.mean()), y / self._power.size
+        else:  # Every sample counts, even one between two frames.
+            self.power, signal = (dot(one, one) / len(one) for one in (self._samples, overlay.y))
+        self._signal = signal + TINY
+        # A depth that left no rounding noise was there before the two copies parted.
+        old, new = (
+            bits if self.power > (step(bits) * scale) ** 2 / 48 else stated
+            for bits, stated, scale in zip(used, declared, (self.gain, 1), strict=True)
+        )
+        self.bits: Bits = used if used[0] == used[1] else (old, new)
+        self._rounding = _DITHER_POWER * ((step(old) * self.gain) ** 2 + step(new) ** 2)
+
+    @property
+    def share(self) -> float:
+        """The residual's power over the signal's."""
+        return self.power / self._signal
+
+    @property
+    def is_small(self) -> bool:
+        """Whether rounding, or a resampler's ripple, accounts for all that is left."""
+        floor = _NEARLY_EXACT if self.filtered else _EXACT
+        # A resampler overshoots, and a clip that was at full scale then loses a few peaks.
+        if (
+            self.filtered
+            and abs(decibels(self.gain)) < 0.1
+            and np.abs(self._overlay.y).max() > 0.97
+        ):
+            frames = np.sort(self._power.mean(axis=1))
+            usual = frames[: len(frames) * 9 // 10 + 1].mean()
+            return bool(self.share < 1e-3 and usual <= self._rounding + floor * self._signal)
+        return self.power <= self._rounding + floor * self._signal
+
+    @property
+    def exceeds_rounding(self) -> bool:
+        return self.power > self._rounding + _EXACT * self._signal
+
+    def is_only_8_bit_rounding(self) -> bool:
+        if self.bits.count(8) != 1:
+            return False
+        fine, coarse = (self._overlay.x, self._overlay.y)[:: 1 if self.bits[1] == 8 else -1]
+        error = coarse - fine * np.float32(dot(fine, coarse) / (dot(fine, fine) + TINY))
+        return bool(np.abs(error).max() < 2 * step(8))
+
+    def unlike_a_codec(self) -> str:
+        """Say what the residual is, unless it looks like a codec's, which follows the sound."""
+        overlay, left = self._overlay, self._power
+        x = overlay.power_x[self._part]
+        cross = self._spectra * overlay.spectra_x[self._part].conj()
+        total = float(left.sum()) + TINY
+        if self._is_clipped():
+            return "clipping"
+        if (power(cross.sum(axis=0)) / (x.sum(axis=0) + TINY)).sum() > 0.8 * total:
+            return FILTER
+        if (cross.real.sum(axis=1) ** 2 / (x.sum(axis=1) + TINY)).sum() > 0.7 * total:
+            return "a level that changes over time"
+        sounding = x.mean(axis=1) > x.mean() / 100
+        if self._is_partial(sounding):
+            return "a change to part of the clip"
+        if self._has_echo():
+            return "an echo or reverberation"
+        # The quietest and the loudest third of all frames and bins.
+        thirds = np.array_split(left.ravel()[x.ravel().argsort()], 3)
+        return "added noise" if np.median(thirds[2]) < 1.5 * np.median(thirds[0]) else ""
+
+    def _is_partial(self, sounding: np.ndarray) -> bool:
+        """Whether many frames are untouched, once the gain is fitted to those alone."""
+        x, y = (
+            one[self._part][sounding] for one in (self._overlay.spectra_x, self._overlay.spectra_y)
+        )
+        if not len(x):
+            return False
+        gain = np.median((y * x.conj()).real.sum(axis=1) / power(x).sum(axis=1))
+        left = power(y - x * gain).mean(axis=1)
+        return bool((left <= self._rounding + self._signal * _NEARLY_EXACT / 100).mean() > 0.3)
+
+    def _is_clipped(self) -> bool:
+        """Whether one side lingers at a peak that the other goes beyond."""
+        sizes = np.abs(self._overlay.x) * abs(self.gain), np.abs(self._overlay.y)
+        flat, free = sorted(sizes, key=np.max)
+        at_peak = [np.count_nonzero(one > 0.98 * one.max()) for one in (flat, free)]
+        return bool(at_peak[0] > 5 + 4 * at_peak[1] and free.max() > 1.02 * flat.max())
+
+    def _has_echo(self) -> bool:
+        """An echo follows its sound, whereas a codec's noise is as like the past as the future."""
+        overlay = self._overlay
+        near, far = overlay.rate // 200 + 1, min(overlay.rate // 4, len(overlay.x) // 2)
+        likeness = cross_correlation(overlay.x, self._samples, len(overlay.x) + far, whitening=1)
+        later, earlier = (dot(part, part) for part in (likeness[near:far], likeness[-far:-near]))
+        return max(later, earlier) > (2 + overlay.rate / len(overlay.x)) * min(later, earlier)
+
+
+def step(bits: int | None) -> float:
+    return 2.0 ** (1 - bits) if bits and bits <= 24 else 0.0
+
+
+def decibels(amplitude: float) -> float:
+    return 20 * math.log10(max(abs(amplitude), 1e-7))
+
+
+def _bandwidth(overlay: Overlay) -> float | None:
+    """Return the frequency above which one side has lost what the other has, if there is one."""
+    x, y, cross = (np.abs(total[2:]).astype(np.float64) + TINY for total in overlay.totals)
+    coherence = cross**2 / (x * y)
+    for kept, other in ((x, y), (y, x)):
+        # Half the amplitude, compared with where most of the sound is.
+        passes = (cross / kept > 0.5 * cross.sum() / kept.sum()) & (coherence > 0.5)
+        edge = int(np.flatnonzero(passes).max(initial=0)) + 1
+        if not 8 < edge < len(x) - 1:
+            continue
+        level = other[:edge].sum() / kept[:edge].sum()
+        # Noise that drowns the high frequencies is not a loss of them.
+        below = slice(edge // 2, int(edge * _PASSBAND))
+        noise = np.median((kept * (1 - coherence))[below])
+        above = kept[edge:].mean()
+        lost = other[edge:].mean() < 0.5 * level * above and above > 3 * noise
+        if lost and np.median(coherence[below]) > 0.8:
+            return float(overlay.hertz[2 + edge])
+    return None

@@ -1,0 +1,51 @@
+"""FLAC's STREAMINFO block (RFC 9639, section 8.2)."""
+
+import struct
+
+from fastcrc import crc16
+
+from manilock.audio.decode.content import ByteRange
+from manilock.audio.decode.headers.header import Header
+
+_STREAMINFO = struct.Struct(">18xQ16s")
+_ID3V1_SIZE = 128
+_LAST_BLOCK, _MAX_BLOCKS = 0x80, 8
+_FIRST_BLOCK, _PADDING, _SEEK_TABLE, _COMMENTS = 0, 1, 3, 4
+_FRAME_STARTS = (b"\xff\xf8", b"\xff\xf9")
+
+
+def read(content: ByteRange) -> Header:
+    packed, md5 = _STREAMINFO.unpack(content.at(0, _STREAMINFO.size))
+    bits = (packed >> 36 & 0x1F) + 1
+    # Zero means unknown: an encoder that writes to a pipe cannot go back to fill these in.
+    frames = packed & (2**36 - 1) or None
+    md5 = md5 if any(md5) else None
+    # With no declared length to stop at, the decoder would run on into a trailing tag.
+    tag_start = max(content.size - _ID3V1_SIZE, 0)
+    must_drop_tag = frames is None and content.at(tag_start, 3) == b"TAG"
+    return Header(
+        container="FLAC",
+        codec="PCM_S8" if bits == 8 else f"PCM_{bits}",
+        frames=frames,
+        md5=md5,
+        bits=bits,
+        rate=packed >> 44,
+        audio_end=tag_start if must_drop_tag else None,
+        # libsndfile stops at the declared length, so only an MD5 would show that it is too low.
+        needs_ffmpeg=frames is not None and md5 is None,
+    )
+
+
+def is_plain_and_intact(data: bytes) -> bool:
+    """Whether the usual metadata blocks are followed by undamaged frames and nothing else."""
+    offset, expected = 4, {_FIRST_BLOCK}
+    for _ in range(_MAX_BLOCKS):
+        block = data[offset : offset + 4]
+        if len(block) < 4 or block[0] & ~_LAST_BLOCK not in expected:
+            return False
+        offset += 4 + int.from_bytes(block[1:])
+        expected = {_PADDING, _SEEK_TABLE, _COMMENTS}
+        if block[0] & _LAST_BLOCK:
+            # Each frame ends in its own CRC, which brings the CRC of a run of them back to zero.
+            return data.startswith(_FRAME_STARTS, offset) and not crc16.umts(data[offset:])
+    return False

@@ -1,0 +1,119 @@
+"""What a manifest records of an audio file: its format, length, levels and hashes."""
+
+import math
+from typing import BinaryIO
+
+import msgspec
+import numpy as np
+
+from manilock.audio.decode import decode_blocks
+from manilock.audio.decode.stream import RawBlock, to_float
+from manilock.audio.samples_hash import SamplesHash
+from manilock.audio.sketch.compute import Mono, Sketcher, mix_to_mono
+
+# 8-bit audio ends at 127/128.
+_FULL_SCALE = 0.99
+_SILENCE = 10 ** (-30 / 20)
+_MAX_KEPT = 2**22
+
+
+class Levels:
+    def __init__(self, rate: int, channels: int) -> None:
+        self.peak, self.clipped = 0.0, 0
+        self._rate, self._channels, self._samples = rate, channels, 0
+        self._last_frame: Mono = np.zeros((1, channels), np.float32)
+        #: The place, peak and samples of each block that may yet hold the first sound.
+        self._louder: list[tuple[int, float, Mono]] = []
+
+    def update(self, block: Mono) -> None:
+        peak = max(float(block.max()), -float(block.min()))
+        if not math.isfinite(peak):
+            block = np.where(np.isfinite(block), block, np.float32(0))
+            peak = float(np.abs(block).max())
+        if peak >= _FULL_SCALE:
+            repeats = block == np.concatenate([self._last_frame, block[:-1]])
+            self.clipped += int(np.count_nonzero(repeats & (np.abs(block) >= _FULL_SCALE)))
+        if peak > self.peak:
+            self.peak = peak
+            self._louder = [kept for kept in self._louder if kept[1] >= peak * _SILENCE]
+            # In a very long crescendo a later block stands in for those before it.
+            if sum(kept[2].size for kept in self._louder) > _MAX_KEPT:
+                self._louder.pop()
+            self._louder.append((self._samples, peak, block))
+        self._last_frame, self._samples = block[-1:], self._samples + block.size
+
+    def leading_silence_ms(self) -> int:
+        """Return the time before the first sample within 30 dB of the peak."""
+        samples = self._samples
+        if self._louder:
+            start, _, block = self._louder[0]
+            samples = start + int((np.abs(block) >= self.peak * _SILENCE).argmax())
+        return samples // self._channels * 1000 // self._rate
+
+
+# Once it has freed a block this large, glibc keeps freed memory for reuse. Otherwise it hands each
+# clip's arrays back to the system, and the page faults add up to half to the time.
+np.empty(2**23, np.uint8)
+
+
+class AudioInfo(msgspec.Struct, frozen=True, gc=False):
+    """One manifest column a field. Either `samples_hash` or `decode_error` is set, never both."""
+
+    rate: int | None = None
+    channels: int | None = None
+    frames: int | None = None
+    declared_frames: int | None = None
+    encoding: str | None = None
+    samples_hash: str | None = None
+    decoder: str | None = None
+    decode_error: str | None = None
+    sketch: bytes | None = None
+    peak: float | None = None
+    clipped: int | None = None
+    leading_silence_ms: int | None = None
+
+
+class _Measures:
+    """Everything that one pass over the samples gives."""
+
+    def __init__(self, rate: int, channels: int) -> None:
+        self.hash, self.sketcher = SamplesHash(rate, channels), Sketcher(rate)
+        self.levels = Levels(rate, channels)
+
+    def update(self, block: RawBlock) -> None:
+        self.hash.update(block)
+        single = to_float(block, np.float32)
+        self.levels.update(single)
+        self.sketcher.update(mix_to_mono(single))
+
+
+# A float file may hold any number, or none.
+@np.errstate(all="ignore")
+def read_audio_info(content: bytes | BinaryIO) -> AudioInfo:
+    """Decode `content` and describe it.
+
+    Bad content gives a `decode_error`. Only a stream that fails to read raises, with its own error.
+    """
+    decoded = decode_blocks(content, _Measures)
+    if decoded.format is None or decoded.consumer is None:
+        return AudioInfo(declared_frames=decoded.declared_frames, decode_error=decoded.error)
+    facts = AudioInfo(
+        rate=decoded.format.rate,
+        channels=decoded.format.channels,
+        frames=decoded.frames,
+        declared_frames=decoded.declared_frames,
+        encoding=decoded.format.encoding,
+        decoder=decoded.format.decoder,
+        decode_error=decoded.error,
+    )
+    if decoded.error:
+        return facts
+    levels = decoded.consumer.levels
+    return msgspec.structs.replace(
+        facts,
+        samples_hash=decoded.consumer.hash.value(),
+        sketch=decoded.consumer.sketcher.value(),
+        peak=levels.peak,
+        clipped=levels.clipped,
+        leading_silence_ms=levels.leading_silence_ms(),
+    )

@@ -1,0 +1,72 @@
+"""The sketch's format. Manifests keep it for good, so any change to it needs a new scheme name.
+
+A sketch lists a waveform's most prominent crests. Processing leaves them where they were, to a
+fraction of a cycle. A vocoder keeps the spectrum but makes up the phase, and so moves them.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+SCHEME = b"crests-1:"
+CRESTS = 32
+TICKS_A_SECOND = 32_000
+#: A time has 24 bits, so a sketch covers a clip's first 524 seconds.
+MAX_TICKS = 2**24
+LEVEL_STEP_DB = 0.2
+TONE_STEP_HZ = 12
+
+_TOP_STEP_DB = 0.01
+_RECORD = np.dtype(
+    [
+        ("scheme", f"S{len(SCHEME)}"),
+        ("top", "<i2"),
+        ("time_and_level", "<u4", CRESTS),
+        ("tone_and_sign", "u1", CRESTS),
+    ]
+)
+#: The bytes in a sketch that holds crests.
+SIZE = _RECORD.itemsize
+
+
+class Crests(NamedTuple):
+    """The last axis runs over a clip's crests, the most prominent first."""
+
+    ticks: NDArray[np.int32]
+    level_db: NDArray[np.float32]
+    #: The frequency of the crest's cycle in steps, or 0 in a place that holds no crest.
+    tone: NDArray[np.int32]
+    negative: NDArray[np.bool_]
+
+
+def pack(
+    seconds: NDArray[np.float64], height: NDArray[np.float64], hertz: NDArray[np.float64]
+) -> bytes:
+    level = 20 * np.log10(np.abs(height))
+    top = level.max()
+    below = np.minimum(np.rint((top - level) / LEVEL_STEP_DB), 255)
+    tone = np.minimum(np.maximum(np.rint(hertz / TONE_STEP_HZ), 1), 127)
+    first: bytes = (np.rint(seconds * TICKS_A_SECOND) * 256 + below).astype("<u4").tobytes()
+    second: bytes = (tone * 2 + (height < 0)).astype("u1").tobytes()
+    head = round(float(top) / _TOP_STEP_DB).to_bytes(2, "little", signed=True)
+    return SCHEME + head + first.ljust(4 * CRESTS, b"\0") + second.ljust(CRESTS, b"\0")
+
+
+def is_usable(sketch: bytes | None) -> bool:
+    """False for none, for another scheme's, and for that of a clip too short or too quiet."""
+    return sketch is not None and len(sketch) == SIZE and sketch.startswith(SCHEME)
+
+
+def unpack(sketches: Sequence[bytes]) -> Crests:
+    """Return one row for each sketch, all of which must be usable."""
+    records = np.frombuffer(b"".join(sketches), _RECORD)
+    first, second = records["time_and_level"], records["tone_and_sign"]
+    level = records["top"][:, None] * _TOP_STEP_DB - (first & 255) * LEVEL_STEP_DB
+    return Crests(
+        (first >> 8).astype(np.int32),
+        level.astype(np.float32),
+        (second >> 1).astype(np.int32),
+        (second & 1).astype(np.bool_),
+    )

@@ -1,1 +1,0 @@
-"""Computing a transform's steps, and probing the libraries that do so."""

@@ -1,0 +1,305 @@
+"""The commands that score, record and publish results."""
+
+import sys
+from contextlib import ExitStack
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+import manilock as api
+from manilock.cli import common as running
+from manilock.cli.common import (
+    FILE,
+    F,
+    call_with_progress,
+    columns_option,
+    common_options,
+    examples,
+    pin_names,
+    print_result,
+    with_executor,
+    worker_options,
+)
+from manilock.cli.completion import pins_or_paths
+
+_READING = (
+    click.option(
+        "--rule",
+        type=click.Choice(["asvspoof", "interpolated"]),
+        default="asvspoof",
+        show_default=True,
+        help="The EER rule: that of ASVspoof and Speech DF Arena, or an interpolated ROC.",
+    ),
+    click.option(
+        "--higher",
+        type=click.Choice(["bonafide", "spoof"]),
+        default="bonafide",
+        show_default=True,
+        help="The class that a higher score stands for.",
+    ),
+    click.option("--bonafide", metavar="VALUE", help="Which of two bare labels means bona fide."),
+    click.option("--column", metavar="NAME", help="The scores' column, or its number from 1."),
+    columns_option,
+    click.option(
+        "--bootstrap",
+        metavar="N",
+        default=1000,
+        show_default=True,
+        help="Draws for the 95% intervals; 0 for none.",
+    ),
+    click.option("--seed", metavar="N", default=0, show_default=True, help="Seeds the draws."),
+)
+
+
+def scoring_options(command: F) -> F:
+    """Add the options of every command that reads a score file."""
+    for option in reversed(_READING):
+        command = option(command)
+    return command
+
+
+@click.command(
+    epilog=examples(
+        "score dfadd scores.txt",
+        "score dfadd scores.txt --by attack",
+        "score dfadd seed1.txt seed2.txt seed3.txt",
+        "score labels.csv scores.csv --bonafide 0 --higher spoof",
+    )
+)
+@click.argument("name", shell_complete=pins_or_paths)
+@click.argument("scores", metavar="SCORES...", nargs=-1, type=FILE)
+@click.option(
+    "--by",
+    metavar="FIELD",
+    multiple=True,
+    help="Also by attack, speaker, condition, media or another field.",
+)
+@click.option("--split", metavar="NAME", multiple=True, help="Only the clips of this split.")
+@click.option("--where", metavar="FIELD=V", multiple=True, help="Only these clips; also FIELD!=V.")
+@click.option(
+    "--threshold",
+    type=float,
+    help="The detector's default threshold. [default: 0.5 for probabilities, or else 0]",
+)
+@click.option(
+    "--tuned-threshold",
+    type=float,
+    help="A threshold tuned on other data. [default: tuned on these scores]",
+)
+@scoring_options
+@click.option(
+    "--resample",
+    type=click.Choice(["clip", "speaker"]),
+    default="clip",
+    show_default=True,
+    help="What the intervals draw.",
+)
+@common_options
+def score(name: str, scores: tuple[str, ...], as_json: bool, **options: Any) -> int:
+    """Compute the EER and other metrics of a score file.
+
+    NAME is a pin, a manifest or a protocol file. Rows are joined to its clips by id. Several
+    files are runs with different seeds. Exits 1 if a clip has no score.
+    """
+    from manilock.commands.score.view import format_score
+
+    if not scores:
+        raise click.UsageError(
+            "Give a pin or a protocol and then the scores, as in: manilock score dfadd scores.txt"
+        )
+    result = api.score(name, *scores, **options)
+    return print_result(result, as_json, format_score, not result.unscored)
+
+
+class _Wrapper(click.Command):
+    """Everything after the first `--` is another command's, whatever it looks like."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        ctx.params["command"] = args[end + 1 :]
+        return super().parse_args(ctx, args[:end])
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "-- COMMAND..."]
+
+
+def _settings(context: click.Context, option: click.Parameter, given: list[str]) -> dict[str, str]:
+    for text in given:
+        if "=" not in text[1:]:
+            raise click.BadParameter(f"'{text}' is not of the form NAME=VALUE.")
+    return dict(text.split("=", 1) for text in given)
+
+
+@click.command(
+    cls=_Wrapper,
+    epilog=examples(
+        "run dfadd --output scores.txt -- python eval.py --database_path {data:dfadd}",
+        "run --quick --input AASIST.pth --detector AASIST --seed 1 -- sh eval.sh {data:dfadd}",
+    ),
+)
+@click.argument("names", nargs=-1, shell_complete=pin_names)
+@click.option("--quick", is_flag=True, help="Skip files unchanged since they were last read.")
+@click.option("--input", multiple=True, type=click.Path(), help="Hash first, as for a checkpoint.")
+@click.option("--output", multiple=True, type=click.Path(), help="Hash when the command ends.")
+@click.option("--detector", metavar="NAME", help="The system under test.")
+@click.option("--detector-version", metavar="TEXT", help="Its version.")
+@click.option("--threshold", type=float, help="Its decision threshold, fixed before the run.")
+@click.option("--seed", type=int, help="The seed that the command uses.")
+@click.option(
+    "--setting",
+    "settings",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_settings,
+    help="Anything else to record.",
+)
+@click.option("--cost", metavar="TEXT", help="What the run costs, such as '2 GPU hours'.")
+@click.option(
+    "--own-transform", is_flag=True, help="State that the command applies the pins' transforms."
+)
+@worker_options
+@common_options
+def run(names: tuple[str, ...], command: list[str], as_json: bool, **options: Any) -> int:
+    """Verify the data, run a command on it, and record the run.
+
+    {data:NAME} in the command, and MANILOCK_DATA_<NAME>, give it the verified location.
+    {audio:NAME} gives it a folder of the clips after the pin's transform. The exit
+    status is the command's; or 1 if the data is not as pinned, before or after. With --json, the
+    command's standard output goes to standard error.
+    """
+    import psutil
+
+    from manilock.cli.progress import progress_bar
+    from manilock.commands.run.api import Run
+    from manilock.commands.run.view import format_run_result
+    from manilock.commands.verify.view import format_verify
+    from manilock.results.pins import VerifyResult
+
+    if not command:
+        raise click.UsageError("Give the command after --, as in: manilock run -- python eval.py")
+    with with_executor(options) as ready, ExitStack() as bars:
+        bar = bars.enter_context(progress_bar())
+
+        def starting(check: VerifyResult) -> None:
+            nonlocal bar
+            bars.close()  # The terminal is the command's from here on.
+            bar = None
+            click.echo("\n".join(format_verify(check)), err=True)
+
+        def progress(stage: str, done: int, total: int) -> None:
+            if bar:
+                bar(stage, done, total)
+
+        # As this process got it: manilock's own limit on threads is not for the command.
+        environment = psutil.Process().environ()
+        prepared: Run = api.run(*names, **ready, progress=progress)
+        result = prepared.execute(
+            command, environment, sys.stderr.fileno() if as_json else None, starting
+        )
+    if as_json:
+        print_result(result, as_json, format_run_result)
+    else:
+        click.echo("\n".join(format_run_result(result)), err=True)
+    return result.exit_status
+
+
+@click.command(
+    epilog=examples(
+        "claim --run last --higher spoof",
+        "claim dfadd --system AASIST --scores scores.txt",
+        "claim dfadd --system AASIST --value 41.86 --unpinned --source 'arXiv 2509.02859'",
+        "claim --supersede CLAIM --run last --reason 'Scored with the wrong sign'",
+        "claim --withdraw CLAIM --reason 'The test speakers were in train'",
+    )
+)
+@click.argument("name", required=False, shell_complete=pin_names)
+@click.option("--system", metavar="NAME", help="The detector that the result is of.")
+@click.option("--value", metavar="NUMBER", help="The result, with the digits that were printed.")
+@click.option(
+    "--metric",
+    metavar="NAME",
+    default="eer",
+    help="What the value measures. [default: eer, in percent]",
+)
+@click.option("--n", type=int, help="How many runs the value is the mean of.")
+@click.option("--sd", metavar="NUMBER", help="Their sample standard deviation.")
+@click.option("--source", metavar="TEXT", help="Who says so: a paper and table, or an address.")
+@click.option(
+    "--split", metavar="NAME", multiple=True, help="The result's split. [default: the pin's]"
+)
+@click.option("--unpinned", is_flag=True, help="It was not measured on the pin of this name.")
+@click.option("--rendition", metavar="TEXT", help="What is known of data that nobody pinned.")
+@click.option("--scores", multiple=True, type=FILE, help="Compute it from this; one for each seed.")
+@click.option("--run", metavar="RUN", multiple=True, help="Compute it from this run's output.")
+@click.option("--protocol", type=FILE, help="Labels for the scores, where there is no pin.")
+@click.option("--where", metavar="FIELD=V", multiple=True, help="Score only these clips.")
+@scoring_options
+@click.option("--supersede", metavar="CLAIM", help="The claim that this one corrects.")
+@click.option("--withdraw", metavar="CLAIM", help="Take a claim back. It stays in the history.")
+@click.option("--reason", metavar="TEXT", help="Why it is superseded or withdrawn.")
+@common_options
+def claim(as_json: bool, **options: Any) -> int:
+    """Record a result with its evidence.
+
+    NAME is a pin, or a corpus that is not pinned. A value alone is `reported`. With a score file it
+    is `recomputed`, and `reproduced` if a verified run on this version of the pin wrote that file.
+    """
+    from manilock.commands.claim.view import format_claim_result
+
+    source = click.get_current_context().get_parameter_source
+    given = {k: v for k, v in options.items() if source(k) != ParameterSource.DEFAULT}
+    result = api.claim(**given | {"project": options["project"]})
+    return print_result(result, as_json, format_claim_result)
+
+
+@click.command(epilog=examples("conflicts", "conflicts dfadd"))
+@click.argument("corpus", required=False, shell_complete=pin_names)
+@common_options
+def conflicts(as_json: bool, **options: Any) -> int:
+    """List published and recorded results that disagree.
+
+    Says for each pair whether the renditions are the same, and what would settle it. Exits 1 if it
+    lists any.
+    """
+    from manilock.commands.claim.view import format_conflicts
+
+    result = api.conflicts(**options)
+    return print_result(result, as_json, format_conflicts, result.ok)
+
+
+@click.command(epilog=examples("check"))
+@common_options
+def check(as_json: bool, **options: Any) -> int:
+    """Check the lock against its manifests and records, with no data."""
+    from manilock.commands.run.view import format_check
+
+    result = api.check(**options)
+    return print_result(result, as_json, format_check, result.ok)
+
+
+@click.command(
+    epilog=examples("report", "report dfadd -o results.html", "report --format latex > results.tex")
+)
+@click.argument("names", nargs=-1, shell_complete=pin_names)
+@click.option(
+    "--format",
+    type=click.Choice(["markdown", "latex", "html"]),
+    help="What to write. [default: by the output's name, or markdown]",
+)
+@click.option("--output", "-o", type=FILE, help="Write to this .md, .tex or .html file.")
+@click.option("--policy", type=FILE, help="The gates' policy. [default: manilock.policy.toml]")
+@click.option("--recipe", multiple=True, metavar="FILE", help="Your own recipe, as for `audit`.")
+@running.force_option
+@worker_options
+@common_options
+def report(names: tuple[str, ...], as_json: bool, **options: Any) -> int:
+    """Write the results table, with its evidence and corrections.
+
+    Every figure is computed again from the recorded runs. While a gate of `audit --publish` fails,
+    the report says what is missing and gives no ranking, and the exit status is 1.
+    """
+    from manilock.commands.gates.view import format_report
+
+    result = call_with_progress(api.report, *names, **options)
+    return print_result(result, as_json, format_report, result.ok)

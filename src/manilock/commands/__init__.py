@@ -1,0 +1,1 @@
+"""One folder for each command, with its verb in `api.py`, its logic and its view."""

@@ -1,0 +1,111 @@
+"""Opening what is to be audited: pins, manifests and protocol files."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from manilock.commands.audit.pool import AuditInput
+from manilock.commands.shared.arguments import read_table_file
+from manilock.commands.shared.rendition import OpenRendition, is_table, open_stored
+from manilock.commands.shared.rights import clip_rights
+from manilock.commands.shared.split_detection import detect_pin_splits, detect_protocol_splits
+from manilock.errors import UsageError
+from manilock.model.manifest import Manifest
+from manilock.model.paths import without_media_extension
+from manilock.model.recipe import Recipe
+from manilock.model.rules import FIELDS, ProtocolRule, Rules
+from manilock.model.splits import split_use
+from manilock.project.project import Project
+from manilock.project.recipes import built_in_recipes, pin_recipe
+from manilock.scan.catalogue import PathParser
+from manilock.scan.manifest_from_table import manifest_from_table
+
+
+def open_audit_inputs(
+    names: Sequence[str], recipes: Sequence[Recipe], project: Project, columns: Sequence[str] = ()
+) -> list[tuple[AuditInput, OpenRendition]]:
+    """With no names, open every pin that has clips: a checkpoint has none."""
+    names = names or [name for name, pin in project.pins().items() if pin.counts.clips]
+    if not names:
+        raise UsageError("No pin has any clips to audit. Pin a corpus, or name a protocol file.")
+    file_names = [os.path.basename(name) for name in names]
+    opened = []
+    for name, file_name in zip(names, file_names, strict=True):
+        if side := open_stored(name, project):
+            opened.append((_stored(side, recipes), side))
+        elif is_table(name):
+            shown = file_name if file_names.count(file_name) == 1 else name
+            subject = _listed(name, shown, recipes, columns, alone=len(names) == 1)
+            opened.append((subject, OpenRendition(name=shown, manifest=subject.manifest)))
+        else:
+            raise UsageError(
+                f"'{name}' is neither a pin nor a protocol file. `manilock show` lists the pins; "
+                "pin a folder first, with `manilock pin NAME PATH`."
+            )
+        if not len(opened[-1][0].manifest.clips):
+            raise UsageError(f"{name} has no clips to audit. Leave it out.")
+    if columns and not any(subject.rights is None for subject, _ in opened):
+        raise UsageError("--columns says how to read a protocol file. Name one, or leave it out.")
+    return opened
+
+
+def omitted_training_pins(audited: Sequence[str], project: Project) -> tuple[str, ...]:
+    """Return the project's pins that hold training data and are not among those audited."""
+    return tuple(
+        name
+        for name, pin in project.lock().pins.items()
+        if name not in audited
+        and pin.counts.clips
+        and "train"
+        in map(split_use, detect_pin_splits(name, pin, project.manifest(pin)).unique().to_pylist())
+    )
+
+
+def _stored(side: OpenRendition, recipes: Sequence[Recipe]) -> AuditInput:
+    pin, manifest = side.pin, side.manifest
+    name = side.name.rpartition(":")[2].partition("~")[0] if pin else side.name
+    corpus = (pin.recipe or name.partition("@")[0]) if pin else name
+    recipe = next((given for given in recipes if given.has_name(corpus)), None)
+    recipe = recipe or (pin_recipe(pin) if pin else None)
+    rights, splits = clip_rights(pin, manifest, recipe), detect_pin_splits(name, pin, manifest)
+    selected = bool(pin and (pin.selection or pin.options.include or pin.options.exclude))
+    return AuditInput(side.name, corpus, manifest, recipe, rights, splits, selected)
+
+
+def _listed(
+    file: str, shown: str, recipes: Sequence[Recipe], header: Sequence[str], alone: bool
+) -> AuditInput:
+    """A published list is known by its hash. Any other is read by the recipe given, if one is."""
+    data = read_table_file(file)
+    recipe, published = _published(hashlib.sha256(data).hexdigest(), recipes)
+    recipe = recipe or (recipes[0] if len(recipes) == 1 else None)
+    rules = recipe.rules if recipe else Rules()
+    table = manifest_from_table(data, file, rules, None, header).clips
+
+    paths = table["path"].to_pylist()
+    named = list(map(PathParser(rules.patterns), paths)) if rules.patterns else [{}] * len(paths)
+    # Ids keep their folders, or train/1.wav and test/1.wav would pass for one clip.
+    ids = [
+        found.get("id") or without_media_extension(path)
+        for found, path in zip(named, paths, strict=True)
+    ]
+    columns = dict(zip(table.column_names, table.columns, strict=True), id=pa.array(ids))
+    fixed = published.set if published else {}
+    for field in FIELDS if recipe else ():
+        values = [fixed.get(field) or found.get(field) for found in named]
+        columns[field] = pc.coalesce(table[field], pa.array(values, pa.string()))
+    manifest = Manifest(pa.table(columns))
+    splits = detect_protocol_splits(os.path.basename(file), shown, manifest, alone)
+    # Lists that are audited together are taken for lists of one corpus.
+    return AuditInput(shown, recipe.name if recipe else "", manifest, recipe, None, splits)
+
+
+def _published(sha256: str, recipes: Sequence[Recipe]) -> tuple[Recipe | None, ProtocolRule | None]:
+    for recipe in (*recipes, *built_in_recipes()):
+        for protocol in recipe.rules.protocols:
+            if protocol.sha256 == sha256:
+                return recipe, protocol
+    return None, None

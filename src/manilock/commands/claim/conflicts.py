@@ -1,0 +1,179 @@
+"""Results that disagree. None is ever averaged with another, and no cause is inferred."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
+from itertools import combinations, permutations
+from operator import attrgetter
+
+from msgspec.structs import asdict, replace
+
+from manilock.model.base import canonical_json
+from manilock.model.lock import Pin, short_hash
+from manilock.model.recipe import Recipe
+from manilock.model.records import LOCAL_PREFIX, UNPINNED, ClaimRecord, Withdrawal
+from manilock.results.diff import Side
+from manilock.results.records import Agreement, Conflict, ConflictGroup, ListedClaim
+from manilock.text import manilock_command
+
+
+def published_claims(recipe: Recipe) -> Iterator[ListedClaim]:
+    for claim in recipe.claims:
+        # Rewording a lead in a later release must not bring back a claim that was withdrawn.
+        key = (recipe.name, claim.split, claim.system, claim.metric, claim.value, claim.source)
+        fields = asdict(claim)
+        fields["sd"] = claim.sd or None
+        yield ListedClaim(
+            **fields,
+            id=f"published-{hashlib.sha256(canonical_json(key)).hexdigest()[:12]}",
+            corpus=recipe.name,
+            version=UNPINNED,
+            date=None,
+            status="standing",
+        )
+
+
+def claim_history(
+    recipes: Iterable[Recipe], records: Sequence[ClaimRecord | Withdrawal]
+) -> dict[str, ListedClaim]:
+    """Return every claim by its id, with what the later records made of it."""
+    claims = {claim.id: claim for recipe in recipes for claim in published_claims(recipe)}
+    for record in records:
+        if isinstance(record, ClaimRecord):
+            claims[record.id] = ListedClaim(
+                **asdict(record.claim),
+                id=record.id,
+                date=record.date,
+                status="standing",
+                supersedes=record.supersedes,
+            )
+    for record in records:
+        if ended := claims.get(ended_claim(record)):
+            status = "withdrawn" if isinstance(record, Withdrawal) else "superseded"
+            claims[ended.id] = replace(
+                ended, status=status, ended_by=record.id, reason=record.reason
+            )
+    return claims
+
+
+def ended_claim(record: ClaimRecord | Withdrawal) -> str:
+    return record.withdraws if isinstance(record, Withdrawal) else record.supersedes
+
+
+def disagree(a: str, b: str) -> bool:
+    """Allow one unit of the coarser figure's last digit: some tables round, and some truncate."""
+    digits = min(len(figure.partition(".")[2]) for figure in (a, b))
+    return abs(Decimal(a) - Decimal(b)) > Decimal(1).scaleb(-digits)
+
+
+def normalize_name(name: str) -> str:
+    """Drop letter case and separators. `+` and the like stay, as AASIST+ is another system."""
+    return "".join(letter for letter in name.casefold() if letter not in " -_.")
+
+
+def find_conflicts(claims: Iterable[ListedClaim], pins: Mapping[str, Pin]) -> list[ConflictGroup]:
+    """Group the standing claims by corpus, split, system and metric; keep those that disagree."""
+    groups = []
+    for group in _comparable(claims, lambda claim: normalize_name(claim.corpus)):
+        first, group = group[0], sorted(group, key=lambda claim: Decimal(claim.value))
+        pairs = [(a, b) for a, b in combinations(group, 2) if disagree(a.value, b.value)]
+        if pairs:
+            groups.append(
+                ConflictGroup(
+                    corpus=first.corpus,
+                    split=max(claim.split for claim in group),
+                    system=first.system,
+                    metric=first.metric,
+                    claims=tuple(group),
+                    pairs=tuple(_conflict(a, b, pins) for a, b in pairs),
+                )
+            )
+    return groups
+
+
+def conflicts_across(
+    a: Side, b: Side, claims: Iterable[ListedClaim], pins: Mapping[str, Pin]
+) -> Iterator[Conflict]:
+    """Set claims on one side against those on the other, whatever their corpora are called."""
+    # Sides that hold the same clips, as under two transforms, differ only in their versions.
+    key = attrgetter("version" if a.digest == b.digest else "digest")
+    on_either = (claim for claim in claims if key(claim) in (key(a), key(b)))
+    for group in _comparable(on_either, lambda claim: ""):
+        for x, y in permutations(group, 2):
+            if (key(x), key(y)) == (key(a), key(b)) and disagree(x.value, y.value):
+                yield _conflict(x, y, pins)
+
+
+def _comparable(
+    claims: Iterable[ListedClaim], corpus: Callable[[ListedClaim], str]
+) -> Iterator[list[ListedClaim]]:
+    for alike in _grouped(
+        claims, lambda c: (corpus(c), normalize_name(c.system), normalize_name(c.metric))
+    ):
+        # A claim that names no split is taken to mean the only whole one that the others name.
+        splits = {claim.split.casefold() for claim in alike if "where " not in claim.split} - {""}
+        usual = min(splits) if len(splits) == 1 else ""
+        yield from _grouped(alike, lambda c, usual=usual: (c.split.casefold() or usual,))
+
+
+def _grouped(
+    claims: Iterable[ListedClaim], key: Callable[..., tuple[str, ...]]
+) -> list[list[ListedClaim]]:
+    groups: dict[tuple[str, ...], list[ListedClaim]] = {}
+    for claim in claims:
+        if claim.status == "standing":
+            groups.setdefault(key(claim), []).append(claim)
+    return [groups[name] for name in sorted(groups)]
+
+
+def _conflict(a: ListedClaim, b: ListedClaim, pins: Mapping[str, Pin]) -> Conflict:
+    renditions: Agreement
+    if a.digest and a.digest == b.digest:
+        renditions = "same"
+        finding = "Both name the same clips and labels, so look at the transform, model or scoring."
+        if len(a.runs) == len(b.runs) == 1 and a.runs != b.runs:
+            words = ["diff", *a.runs, *b.runs]
+        elif a.scores and b.scores:
+            words = _scored_diff(a, b, pins)
+        else:
+            words = ["run", str(a.pin), "--output", "SCORES", "--", "COMMAND"]
+    else:
+        pinned = [claim for claim in (a, b) if claim.digest]
+        renditions = "different" if len(pinned) == 2 else "unknown"
+        finding = (
+            "The renditions were not pinned, so it is unknown whether they are the same.",
+            "One rendition was not pinned, so it is unknown whether they are the same.",
+            "The renditions are different, which may or may not account for the gap.",
+        )[len(pinned)]
+        words = _scored_diff(a, b, pins)
+    return Conflict(
+        a=a,
+        b=b,
+        gap=float(Decimal(b.value) - Decimal(a.value)),
+        renditions=renditions,
+        finding=finding,
+        settle=manilock_command(*words),
+    )
+
+
+def _scored_diff(a: ListedClaim, b: ListedClaim, pins: Mapping[str, Pin]) -> list[str]:
+    if b.scores and not a.scores:
+        a, b = b, a
+    sides = [_side(a, "COPY_A", pins), _side(b, "COPY_B", pins)]
+    if a.scores and not b.scores and normalize_name(b.metric) == "eer":
+        return ["diff", *sides, "--scores", _scores(a, "SCORES_A"), "--claimed", b.value]
+    return ["diff", *sides, "--scores", _scores(a, "SCORES_A"), "--scores", _scores(b, "SCORES_B")]
+
+
+def _side(claim: ListedClaim, otherwise: str, pins: Mapping[str, Pin]) -> str:
+    pin = pins.get(claim.pin or "")
+    if not pin or claim.version not in (edition.version for edition in pin.versions):
+        return otherwise
+    return str(claim.pin) + (
+        "" if pin.version == claim.version else f"~{short_hash(claim.version)}"
+    )
+
+
+def _scores(claim: ListedClaim, otherwise: str) -> str:
+    at_hand = claim.scores and not claim.scores[0].path.startswith(LOCAL_PREFIX)
+    return claim.scores[0].path if at_hand else otherwise

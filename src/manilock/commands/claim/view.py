@@ -1,0 +1,126 @@
+"""Terminal views of claims, and of the conflicts between them."""
+
+from collections.abc import Iterator, Sequence
+
+from click import style
+
+from manilock.commands.run.view import MAX_LISTED, TRANSFORM_USES, describe_file
+from manilock.commands.shared.terminal import format_notes, format_table, heading, more_line
+from manilock.model.lock import short_hash
+from manilock.reports.claim_lines import claim_figure, describe_conflicts, metric_name
+from manilock.results.records import ClaimResult, Conflict, ConflictGroup, Conflicts, ListedClaim
+from manilock.text import escape_controls, pluralize, truncated_list
+
+
+def format_claim_result(result: ClaimResult) -> Iterator[str]:
+    claim = result.claim
+    word = "Withdrawn" if claim.status == "withdrawn" else "Claimed"
+    yield heading(word, f"{_subject(claim)} {claim_figure(claim)}", "green")
+    yield from format_table([*_details(claim), ("record", result.file)])
+    others = [pair.b if pair.a.id == claim.id else pair.a for pair in result.conflicts]
+    values = truncated_list([f"{other.value} ({other.evidence})" for other in others], 5)
+    warning = f"It disagrees with {values}. See `manilock conflicts {claim.corpus}`."
+    yield from format_notes(result.notes, [warning] if others else [])
+
+
+def format_claim(claim: ListedClaim) -> Iterator[str]:
+    yield heading(claim.id, f"{_subject(claim)} {claim_figure(claim)}", "cyan")
+    yield from format_table(
+        [*_details(claim), ("made", f"{claim.date:%Y-%m-%d}" if claim.date else "")]
+    )
+
+
+def format_claim_list(claims: Sequence[ListedClaim]) -> Iterator[str]:
+    if claims:
+        yield heading("Claims", "(newest first; compare them with `manilock conflicts`)", "cyan")
+        yield from format_table(
+            (
+                c.id,
+                f"{_subject(c)} {claim_figure(c)}",
+                c.evidence if c.status == "standing" else c.status,
+            )
+            for c in claims[:MAX_LISTED]
+        )
+        yield from more_line(len(claims), MAX_LISTED)
+
+
+def format_conflicts(result: Conflicts) -> Iterator[str]:
+    for group in result.conflicts:
+        yield from _group(group)
+        yield ""
+    among = f"among {pluralize(result.claims, 'standing claim')}"
+    if result.ok:
+        yield heading("No conflicts", among, "green")
+        return
+    yield (
+        f"{pluralize(len(result.conflicts), 'conflict')} {among}. These records establish no cause."
+    )
+    yield "In a command, a word in capitals stands for something that has to be obtained."
+
+
+def format_conflict_notes(pairs: Sequence[Conflict]) -> Iterator[str]:
+    for line in describe_conflicts(pairs):
+        word, _, rest = line.partition(" ")
+        yield heading(word, rest, "yellow") if word else line
+
+
+def _group(group: ConflictGroup) -> Iterator[str]:
+    where = f"{group.corpus} {group.split}".strip()
+    values = truncated_list(list(dict.fromkeys(claim.value for claim in group.claims)), MAX_LISTED)
+    yield heading(
+        "Conflict:", f"{group.system} on {where}, {metric_name(group)} {values}", "yellow"
+    )
+    rows: list[tuple[str, ...]] = []
+    for claim in group.claims[:MAX_LISTED]:
+        rows += [(claim_figure(claim), claim.evidence, claim.source or claim.id)]
+        rows += [("", "", _data(claim)), ("", "", claim.id if claim.source else "")]
+    yield from format_table(rows)
+    yield from more_line(len(group.claims), MAX_LISTED)
+    # Pairs of which the same is to be said share their lines.
+    alike: dict[tuple[str, str], dict[str, list[str]]] = {}
+    for pair in group.pairs:
+        against = alike.setdefault((pair.finding, pair.settle), {})
+        against.setdefault(pair.a.value, []).append(pair.b.value)
+    for (finding, settle), against in list(alike.items())[:MAX_LISTED]:
+        pairs = [f"{a} against {_joined(others)}" for a, others in against.items()]
+        yield "  " + style("; ".join(pairs[:4]) + ("; ..." if pairs[4:] else ""), bold=True)
+        yield f"    {finding}"
+        yield f"    To settle it: {escape_controls(settle)}"
+    if len(alike) > MAX_LISTED:
+        yield "  and more pairs, which --json lists"
+    for lead, value in {claim.lead: claim.value for claim in group.claims if claim.lead}.items():
+        yield f"  Unconfirmed lead on {value}: {escape_controls(lead)}"
+
+
+def _joined(values: list[str]) -> str:
+    *others, last = dict.fromkeys(values)
+    return f"{truncated_list(others, 5)} and {last}" if others else last
+
+
+def _details(claim: ListedClaim) -> Iterator[tuple[str, str]]:
+    yield "evidence", claim.evidence
+    yield "source", claim.source
+    yield "data", _data(claim)
+    yield "transform", TRANSFORM_USES[claim.transform_use] if claim.transform_use else ""
+    yield from (("scores", describe_file(file)) for file in claim.scores)
+    yield "protocol", describe_file(claim.protocol) if claim.protocol else ""
+    if how := claim.scoring:
+        yield "scoring", f"rule {how.rule}; a higher score means {how.higher}"
+    if span := claim.interval:
+        yield "interval", f"{span.low:.2f} to {span.high:.2f} ({span.level}%, by {span.resample})"
+    if claim.trials is not None:
+        yield "trials", f"{claim.trials:,}, of which {claim.unscored or 0:,} unscored"
+    yield from (("run", run) for run in claim.runs)
+    yield "lead", claim.lead and f"unconfirmed: {claim.lead}"
+    yield "supersedes", claim.supersedes
+    yield claim.status, claim.ended_by and f"by {claim.ended_by}: {claim.reason}"
+
+
+def _subject(claim: ListedClaim) -> str:
+    return f"{claim.system} on {f'{claim.corpus} {claim.split}'.strip()}: {metric_name(claim)}"
+
+
+def _data(claim: ListedClaim) -> str:
+    if claim.pin:
+        return f"{claim.pin} at version {short_hash(claim.version)}"
+    return claim.version + (f": {claim.rendition}" if claim.rendition else "")

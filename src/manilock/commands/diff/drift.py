@@ -1,0 +1,94 @@
+"""The lock against the data: what has happened to a pin's own copy."""
+
+from msgspec.structs import astuple, replace
+
+from manilock.commands.diff.changes import OUTSIDE_SUFFIX, with_status
+from manilock.commands.diff.compare import compare_renditions
+from manilock.commands.diff.sides.source import open_plan
+from manilock.commands.shared.locations import available_protocols, require_location
+from manilock.commands.shared.rendition import OpenRendition, open_stored
+from manilock.errors import SourceError
+from manilock.project.project import Project
+from manilock.results.diff import Diff, DiffCounts, Side
+from manilock.scan.locate import locate
+from manilock.scan.plan import Plan
+from manilock.scan.workers import Workers
+from manilock.text import truncated_list
+
+
+def compare_with_data(
+    project: Project, name: str, audio: bool, workers: Workers
+) -> tuple[Diff, tuple[OpenRendition, OpenRendition]]:
+    """Return the difference, which is none exactly where `verify` passes, and its two sides."""
+    pinned = open_stored(name, project)
+    assert pinned and pinned.pin
+    pin, manifest = pinned.pin, pinned.manifest
+    pinned.audio = dict  # Where a clip differs, its pinned bytes are no longer in this place.
+    location, left_out = require_location(project, name, pin), set(project.names(pin.left_out))
+    plan = Plan(
+        root=location.root,
+        rules=pin.rules,
+        options=replace(pin.options, bytes_only=True),
+        outside=available_protocols(location),
+        selection=pin.selection,
+        known=manifest,
+        lenient=True,
+        offline=True,
+        top_folders=pin.top_folders,
+        left_out=left_out,
+        prefix_map=location.prefix_map or locate(pin, manifest, left_out, location).prefix_map,
+    )
+    now = open_plan("the data", plan, workers)
+    if not len(now.manifest) and len(manifest) > 1:
+        raise SourceError(f"{location.root} is empty. Check that its disk is mounted.")
+
+    outside = set(manifest.table["path"].filter(manifest.table["outside"]).to_pylist())
+    unlinked = sorted(outside - location.protocols.keys())
+    ignored = {protocol + OUTSIDE_SUFFIX for protocol in unlinked}
+    if unlinked:
+        now.known_fields = ()
+    if unlinked and not location.no_protocol:
+        now.unchecked.append(
+            f"The protocol {truncated_list(unlinked)} is not linked here, so the labels were "
+            "not compared. "
+            f"Run `manilock link {name} --protocol FILE`, or `manilock link {name} --no-protocol` "
+            "to use the manifest's labels."
+        )
+    if manifest.shards and len(now.manifest.clips) and not now.manifest.shards:
+        # Files that were laid out from shards have left the shards' columns behind.
+        now.known_fields, ignored = (), ignored | manifest.shards.keys()
+    return compare_renditions(pinned, now, audio, workers, same_source=True, ignored=ignored), (
+        pinned,
+        now,
+    )
+
+
+def merge_diffs(diffs: dict[str, Diff]) -> Diff:
+    if len(diffs) == 1:
+        return next(iter(diffs.values()))
+    totals = map(sum, zip(*(astuple(diff.counts) for diff in diffs.values()), strict=True))
+    counts = DiffCounts(**dict(zip(DiffCounts.__struct_fields__, totals, strict=True)))
+    named = diffs.items()
+    pins_of: dict[str, list[str]] = {}
+    for name, diff in named:
+        for what in diff.compared:
+            pins_of.setdefault(what, []).append(name)
+    result = Diff(
+        same=False,
+        compared=tuple(
+            what if len(pins) == len(diffs) else f"{what} (of {truncated_list(pins)})"
+            for what, pins in pins_of.items()
+        ),
+        unchecked=tuple(f"{name}: {text}" for name, diff in named for text in diff.unchecked),
+        a=Side(name="the lock", clips=counts.a),
+        b=Side(name="the data", clips=counts.b),
+        counts=counts,
+        findings=tuple(
+            replace(f, text=f"{name}: {f.text}") for name, d in named for f in d.findings
+        ),
+        clips=tuple(replace(clip, pin=name) for name, diff in named for clip in diff.clips),
+        files=tuple(replace(file, pin=name) for name, diff in named for file in diff.files),
+        notes=tuple(f"{name}: {note}" for name, diff in named for note in diff.notes),
+        warnings=tuple(f"{name}: {text}" for name, diff in named for text in diff.warnings),
+    )
+    return with_status(result, any(diff.status == "different" for diff in diffs.values()))

@@ -1,0 +1,126 @@
+"""Pairing two sides' clips on exact evidence: by id, then by bytes, then by samples.
+
+Each step takes rows in order of id, so the result does not depend on the order of files.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from manilock.commands.diff.clips import ClipColumns, rows_where
+from manilock.results.diff import AudioChange, Cause, Sizes
+
+_EVIDENCE: tuple[tuple[str, AudioChange], ...] = (
+    ("sha256", "identical"),
+    ("samples_hash", "repacked"),
+)
+
+
+class Pair(msgspec.Struct, gc=False):
+    """A row of A and a row of B, and what is known of their audio."""
+
+    a: int
+    b: int
+    audio: AudioChange | None
+    #: For `misplaced`, the row of A whose recording B's row holds.
+    holds: int | None = None
+    causes: tuple[Cause, ...] = ()
+    sizes: Sizes | None = None
+    remark: str = ""
+
+
+class Pairing(msgspec.Struct):
+    """Everything but the `unchanged` clips, which have one id, equal bytes and equal fields."""
+
+    pairs: list[Pair]
+    removed: list[int]
+    added: list[int]
+    unchanged: int
+
+    @property
+    def undecided(self) -> list[Pair]:
+        return [pair for pair in self.pairs if pair.audio == "unknown"]
+
+
+def pair_clips(a: ClipColumns, b: ClipColumns, fields: Sequence[str]) -> Pairing:
+    partners = pc.index_in(b.table["id"], a.table["id"])
+    in_a = a.table.select(["sha256", *fields]).take(partners)
+    # A side with no bytes, such as a protocol alone, has null hashes, which differ from nothing.
+    differs = pc.not_equal(in_a["sha256"], b.table["sha256"]).fill_null(False)
+    for field in fields:
+        changed = pc.not_equal(in_a[field].fill_null(""), b.table[field].fill_null(""))
+        differs = pc.or_(differs, changed)
+    rows_b = rows_where(pc.and_(differs, pc.is_valid(partners)))
+    rows_a = partners.take(pa.array(rows_b, pa.int64())).to_pylist()
+    added = rows_where(pc.is_null(partners))
+    kept = len(b) - len(added)
+    removed = (
+        [] if kept == len(a) else rows_where(pc.invert(pc.is_in(a.table["id"], b.table["id"])))
+    )
+
+    pairs = [Pair(i, j, _exact(a, i, b, j)) for i, j in zip(rows_a, rows_b, strict=True)]
+    pairing = Pairing(pairs, removed, added, kept - len(pairs))
+    for column, audio in _EVIDENCE:
+        _pair_renamed(pairing, a, b, column, audio)
+    for column, _ in _EVIDENCE:
+        _find_misplaced(pairing, a, b, column)
+    return pairing
+
+
+def unsettled_rows(pairing: Pairing) -> tuple[list[int], list[int]]:
+    """Return the rows of A and of B whose samples could tell more than their bytes have."""
+    pairs = [pair for pair in pairing.pairs if pair.audio in ("unknown", "misplaced")]
+    # A removed clip may have been renamed and repacked, or put under another clip's id.
+    removed = pairing.removed if pairing.added or pairs else []
+    added = pairing.added if pairing.removed else []
+    return [*removed, *(pair.a for pair in pairs)], [*added, *(pair.b for pair in pairs)]
+
+
+def _exact(a: ClipColumns, i: int, b: ClipColumns, j: int) -> AudioChange | None:
+    if not a["sha256"][i] or not b["sha256"][j]:
+        return None
+    equal = (audio for column, audio in _EVIDENCE if a[column][i] and a[column][i] == b[column][j])
+    return next(equal, "unknown")
+
+
+def _pair_renamed(
+    pairing: Pairing, a: ClipColumns, b: ClipColumns, column: str, audio: AudioChange
+) -> None:
+    if not pairing.removed or not pairing.added:
+        return
+    waiting: dict[str, list[int]] = {}
+    for row in reversed(pairing.removed):
+        waiting.setdefault(a[column][row], []).append(row)
+    renamed = [
+        Pair(rows.pop(), row, audio)
+        for row in pairing.added
+        if b[column][row] and (rows := waiting.get(b[column][row]))
+    ]
+    add_pairs(pairing, renamed)
+
+
+def add_pairs(pairing: Pairing, renamed: Sequence[Pair]) -> None:
+    """Turn removed and added clips into pairs."""
+    pairing.pairs += renamed
+    pairing.removed = _without(pairing.removed, (pair.a for pair in renamed))
+    pairing.added = _without(pairing.added, (pair.b for pair in renamed))
+
+
+def _without(rows: list[int], taken: Iterable[int]) -> list[int]:
+    return sorted(set(rows).difference(taken))
+
+
+def _find_misplaced(pairing: Pairing, a: ClipColumns, b: ClipColumns, column: str) -> None:
+    if not (undecided := pairing.undecided):
+        return
+    # Of several ids that had this content, the likeliest source is one that has lost it.
+    rows = a[column].rows_with([value for pair in undecided if (value := b[column][pair.b])])
+    holders = {a[column][row]: row for row in reversed(rows)}
+    lost = [pair.a for pair in pairing.pairs if pair.audio in ("unknown", "misplaced")]
+    holders |= {a[column][row]: row for row in sorted(lost + pairing.removed, reverse=True)}
+    holders.pop(None, None)
+    for pair in undecided:
+        if (holder := holders.get(b[column][pair.b])) is not None:
+            pair.audio, pair.holds = "misplaced", holder

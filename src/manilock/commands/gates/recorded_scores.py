@@ -1,0 +1,107 @@
+"""Reading the scores that runs and claims recorded, against any version of one pin."""
+
+import os
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from manilock.commands.run.compare import explain_line_ends, file_state
+from manilock.commands.score.api import score_rows
+from manilock.commands.score.origin import path_fault
+from manilock.commands.score.score_files import ScoreRows, read_kept_scores, read_score_file
+from manilock.commands.shared.rendition import open_edition
+from manilock.commands.shared.run_evidence import find_reading_doubt
+from manilock.errors import InputError, ManilockError, UsageError
+from manilock.model.lock import Pin, PinVersion
+from manilock.model.records import KeptScores, RecordedFile, RunRecord
+from manilock.model.scores import ScoreResult, ScoreSettings
+from manilock.project.project import Project
+
+_AS_WRITTEN = ScoreSettings()
+
+
+class ScoreSource(NamedTuple):
+    """A score file as it was recorded, and the project's copy of its scores."""
+
+    file: RecordedFile
+    kept: KeptScores | None
+
+
+class RecordedScores:
+    def __init__(self, project: Project, name: str, pin: Pin, runs: Sequence[RunRecord]) -> None:
+        """`runs` are all of the project's, oldest first."""
+        self.project, self.name, self.pin, self.runs = project, name, pin, runs
+        self.side = open_edition(name, pin, project)
+        self._sides = {pin.digest: self.side}
+        self._cached = cache(self._read)
+
+    def rows(self, source: ScoreSource) -> ScoreRows:
+        return self._cached(source, self.pin.digest, _AS_WRITTEN)
+
+    def score(
+        self, sources: Sequence[ScoreSource], edition: PinVersion, settings: ScoreSettings
+    ) -> ScoreResult:
+        if edition.digest not in self._sides:
+            self._sides[edition.digest] = open_edition(self.name, edition, self.project)
+        reading = ScoreSettings(column=settings.column, columns=settings.columns)
+        rows = [self._cached(source, edition.digest, reading) for source in sources]
+        return score_rows(self._sides[edition.digest], rows, settings)
+
+    def sources_of(self, run: RunRecord) -> list[ScoreSource]:
+        files = (output for output in run.outputs if output.files is None)
+        return [ScoreSource(file, run.scores_in(file.sha256).get(self.name)) for file in files]
+
+    def unscored_by(self, run: RunRecord) -> set[str]:
+        """Return the clips that a run is known to have failed on, in the version that it read."""
+        ids, edition = set(run.failed_examples), run.pins[self.name].pin_version
+        for source in self.sources_of(run):
+            try:
+                ids.update(self.score([source], edition, ScoreSettings(bootstrap=0)).unscored_ids)
+            except (InputError, UsageError):
+                continue  # Not a score file.
+        return ids
+
+    def is_intact(self, file: RecordedFile) -> bool:
+        return file_state(self.project, file) == "intact"
+
+    def doubt(self, run: RunRecord, source: ScoreSource) -> str:
+        """Say why the file is not shown to hold scores of this pin's audio, if it is not."""
+        sha256 = source.file.sha256
+        doubt = find_reading_doubt(self.project, run, self.name, sha256)
+        if doubt or run.scores_in(sha256):
+            return doubt
+        # The paths in this file were not looked at when its run ended.
+        try:
+            fault = path_fault(self.side, self.rows(ScoreSource(source.file, None)))
+        except (InputError, UsageError):
+            return ""
+        return fault and f"its score file is for other audio: {fault}"
+
+    def require_unedited(self, source: ScoreSource) -> None:
+        """A kept copy stands in for a file that is absent, or that a later run wrote anew."""
+        file = source.file
+        if not source.kept or file_state(self.project, file) != "changed":
+            return
+        written = (o for run in self.runs for o in run.outputs if o.path == file.path)
+        if not explain_line_ends(self.project, file) and not any(map(self.is_intact, written)):
+            raise InputError(f"{file.path} has changed since it was recorded")
+
+    def describe(self, error: ManilockError) -> str:
+        """Name files from the project's folder, as a report is read on other machines."""
+        return str(error).replace(os.path.join(self.project.root, ""), "").removesuffix(".")
+
+    def _read(self, source: ScoreSource, digest: str, settings: ScoreSettings) -> ScoreRows:
+        file, side = source.file, self._sides[digest]
+        if source.kept:
+            return read_kept_scores(self.project, side, source.kept, file.path)
+        state = file_state(self.project, file)
+        if state == "changed":
+            advice = explain_line_ends(self.project, file)
+            raise InputError(f"{file.path} has changed since it was recorded. {advice}".strip())
+        if state != "intact":
+            why = "is missing" if state == "missing" else "lies outside the project"
+            raise InputError(f"{file.path} {why}")
+        rows = read_score_file(side, str(self.project.root / file.path), settings)
+        return replace(rows, origin=file.path)

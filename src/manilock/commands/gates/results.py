@@ -1,0 +1,182 @@
+"""Finding the results on a pin, and computing each again from its scores.
+
+The results are the pin's standing claims, and the runs of every system that no claim describes.
+So an evaluation with default options needs no claim.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations, zip_longest
+
+from msgspec.structs import replace
+
+from manilock.commands.claim.api import list_claims
+from manilock.commands.gates.evaluation import Entry, Evaluation
+from manilock.commands.gates.recorded_scores import RecordedScores, ScoreSource
+from manilock.commands.gates.result_runs import ResultRun, newest_results, runs_on
+from manilock.commands.score.api import with_official_phase
+from manilock.commands.shared.seeds import distinguish, group_seeds, is_same_system, seed_obstacles
+from manilock.errors import InputError, UsageError
+from manilock.model.lock import PinVersion
+from manilock.model.manifest import Manifest, value_counts
+from manilock.model.policy import Policy
+from manilock.model.records import RecordedFile, RunRecord
+from manilock.model.scores import ScoreSettings
+from manilock.model.selection import Condition
+from manilock.project.project import Project
+from manilock.project.records import Records
+from manilock.results.records import ListedClaim
+from manilock.text import manilock_command
+
+
+def collect_results(project: Project, names: tuple[str, ...], policy: Policy) -> list[Evaluation]:
+    """Return the pins that have results. If none has, return all."""
+    records = Records(project)
+    runs, claims = records.runs(), list_claims(records).values()
+    found = [
+        _Finder(RecordedScores(project, name, pin, runs), policy).evaluation(
+            [claim for claim in claims if claim.pin == name]
+        )
+        for name, pin in project.pins(names).items()
+        if pin.counts.clips
+    ]
+    if not found:
+        raise UsageError("No pin holds a clip. Pin a test set with `manilock pin NAME SOURCE`.")
+    return [one for one in found if one.entries] or found
+
+
+class _Finder:
+    def __init__(self, scores: RecordedScores, policy: Policy) -> None:
+        self._scores, self._name, self._pin = scores, scores.name, scores.pin
+        self._runs = runs_on(scores)
+        self._by = _subgroup_fields(scores.side.manifest, policy)
+
+    def evaluation(self, claims: Sequence[ListedClaim]) -> Evaluation:
+        cited = {claim.id: self._runs_behind(claim) for claim in claims}
+        entries = [self._claimed(c, cited[c.id]) for c in claims if c.status == "standing"]
+        claimed, notes = {run.id for runs in cited.values() for run in runs}, list[str]()
+        systems: dict[tuple[object, ...], dict[str, ResultRun]] = {}
+        for one in list(newest_results(self._scores, notes)):
+            run = one.run
+            if run.id in claimed or (claims and not run.detector and not one.sound):
+                continue
+            if any(is_same_system(run, other) for entry in entries for other in entry.runs):
+                add = manilock_command("claim", self._name, "--system", run.label, "--run", run.id)
+                notes.append(
+                    f"{run.id} is another run of a system that has a claim, and is left out: "
+                    f"`{add}`."
+                )
+            else:
+                systems.setdefault((run.label, one.splits), {})[run.id] = one
+        for found in systems.values():
+            groups = group_seeds([one.run for one in found.values()])
+            entries += [self._ran([found[run.id] for run in group]) for group in groups]
+        dropped: set[str] = set()
+        for run in (run for run in self._runs if run.pins[self._name].digest != self._pin.digest):
+            then = self._scores.project.manifest(run.pins[self._name]).clips["id"].to_pylist()
+            if gone := set(then).difference(self._scores.side.manifest.clips["id"].to_pylist()):
+                dropped |= gone & self._scores.unscored_by(run)
+        return Evaluation(
+            name=self._name,
+            pin=self._pin,
+            manifest=self._scores.side.manifest,
+            entries=_told_apart(entries),
+            runs=self._runs,
+            claims=claims,
+            dropped=dropped,
+            notes=notes,
+        )
+
+    def _runs_behind(self, claim: ListedClaim) -> tuple[RunRecord, ...]:
+        # Recording a pin's rights changes its version and no clip, so its earlier runs still count.
+        ids = claim.runs or [self._writer(file) for file in claim.scores]
+        return tuple(run for id in ids for run in self._runs if run.id == id)
+
+    def _writer(self, file: RecordedFile) -> str | None:
+        succeeded = (run for run in reversed(self._runs) if run.status == "succeeded")
+        return next((run.id for run in succeeded if run.wrote(file.sha256)), None)
+
+    def _claimed(self, claim: ListedClaim, runs: tuple[RunRecord, ...]) -> Entry:
+        entry = Entry(system=claim.system, claim=claim, runs=runs)
+        if not claim.scoring:
+            return replace(entry, fault="no score file stands behind its figure")
+        sources = []
+        for file, kept in zip_longest(claim.scores, claim.kept):
+            copies = (o for run in runs for o in run.outputs if o.sha256 == file.sha256)
+            sources.append(
+                ScoreSource(next(filter(self._scores.is_intact, (file, *copies)), file), kept)
+            )
+        return self._scored(entry, sources, claim.scoring)
+
+    def _ran(self, seeds: Sequence[ResultRun]) -> Entry:
+        entry = Entry(system=seeds[0].run.label, runs=tuple(one.run for one in seeds))
+        if fault := next((one.fault for one in seeds if one.fault), ""):
+            return replace(entry, fault=fault)
+        # Where the phases were scored together, the official one is the result.
+        official, splits = with_official_phase(self._scores.side, ScoreSettings()), seeds[0].splits
+        settings = (
+            official
+            if not splits or set(official.split) & set(splits)
+            else ScoreSettings(split=splits)
+        )
+        return self._scored(entry, [one.source for one in seeds if one.source], settings)
+
+    def _scored(
+        self, entry: Entry, sources: Sequence[ScoreSource], settings: ScoreSettings
+    ) -> Entry:
+        runs, scores = entry.runs, self._scores
+        thresholds = {run.threshold for run in runs}
+        if settings.threshold is None and len(thresholds) == 1:
+            settings = replace(settings, threshold=thresholds.pop())
+        settings = replace(settings, by=tuple(dict.fromkeys((*settings.by, *self._by))))
+        if obstacles := [text for a, b in combinations(runs, 2) for text in seed_obstacles(a, b)]:
+            return replace(entry, fault=f"its runs differ in more than the seed ({obstacles[0]})")
+        try:
+            for source in sources:
+                scores.require_unedited(source)
+            entry = replace(entry, score=scores.score(sources, self._pin, settings))
+        except (InputError, UsageError) as error:
+            return replace(entry, fault=scores.describe(error))
+        doubts = {
+            run.id: doubt
+            for run in runs
+            for source in sources
+            if run.wrote(source.file.sha256) and (doubt := scores.doubt(run, source))
+        }
+        read = self._edition_read(entry)
+        if doubts or not read or not all(run.verified for run in runs):
+            return replace(entry, doubts=doubts)
+        if read.digest == self._pin.digest:
+            return replace(entry, shown=entry.score)
+        try:
+            return replace(entry, shown=scores.score(sources, read, settings))
+        except (InputError, UsageError):
+            return entry
+
+    def _edition_read(self, entry: Entry) -> PinVersion | None:
+        if entry.runs:
+            return entry.runs[0].pins[self._name].pin_version
+        version = entry.claim.version if entry.claim else None
+        return next((one for one in self._pin.versions if one.version == version), None)
+
+
+def _told_apart(entries: Sequence[Entry]) -> list[Entry]:
+    """Give the systems that share a name, and the same clips, what tells them apart."""
+    alike: dict[tuple[object, ...], list[int]] = {}
+    for place, entry in enumerate(entries):
+        settings = entry.score.settings if entry.score else ScoreSettings()
+        if entry.runs:
+            alike.setdefault((entry.system, settings.split, settings.where), []).append(place)
+    variants: dict[int, str] = {}
+    for places in alike.values():
+        # Two claims on one system are rivals, whatever their seeds.
+        claims = all(entries[place].claim for place in places)
+        runs = [entries[place].runs[0] for place in places]
+        variants |= zip(places, distinguish(runs, stated_only=claims), strict=True)
+    return [replace(entry, variant=variants.get(place, "")) for place, entry in enumerate(entries)]
+
+
+def _subgroup_fields(manifest: Manifest, policy: Policy) -> list[str]:
+    fields = [Condition.parse(f"{text}=").field for text in policy.subgroups]
+    if len(value_counts(manifest.clips["media"])) > 1:
+        fields.append("media")
+    return [field for field in fields if field in manifest.stated_fields]

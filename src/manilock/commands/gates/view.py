@@ -1,0 +1,74 @@
+"""The gates for publishing, on a terminal."""
+
+from collections.abc import Iterator
+
+from click import style
+
+from manilock.commands.shared.terminal import format_notes, heading
+from manilock.results.gates import Gates, Report
+from manilock.text import escape_controls, pluralize, truncated_list
+
+_MAX_LINES = 4
+_STATUS = {
+    "pass": ("pass", "green"),
+    "fail": ("FAIL", "red"),
+    "not checked": ("not checked", "yellow"),
+}
+
+
+def format_gates(result: Gates) -> Iterator[str]:
+    pins = truncated_list(result.pins)
+    if result.ok:
+        yield heading("Ready to publish", f"{pins}: {describe_passing(result)}.", _colour(result))
+    else:
+        yield heading("Not ready to publish", f"{pins}: {describe_failing(result)}.", "red")
+    told: set[str] = set()
+    for number, gate in enumerate(result.gates, 1):
+        word, colour = _STATUS[gate.status]
+        yield "  " + heading(word, f" {number}. {gate.title}", colour)
+        found = gate.unchecked + gate.evidence
+        lines = gate.missing if gate.missing else found
+        for line in lines[:_MAX_LINES]:
+            if isinstance(line, str):
+                yield " " * 11 + style(escape_controls(line), dim=True)
+                continue
+            yield " " * 11 + escape_controls(line.what)
+            if line.command not in told:
+                yield " " * 13 + style(escape_controls(line.command), fg="cyan")
+            else:
+                yield " " * 13 + style("(the same command as above)", dim=True)
+            told.add(line.command)
+        if more := len(lines[_MAX_LINES:]):
+            yield " " * 11 + f"And {pluralize(more, 'more line')}; --json has them all."
+    yield from format_notes(result.notes)
+
+
+def _colour(result: Gates) -> str:
+    return "green" if all(gate.ok for gate in result.gates) else "yellow"
+
+
+def describe_passing(result: Gates) -> str:
+    if all(gate.ok for gate in result.gates):
+        return "all six gates pass"
+    return "five gates pass, and the gate on leaks is not checked"
+
+
+def describe_failing(result: Gates) -> str:
+    failed = sum(gate.status == "fail" for gate in result.gates)
+    return f"{failed} of the six gates {'fails' if failed == 1 else 'fail'}"
+
+
+def format_report(result: Report) -> Iterator[str]:
+    if result.file is None:
+        yield result.text.removesuffix("\n")
+    elif result.ok:
+        rows = pluralize(sum(len(board.rows) for board in result.boards), "result")
+        yield heading(
+            "Wrote",
+            f"{result.file}: {rows}, ranked; {describe_passing(result.gates)}.",
+            _colour(result.gates),
+        )
+        yield from format_notes(result.gates.notes)
+    else:
+        yield heading("Wrote", f"{result.file}, with no ranking.", "yellow")
+        yield from format_gates(result.gates)

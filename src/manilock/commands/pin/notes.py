@@ -1,0 +1,41 @@
+"""What `pin` tells the user beside the pin itself."""
+
+from collections.abc import Iterator
+
+from manilock.commands.pin.options import PinTarget
+from manilock.model.lock import LOCAL, Pin
+from manilock.model.manifest import SIDECAR, Manifest
+from manilock.scan.snapshot import Snapshot
+from manilock.text import pluralize, truncated_list
+
+
+def pin_notes(target: PinTarget, new: Pin, snapshot: Snapshot) -> Iterator[str]:
+    if target.recipe and (rendition := target.recipe.renditions.get(new.rendition)):
+        yield f"This is {new.recipe}'s {new.rendition} rendition: {rendition.description}."
+        for name, other in target.recipe.renditions.items():
+            if name != new.rendition:
+                yield f"Another rendition is {new.recipe}@{name}: {other.description}."
+    if not new.counts.clips:
+        yield (
+            "No clips were found, so the files are pinned by their bytes alone, as a checkpoint "
+            "is. If this is a corpus, check the path, or list its clips with --protocol."
+        )
+    if new.counts.clips and "label" not in snapshot.manifest.stated_fields:
+        sidecars = snapshot.manifest.table["path"].filter(snapshot.manifest.has_role(SIDECAR))
+        lists = [path for path in sidecars.to_pylist() if path.endswith((".csv", ".tsv", ".txt"))]
+        hint = f" (perhaps {truncated_list(lists)})" if lists and new.source == LOCAL else ""
+        yield f"The clips have no labels. Give them with --protocol FILE{hint}."
+    if new.counts.labels and new.counts.labels.keys() <= {"0", "1"}:
+        yield "The labels are bare numbers. Say which is bona fide with --bonafide 0 or 1."
+
+
+def pin_warnings(pin: Pin, manifest: Manifest) -> Iterator[str]:
+    if pin.transform:
+        from manilock.commands.shared.transform import transform_warnings
+
+        yield from transform_warnings(pin.transform, manifest)
+    if errors := manifest.decode_errors():
+        named = truncated_list([f"{path} ({error})" for path, error in errors.items()], 2)
+        yield (
+            f"{pluralize(len(errors), 'file')} did not decode, and went in by bytes alone: {named}."
+        )

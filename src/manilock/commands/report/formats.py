@@ -1,0 +1,41 @@
+"""The results for publishing, as Markdown, LaTeX or HTML."""
+
+from collections.abc import Callable, Iterable
+from importlib import resources
+
+from manilock.commands.report.blocks import Block
+from manilock.commands.report.latex import latex
+from manilock.commands.report.markdown import markdown
+from manilock.commands.report.outline import outline
+from manilock.model.output_checksum import with_checksum
+from manilock.reports.sharing import PathShortener
+from manilock.results.gates import Report
+
+
+def render_report(report: Report) -> str:
+    blocks, shown = list(outline(report)), PathShortener(())
+    if report.format == "html":
+        return with_checksum(_html(blocks, shown), "report")
+    lines = markdown if report.format == "markdown" else latex
+    text = "".join("\n".join(lines(block, shown)) + "\n\n" for block in blocks)
+    return with_checksum(text, "report", latex=report.format == "latex")
+
+
+def _html(blocks: Iterable[Block], shown: Callable[[str], str]) -> str:
+    import jinja2
+    from markupsafe import Markup
+
+    files = resources.files("manilock.reports")
+    template: jinja2.Template = jinja2.Template(
+        resources.files("manilock.commands.report").joinpath("results.html").read_text("utf-8"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: shown(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    return template.render(
+        blocks=[(type(block).__name__, block) for block in blocks],
+        style=Markup(files.joinpath("page/page.css").read_text("utf-8")),
+    )

@@ -1,0 +1,73 @@
+"""A report's blocks as LaTeX, to `\\input` into a paper. It needs no package."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from manilock.commands.report.blocks import Block, Heading, ItemList, Paragraph, Table
+
+_ESCAPES = str.maketrans(
+    {character: f"\\{character}" for character in "{}$&#%_"}
+    # After \\ or \item these would start an argument.
+    | {character: f"{{{character}}}" for character in "[]*"}
+    | {
+        "\\": r"\textbackslash{}",
+        "^": r"\textasciicircum{}",
+        "~": r"\textasciitilde{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        '"': r"\texttt{\char34}",
+    }
+)
+_LIGATURE = re.compile(r"([-',])(?=\1)")
+# TeX cannot hyphenate a hash or an address.
+_LONG_RUN = re.compile(r"([0-9a-f]{8}(?=[0-9a-f]{8})|/(?=\w))")
+_SECTIONS = ("section", "subsection", "subsubsection")
+#: Shares of the line: what the columns leave free, and what one that does not wrap may take.
+_FREE, _FIXED = 0.97, 0.135
+#: A tabular cannot break across pages, and would lose the rows that run off one.
+_ROWS_ON_A_PAGE = 20
+
+
+def latex(block: Block, shown: Callable[[str], str]) -> Iterator[str]:
+    def text(plain: str) -> str:
+        return _LIGATURE.sub(r"\1{}", shown(plain).translate(_ESCAPES))
+
+    def prose(plain: str) -> str:
+        return _LONG_RUN.sub(r"\1\\allowbreak{}", text(plain))
+
+    match block:
+        case Heading():
+            yield rf"\{_SECTIONS[block.level - 1]}*{{{text(block.text)}}}"
+        case Paragraph():
+            font = {"": "", "note": r"\footnotesize "}.get(block.tone, r"\bfseries ")
+            yield rf"{{\sloppy\noindent {font}{prose(block.text)}\par}}"
+        case Table():
+            header, *rows = (
+                " & ".join(
+                    rf"\raggedright {prose(cell)}" if column == "p" else text(cell)
+                    for cell, column in zip(row, block.columns, strict=True)
+                )
+                + r" \tabularnewline"
+                for row in (block.header, *block.rows)
+            )
+            for start in range(0, len(rows), _ROWS_ON_A_PAGE):
+                yield r"\begin{center}\footnotesize\setlength{\tabcolsep}{3pt}"
+                yield rf"\begin{{tabular}}{{{_columns(block.columns)}}}"
+                yield from (r"\hline", header, r"\hline", *rows[start : start + _ROWS_ON_A_PAGE])
+                yield from (r"\hline", r"\end{tabular}", r"\end{center}")
+        case ItemList():
+            yield r"\begin{itemize}\raggedright"
+            for item in block.items:
+                yield rf"\item \textbf{{{text(item.lead)}:}} {prose(item.text)}"
+                for sentence, command in item.details:
+                    code = rf" \texttt{{{prose(command)}}}" if command else ""
+                    yield rf"\\ {{\footnotesize {prose(sentence)}{code}}}"
+            yield r"\end{itemize}"
+
+
+def _columns(letters: str) -> str:
+    wrapping = letters.count("p")
+    width = (_FREE - _FIXED * (len(letters) - wrapping)) / max(wrapping, 1) - 0.02
+    return letters.replace("p", rf"p{{{width:.2f}\linewidth}}")

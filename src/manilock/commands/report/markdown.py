@@ -1,0 +1,39 @@
+"""A report's blocks as Markdown."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+from manilock.commands.report.blocks import Block, Heading, ItemList, Paragraph, Table
+from manilock.reports.markdown import escape_markdown
+
+
+def markdown(block: Block, shown: Callable[[str], str]) -> Iterator[str]:
+    def text(plain: str) -> str:
+        return escape_markdown(shown(plain).strip())
+
+    def line(row: Sequence[str], columns: str) -> str:
+        cells = zip(row, columns, strict=True)
+        return f"| {' | '.join(cell if column == 'r' else text(cell) for cell, column in cells)} |"
+
+    match block:
+        case Heading():
+            yield f"{'#' * block.level} {text(block.text)}"
+        case Paragraph(tone="passed" | "open" | "failed"):
+            yield f"**{text(block.text)}**"
+        case Paragraph():
+            yield text(block.text)
+        case Table():
+            header, *rows = (line(row, block.columns) for row in (block.header, *block.rows))
+            rule = "".join("--:|" if column == "r" else "---|" for column in block.columns)
+            yield from (header, f"|{rule}", *rows)
+        case ItemList():
+            for item in block.items:
+                yield f"- **{text(item.lead)}:** {text(item.text)}"
+                for sentence, command in item.details:
+                    yield f"  - {text(sentence)}" + (f" {_code(shown(command))}" if command else "")
+
+
+def _code(command: str) -> str:
+    fence = "`" * (1 + max(map(len, re.findall("`+", command)), default=0))
+    pad = " " * (len(fence) > 1)
+    return f"{fence}{pad}{command}{pad}{fence}"

@@ -1,0 +1,147 @@
+"""Reading runs back: one against the project, or two against each other."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+from msgspec.structs import replace
+
+from manilock.commands.score.score_files import open_kept_table
+from manilock.commands.shared.arguments import PathLike
+from manilock.commands.shared.run_comparison import compare_records, paired_pins
+from manilock.errors import ManilockError
+from manilock.model.lock import Pin, short_hash
+from manilock.model.paths import is_contained
+from manilock.model.records import (
+    LOCAL_PREFIX,
+    RecordedFile,
+    RunRecord,
+    UsedPin,
+    record_path,
+)
+from manilock.project.project import Project
+from manilock.project.records import Records, matching_ids, steps_back
+from manilock.results.records import FileState, RunDiff, RunReport
+from manilock.text import manilock_command
+
+
+def is_run_name(text: str, project: PathLike | None = None) -> bool:
+    """Tell whether `text` is meant as a run. A pin or a source of the same name goes first."""
+    found = Project.find(project)
+    if os.path.exists(text) and not text.endswith(".json"):
+        return False
+    fits = steps_back(text) is not None or matching_ids(text, Records(found).ids("run"))
+    return bool(fits) and text.partition("~")[0] not in found.lock().pins
+
+
+def compare_runs(a: str, b: str, project: PathLike | None = None) -> RunDiff:
+    """Say which of data, transform, checkpoint, code, settings and outputs differ."""
+    found = Project.find(project)
+    old, new = map(Records(found).run, (a, b))
+    result, pins = compare_records(old, new), found.lock().pins
+    for x, y in paired_pins(old, new)[0]:
+        if x[1].digest != y[1].digest:
+            return replace(
+                result, explain=manilock_command("diff", _side(*x, pins), _side(*y, pins))
+            )
+    return result
+
+
+def check_run(project: Project, record: RunRecord) -> RunReport:
+    """Hold a record against the manifests that it cites and the outputs that it left."""
+    problems = []
+    for name, used in record.pins.items():
+        try:
+            project.manifest(used)
+        except ManilockError as error:
+            problems.append(f"{name}: {error}")
+    outputs = {output.path: file_state(project, output) for output in record.outputs}
+    for output in (output for output in record.outputs if record.scores_in(output.sha256)):
+        try:
+            for kept in record.scores_in(output.sha256).values():
+                open_kept_table(project, kept)
+        except ManilockError as error:
+            problems.append(str(error))
+        else:
+            if outputs[output.path] in ("missing", "unchecked"):
+                outputs[output.path] = "kept"
+    problems += [
+        f"The output {output.path} is {outputs[output.path]}. "
+        + (explain_line_ends(project, output) or "Restore the file that the run left.")
+        for output in record.outputs
+        if outputs[output.path] in ("changed", "missing")
+    ]
+    pins = project.lock().pins
+    return RunReport(
+        ok=not problems,
+        file=record_path(record.id),
+        record=record,
+        pins={name: pin_state(name, used, pins) for name, used in record.pins.items()},
+        outputs=outputs,
+        problems=tuple(problems),
+    )
+
+
+def file_state(project: Project, file: RecordedFile) -> FileState:
+    """Tell whether a recorded file still has its bytes."""
+    from manilock.scan.file_hashes import hash_path
+    from manilock.scan.workers import Workers
+
+    if not file.sha256 or file.path.startswith(LOCAL_PREFIX) or not is_contained(file.path):
+        return "unchecked"
+    try:
+        now = hash_path(str(project.root / file.path), file.path, Workers(1))
+    except ManilockError:
+        return "missing"
+    return "intact" if now.sha256 == file.sha256 else "changed"
+
+
+def explain_line_ends(project: Project, file: RecordedFile) -> str:
+    """Say so if a recorded file has changed in nothing but its line ends."""
+    path = project.root / file.path
+    if not path.is_file() or not file.size / 2 <= path.stat().st_size <= 2 * file.size:
+        return ""
+    unix = path.read_bytes().replace(b"\r\n", b"\n")
+    forms = unix, unix.replace(b"\n", b"\r\n")
+    if file.sha256 not in [hashlib.sha256(form).hexdigest() for form in forms]:
+        return ""
+    return (
+        "Only its line ends differ, as git's core.autocrlf makes them. Mark it `-text` in "
+        ".gitattributes, and check it out again."
+    )
+
+
+def pin_state(
+    name: str, used: UsedPin, pins: Mapping[str, Pin]
+) -> Literal["current", "earlier", "gone"]:
+    versions = [edition.version for edition in pins[name].versions] if name in pins else []
+    if used.version not in versions:
+        return "gone"
+    return "current" if used.version == versions[-1] else "earlier"
+
+
+def _side(name: str, used: UsedPin, pins: Mapping[str, Pin]) -> str:
+    spellings = {
+        "current": name,
+        "earlier": f"{name}~{short_hash(used.version)}",
+        "gone": used.manifest,
+    }
+    return spellings[pin_state(name, used, pins)]
+
+
+def changed_protocols(project: Project, pins: Mapping[str, Pin]) -> Iterator[str]:
+    """A protocol that lies beside the lock is committed with it, so the two must fit."""
+    for name, pin in pins.items():
+        if not pin.protocol_paths:
+            continue
+        table = project.manifest(pin).table
+        for row in table.filter(table["outside"]).select(["path", "sha256", "size"]).to_pylist():
+            file = RecordedFile(**row | {"path": pin.protocol_paths.get(row["path"], "")})
+            if file.path and file_state(project, file) == "changed":
+                update = manilock_command("pin", name, "--update", "--reason", "REASON")
+                advice = f"Restore it, or accept it with `{update}`."
+                yield (
+                    f"The protocol {file.path} is not as {name} pins it. "
+                    + (explain_line_ends(project, file) or advice)
+                )

@@ -1,0 +1,291 @@
+"""`score`: the metrics of a score file, on the labels of a pin, manifest or protocol."""
+
+import os
+import shlex
+import statistics
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from manilock.commands.score.eer import Ints
+from manilock.commands.score.join import (
+    clip_classes,
+    compute_eer,
+    join_scores,
+    official_phase,
+    require_both_classes,
+    unscored_trials,
+    validate_settings,
+)
+from manilock.commands.score.metrics import Scorer
+from manilock.commands.score.origin import check_origins
+from manilock.commands.score.score_files import ScoreRows, read_score_file
+from manilock.commands.score.trials import NO_CLASS, Trials
+from manilock.commands.shared.arguments import PathLike, Texts, as_tuple
+from manilock.commands.shared.rendition import OpenRendition, is_table, open_stored, open_table
+from manilock.errors import UsageError
+from manilock.model.labels import known_class
+from manilock.model.scores import (
+    DEFAULT_DRAWS,
+    EerRule,
+    Higher,
+    ScoreResult,
+    ScoreSettings,
+    Seeds,
+    Subgroup,
+    Unit,
+)
+from manilock.model.selection import Condition, allowed_values
+from manilock.project.project import Project
+from manilock.tables.columns import parse_columns
+from manilock.text import pluralize, truncated_list
+
+_FEW_SPEAKERS = 10
+_MAX_GROUPS = 5000
+
+
+def score(
+    name: PathLike,
+    *scores: PathLike,
+    rule: EerRule = "asvspoof",
+    higher: Higher = "bonafide",
+    bonafide: str | None = None,
+    column: str | None = None,
+    columns: Texts = (),
+    split: Texts = (),
+    where: Texts = (),
+    by: Texts = (),
+    threshold: float | None = None,
+    tuned_threshold: float | None = None,
+    bootstrap: int = DEFAULT_DRAWS,
+    resample: Unit = "clip",
+    seed: int = 0,
+    project: PathLike | None = None,
+) -> ScoreResult:
+    """Join score files to the labels of `name` by id, and return their metrics.
+
+    `name` is a pin, a manifest file or a protocol. Several files are runs of one system with
+    different seeds. `ScoreSettings` describes the options, and the result keeps them.
+    """
+    settings = validate_settings(
+        rule=rule,
+        higher=higher,
+        bonafide=bonafide,
+        column=column,
+        columns=columns,
+        split=split,
+        where=where,
+        by=by,
+        threshold=threshold,
+        tuned_threshold=tuned_threshold,
+        bootstrap=bootstrap,
+        resample=resample,
+        seed=seed,
+    )
+    if not scores:
+        raise UsageError("Name a score file: manilock score NAME SCORES")
+    found = Project.find(project)
+    side = open_labels(os.fspath(name), found, settings)
+    settings = with_official_phase(side, settings)
+    files = [read_score_file(side, file, settings) for file in as_tuple(scores)]
+    warnings = check_origins(found, side, files)
+    result = score_rows(side, files, settings)
+    return replace(result, warnings=(*warnings, *result.warnings))
+
+
+def score_rows(
+    side: OpenRendition, files: Sequence[ScoreRows], settings: ScoreSettings
+) -> ScoreResult:
+    """Compute the metrics of score files that have been read, wherever they came from."""
+    classes, selected = _check_selection(side, settings)
+    runs = [_run(side, classes, selected, rows, settings) for rows in files]
+    return runs[0] if len(runs) == 1 else _as_seeds(runs)
+
+
+def with_official_phase(side: OpenRendition, settings: ScoreSettings) -> ScoreSettings:
+    """Choose ASVspoof 2021's eval phase, as its official figures do, unless another is named."""
+    fields = {*(Condition.parse(text).field for text in settings.where), *settings.by}
+    if settings.split or fields & {"split", "subset"} or not (phase := official_phase(side)):
+        return settings
+    if phase == "split=eval":
+        return replace(settings, split=("eval",))
+    return replace(settings, where=(*settings.where, phase))
+
+
+def _check_selection(side: OpenRendition, settings: ScoreSettings) -> tuple[Ints, Ints]:
+    """Return every clip's class and the clips to score, which must hold both classes."""
+    clips = unscored_trials(side, clip_classes(side, settings.bonafide))
+    selected = _selected(side, clips, settings)
+    require_both_classes(side.name, clips.take(selected, "label"))
+    return clips.classes, selected
+
+
+def open_labels(text: str, project: Project, settings: ScoreSettings) -> OpenRendition:
+    """Open the pin, manifest or protocol whose labels the scores are joined to."""
+    columns = parse_columns(settings.columns).protocol
+    if stored := open_stored(text, project):
+        if columns:
+            raise UsageError(
+                f"{text} has its labels already, so --columns can only describe the score file. "
+                "Name one of its columns 'score', as in name,-,score."
+            )
+        return stored
+    if is_table(text):
+        return open_table(text, None, columns)
+    pins = list(project.lock().pins)
+    raise UsageError(
+        f"'{text}' is not a pin, a manifest or a protocol file. "
+        + (
+            f"Use one of: {truncated_list(pins, 8)}."
+            if pins
+            else "Check the path, or pin the corpus first."
+        )
+    )
+
+
+def _selected(side: OpenRendition, clips: Trials, settings: ScoreSettings) -> Ints:
+    """Return the clips that meet the conditions. One on attacks spares the bona fide clips."""
+    where = [*settings.where, *(f"split={split}" for split in settings.split)]
+    tests, stated = allowed_values(where), side.manifest.stated_fields
+    resampled = ["speaker"] if settings.resample == "speaker" else []
+    for field in (*settings.by, *tests, *resampled):
+        if field not in stated:
+            known = truncated_list(stated, 12) or "none"
+            raise UsageError(f"{side.name} gives no {field}. Its fields are: {known}.")
+    values = {field: clips.codes(field) for field in tests}
+    for field, _, value in map(Condition.parse, where):
+        if value not in (names := values[field][0]):
+            raise UsageError(
+                f"No clip of {side.name} has {field} {value}. "
+                f"Use one of: {truncated_list(list(filter(None, names)), 20)}."
+            )
+    kept = np.ones(len(clips), bool)
+    for field, (names, codes) in values.items():
+        passed = np.array(list(map(tests[field], names)))[codes]
+        kept &= passed | (clips.is_bonafide & (field == "attack"))
+    if not kept.any():
+        raise UsageError(f"No clip of {side.name} meets all of {', '.join(where)}. Drop one.")
+    return np.flatnonzero(kept)
+
+
+def _run(
+    side: OpenRendition, classes: Ints, selected: Ints, scores: ScoreRows, settings: ScoreSettings
+) -> ScoreResult:
+    joined = join_scores(side, classes, scores, settings)
+    rows = selected[classes[selected] != NO_CLASS]
+    trials = joined.trials.take(rows)
+    _, reversed_eer, warnings = compute_eer(trials, scores.origin, settings)
+    warnings += joined.warnings + _check_groups(side.name, trials, settings)
+    if unlabelled := len(selected) - len(rows):
+        labels = set(joined.trials.take(selected, "label").clips["label"].to_pylist())
+        others = sorted(label or "none" for label in labels if not known_class(label or ""))
+        warnings.append(
+            f"Left out: {pluralize(unlabelled, 'clip')} with a label that is no known class "
+            f"({truncated_list(others)})."
+        )
+    splits, in_split = trials.codes("split")
+    notes = []
+    scored = [splits[code] for code in np.unique(in_split[trials.scored])]
+    if len(scored) < len(splits) and all(scored):
+        options = shlex.join(word for split in scored for word in ("--split", split))
+        notes.append(f"Some splits have no score at all. To leave them out, add {options}.")
+    if official_phase(side) and "eval" in splits:
+        notes.append(
+            "This is the eval phase, for which ASVspoof 2021 gives its official figures. Choose "
+            "another with --split."
+            if len(splits) == 1
+            else "Several phases are pooled. The official figure is that of --split eval."
+        )
+    if settings.bonafide is not None and all(map(known_class, trials.codes("label")[0])):
+        notes.append(f"--bonafide was not used: the labels of {side.name} are classes already.")
+    scorer = Scorer(trials, settings)
+    return ScoreResult(
+        name=side.name,
+        rule=settings.rule,
+        version=side.pin.version if side.pin else None,
+        digest=side.pin.digest if side.pin else None,
+        splits=tuple(filter(None, splits)),
+        files=(scores.file,),
+        settings=settings,
+        unscored_ids=tuple(trials.take(np.flatnonzero(trials.unscored), "id").clips[0].to_pylist()),
+        failed=int((trials.unscored & joined.listed[rows]).sum()),
+        unmatched=scores.unmatched,
+        unlabelled=unlabelled,
+        reversed_eer=reversed_eer,
+        coverage=trials.coverage(),
+        groups=tuple(group for field in settings.by for group in scorer.subgroups(field)),
+        notes=tuple(notes),
+        warnings=tuple(warnings),
+        **scorer.measure(trials),
+    )
+
+
+def _check_groups(name: str, trials: Trials, settings: ScoreSettings) -> list[str]:
+    for field in settings.by:
+        if (values := len(trials.clips[field].unique())) > _MAX_GROUPS:
+            raise UsageError(
+                f"{name} has {values:,} values of {field}, and --by takes {_MAX_GROUPS:,} at "
+                "most. Use another field, or narrow the clips with --where."
+            )
+    if settings.resample != "speaker" or not settings.bootstrap:
+        return []
+    speakers, _ = trials.codes("speaker")
+    if "" in speakers or len(speakers) < 2:
+        raise UsageError(
+            f"--resample speaker needs two speakers or more in {name}, and one for every clip. "
+            "Resample by clip."
+        )
+    if len(speakers) < _FEW_SPEAKERS:
+        return [f"An interval from only {len(speakers)} speakers is likely to be too narrow."]
+    return []
+
+
+def _as_seeds(runs: Sequence[ScoreResult]) -> ScoreResult:
+    """Sum up several runs. Figures that belong to one run stay with it."""
+    unscored = tuple(sorted({id for run in runs for id in run.unscored_ids}))
+    files = tuple(run.files[0] for run in runs)
+    warnings = list(dict.fromkeys(warning for run in runs for warning in run.warnings))
+    if len({file.sha256 for file in files}) < len(files):
+        warnings.append("Some of the score files are identical, so the SD is too small.")
+    first, seeds = runs[0], _spread([run.eer for run in runs])
+    return ScoreResult(
+        name=first.name,
+        eer=seeds.mean,
+        seeds=seeds,
+        rule=first.rule,
+        version=first.version,
+        digest=first.digest,
+        splits=first.splits,
+        files=files,
+        settings=first.settings,
+        trials=first.trials,
+        bonafide=first.bonafide,
+        spoof=first.spoof,
+        unlabelled=first.unlabelled,
+        unscored=len(unscored),
+        unscored_ids=unscored,
+        failed=max(run.failed for run in runs),
+        unmatched=max(run.unmatched for run in runs),
+        groups=tuple(map(_group_as_seeds, zip(*(run.groups for run in runs), strict=True))),
+        runs=tuple(runs),
+        notes=tuple(dict.fromkeys(note for run in runs for note in run.notes)),
+        warnings=tuple(warnings),
+    )
+
+
+def _group_as_seeds(groups: Sequence[Subgroup]) -> Subgroup:
+    eers = [group.eer for group in groups if group.eer is not None]
+    seeds = _spread(eers) if len(eers) == len(groups) else None
+    one_run = ("eer_range", "interval", "default", "tuned", "predicted", "calibration_error")
+    return replace(
+        groups[0],
+        eer=seeds.mean if seeds else None,
+        seeds=seeds,
+        unscored=max(group.unscored for group in groups),
+        **dict.fromkeys(one_run),
+    )
+
+
+def _spread(eers: Sequence[float]) -> Seeds:
+    return Seeds(mean=statistics.fmean(eers), sd=statistics.stdev(eers), n=len(eers))

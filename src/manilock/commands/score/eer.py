@@ -1,0 +1,161 @@
+"""The equal error rate, in percent, of scores where higher means bona fide.
+
+As the threshold rises, the counts of rejected bona fide clips and rejected spoofs walk a staircase.
+Both rules depend only on the step at which the two error rates cross. So an EER is a bisection
+over the distinct scores, and a thousand resamplings can be bisected side by side.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from manilock.model.scores import EerRule
+
+Floats = npt.NDArray[np.float64]
+Ints = npt.NDArray[np.int64]
+Mask = npt.NDArray[np.bool_]
+#: Given the cuts `low`, `middle` and `high`, and the clips of each class (2 by draws) that lie
+#: below `low` and below `high`, returns those below `middle`.
+RankCounter = Callable[[Ints, Ints, Ints, Ints, Ints], Ints]
+
+
+class Ranking:
+    """Two classes' scores in order. Cut k rejects the k lowest distinct scores."""
+
+    def __init__(self, bonafide: Floats, spoof: Floats) -> None:
+        self.values = np.unique(np.concatenate([bonafide, spoof]))
+        #: For each class, the clips below each cut.
+        self.below: Ints = np.array(
+            [
+                np.append(0, np.searchsorted(np.sort(scores), self.values, "right"))
+                for scores in (bonafide, spoof)
+            ]
+        )
+        self.totals: Ints = self.below[:, -1:]
+
+    def eer(self, rule: EerRule) -> float:
+        return float(self.eers(rule, self.totals, lambda _, cut, *__: self.below[:, cut])[0])
+
+    def eers(self, rule: EerRule, totals: Ints, count: RankCounter) -> Floats:
+        """Return an EER for each column of `totals`: a resampling that `count` describes."""
+        low = np.zeros(totals.shape[1], np.int64)
+        high = low + len(self.values)
+        before, after = np.zeros_like(totals), totals
+        while (high - low > 1).any():
+            middle = (low + high) // 2
+            at = count(low, middle, high, before, after)
+            crossed = _lead(at[0], at[1], totals) >= 0
+            low, before = np.where(crossed, low, middle), np.where(crossed, before, at)
+            high, after = np.where(crossed, middle, high), np.where(crossed, at, after)
+        return (_stepped if rule == "asvspoof" else _interpolated)(before, after, totals)
+
+    def error_rates(self) -> tuple[Floats, Floats]:
+        """Return the shares of bona fide clips rejected and of spoofs accepted, at each cut."""
+        return _rates(self.below[0], self.below[1], self.totals)
+
+    def threshold(self) -> float:
+        """Return the threshold, between two scores, that brings the error rates closest."""
+        rejected, accepted = self.error_rates()
+        finite = np.nan_to_num(self.values)
+        if len(finite) == 1:
+            return float(finite[0])
+        cut = int(np.abs(rejected - accepted)[1:-1].argmin())
+        low, high = finite[cut : cut + 2].tolist()
+        middle = low / 2 + high / 2
+        # A short number can be printed and given back as an option, with the same result.
+        shortened = (float(f"{middle:.{digits}g}") for digits in range(4, 18))
+        return next((short for short in shortened if low < short < high), float(high))
+
+    def tie_range(self) -> tuple[float, float]:
+        """Return the EERs with every tie between the classes won, and with every one lost."""
+        ranks = np.arange(len(self.values), dtype=np.float64)
+        bonafide, spoof = (np.repeat(ranks, counts) for counts in np.diff(self.below))
+        return Ranking(bonafide + 0.5, spoof).eer("asvspoof"), self.eer("asvspoof")
+
+
+def eer(bonafide: Floats, spoof: Floats, rule: EerRule) -> float | None:
+    """Return None where a class has no clip."""
+    return Ranking(bonafide, spoof).eer(rule) if len(bonafide) and len(spoof) else None
+
+
+def eer_range(bonafide: Floats, spoof: Floats, rule: EerRule) -> tuple[float, float]:
+    """Return the lowest and highest EER that any scores in place of the NaNs can give."""
+    free = [int(np.isnan(scores).sum()) for scores in (bonafide, spoof)]
+    fixed = [np.sort(scores[~np.isnan(scores)]) for scores in (bonafide, spoof)]
+    if rule == "asvspoof":
+        return _reachable_steps(fixed, free)
+    # Ranks leave room beyond scores that are infinite already.
+    values = np.unique(np.concatenate(fixed))
+    ranks = [np.searchsorted(values, scores) for scores in fixed]
+    low, high = (
+        Ranking(np.append(ranks[0], [end] * free[0]), np.append(ranks[1], [-end] * free[1]))
+        for end in (np.inf, -np.inf)
+    )
+    return low.eer(rule), high.eer(rule)
+
+
+def _reachable_steps(fixed: list[Floats], free: list[int]) -> tuple[float, float]:
+    """Try every crossing step that the free clips can steer the staircase through.
+
+    The best and worst scores are not enough: this rule takes the nearer end of a step, so a
+    slightly worse ranking can have a slightly lower EER.
+    """
+    totals = np.array([[len(scores) + more] for scores, more in zip(fixed, free, strict=True)])
+    is_spoof = np.argsort(np.concatenate(fixed), kind="stable") >= len(fixed[0])
+    walked = [np.append(0, np.cumsum(steps)) for steps in (~is_spoof, is_spoof)]
+
+    def possible(corner: Ints) -> Mask:
+        first = [np.searchsorted(walked[c], corner[c] - free[c], "left") for c in (0, 1)]
+        last = [np.searchsorted(walked[c], corner[c], "right") for c in (0, 1)]
+        return np.asarray(np.maximum(*first) < np.minimum(*last))
+
+    found = []
+    for moving, still in ((0, 1), (1, 0)):
+        after = np.empty((2, totals[still, 0]), np.int64)
+        after[still] = np.arange(totals[still, 0])
+        after[moving] = _first_crossed(after[still], totals[still], totals[moving])
+        before = after.copy()
+        before[moving] -= 1
+        found.append(_nearer_end(before, after, totals)[possible(before) & possible(after)])
+    rates = np.concatenate(found)
+    return float(rates.min()), float(rates.max())
+
+
+def _lead(bonafide: Ints, spoof: Ints, totals: Ints) -> Any:
+    """Return the false rejection rate less the false acceptance rate, scaled to an integer."""
+    return bonafide * totals[1] - (totals[1] - spoof) * totals[0]
+
+
+def _first_crossed(rejected: Ints, total: Ints, other_total: Ints) -> Any:
+    """Return how many of the other class must be rejected for the rates to cross."""
+    return -((rejected - total) * other_total // total)
+
+
+def _rates(bonafide: Ints, spoof: Ints, totals: Ints) -> tuple[Floats, Floats]:
+    return bonafide / totals[0], (totals[1] - spoof) / totals[1]
+
+
+def _stepped(before: Ints, after: Ints, totals: Ints) -> Floats:
+    """ASVspoof's rule passes equal scores one clip at a time, the bona fide ones first."""
+    early = _lead(after[0], before[1], totals) >= 0
+    end = np.where(
+        early,
+        [_first_crossed(before[1], totals[1], totals[0]), before[1]],
+        [after[0], _first_crossed(after[0], totals[0], totals[1])],
+    )
+    return _nearer_end(end - np.array([early, ~early]), end, totals)
+
+
+def _nearer_end(before: Ints, after: Ints, totals: Ints) -> Floats:
+    # Compared as floats, as published figures were: rounding decides where the ends are level.
+    first, second = _rates(before[0], before[1], totals), _rates(after[0], after[1], totals)
+    keep_first = np.abs(first[0] - first[1]) <= np.abs(second[0] - second[1])
+    return 50 * np.where(keep_first, first[0] + first[1], second[0] + second[1])
+
+
+def _interpolated(before: Ints, after: Ints, totals: Ints) -> Floats:
+    start, end = _lead(before[0], before[1], totals), _lead(after[0], after[1], totals)
+    rejected = before[0] + (after[0] - before[0]) * start / (start - end)
+    return np.asarray(100 * rejected / totals[0])

@@ -1,0 +1,149 @@
+"""Joining a score file to the clips of a pin, manifest or protocol."""
+
+import math
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from manilock.commands.score.eer import Ints, Mask, Ranking
+from manilock.commands.score.score_files import ScoreRows
+from manilock.commands.score.trials import NO_CLASS, Trials, class_codes
+from manilock.commands.shared.arguments import as_tuple
+from manilock.commands.shared.rendition import OpenRendition
+from manilock.errors import InputError, UsageError
+from manilock.model.base import validate
+from manilock.model.labels import BONAFIDE, SPOOF, known_class, normalise_label
+from manilock.model.scores import MAX_DRAWS, ScoreSettings
+from manilock.tables.hints import leading_zero_hints
+from manilock.text import pluralize, truncated_list
+
+#: Ties matter where they can move the second decimal.
+_TIES_MATTER = 0.005
+_OTHER_PHASES = {"progress", "hidden", "hidden_track", "hidden_track_1", "hidden_track_2"}
+
+
+class JoinedScores(msgspec.Struct, frozen=True):
+    """A trial for each of a side's clips, in the manifest's order."""
+
+    trials: Trials
+    #: Whether each clip has a row, with or without a score.
+    listed: Mask
+    warnings: list[str]
+
+
+def validate_settings(**given: Any) -> ScoreSettings:
+    """Validate the keywords of `score`. One that may be repeated takes a value or a list."""
+    for name, value in given.items():
+        if name in ("columns", "split", "where", "by"):
+            given[name] = tuple(dict.fromkeys(as_tuple(value)))
+        elif name in ("bonafide", "column") and value is not None:
+            given[name] = str(value)
+    settings = validate(given, ScoreSettings, UsageError, "{}. Correct that argument.")
+    if not 0 <= settings.bootstrap <= MAX_DRAWS or settings.seed < 0:
+        raise UsageError(f"Give --bootstrap from 0 to {MAX_DRAWS:,}, and a --seed of 0 or more.")
+    if not all(math.isfinite(t or 0) for t in (settings.threshold, settings.tuned_threshold)):
+        raise UsageError("A threshold must be a finite number, such as 0.5.")
+    return settings
+
+
+def clip_classes(side: OpenRendition, bonafide: str | None) -> Ints:
+    labels = side.manifest.clips["label"].to_pylist()
+    written = sorted({label for label in labels if label})
+    # One side of a diff may have bare labels, and the other classes.
+    if bonafide is not None and not all(map(known_class, written)):
+        bonafide = normalise_label(bonafide)
+        if bonafide not in written or len(written) > 2:
+            raise UsageError(
+                f"--bonafide {bonafide} needs two labels, with {bonafide} among them, but those "
+                f"of {side.name} are: {truncated_list(written, 8)}."
+            )
+        labels = [label and (BONAFIDE if label == bonafide else SPOOF) for label in labels]
+    return class_codes(labels)
+
+
+def require_both_classes(name: str, trials: Trials) -> None:
+    if trials.is_bonafide.any() and trials.is_spoof.any():
+        return
+    written = sorted({label for label in trials.clips["label"].to_pylist() if label})
+    if not written:
+        raise InputError(f"{name} has no labels. Pin it with --protocol FILE, or name a protocol.")
+    bare = len(written) == 2 and not all(map(known_class, written))
+    remedy = "Say which is bona fide with --bonafide VALUE" if bare else "Take clips of both"
+    raise InputError(
+        f"An EER needs bona fide and spoof clips, but the labels of {name} are: "
+        f"{truncated_list(written, 8)}. {remedy}."
+    )
+
+
+def unscored_trials(side: OpenRendition, classes: Ints) -> Trials:
+    size = len(classes)
+    return Trials(side.manifest.clips, classes, np.full(size, np.nan), np.full(size, NO_CLASS))
+
+
+def join_scores(
+    side: OpenRendition, classes: Ints, rows: ScoreRows, settings: ScoreSettings
+) -> JoinedScores:
+    file = rows.origin
+    scores, listed = np.full(len(classes), np.nan), np.zeros(len(classes), bool)
+    scores[rows.clips] = rows.scores * (-1 if settings.higher == SPOOF else 1)
+    listed[rows.clips] = True
+    labels, predicted = np.full((2, len(classes)), NO_CLASS)
+    labels[rows.clips], predicted[rows.clips] = rows.labels, rows.predicted
+
+    warnings = []
+    if rows.unmatched:
+        named = f": {truncated_list(rows.strays)}" if rows.strays else ""
+        warnings.append(
+            f"{side.name} has no clip for {pluralize(rows.unmatched, 'row')} of {file}{named}."
+        )
+        warnings += leading_zero_hints(rows.strays, side.manifest.values("path"))
+    if disputed := int((np.sign(labels) + np.sign(classes) == 1).sum()):
+        warnings.append(
+            f"{file} gives {pluralize(disputed, 'clip')} another label than {side.name} does. "
+            f"The labels of {side.name} are used."
+        )
+    if infinite := int(np.isinf(scores).sum()):
+        warnings.append(f"{file} has {pluralize(infinite, 'infinite score')}, ranked as written.")
+    return JoinedScores(Trials(side.manifest.clips, classes, scores, predicted), listed, warnings)
+
+
+def official_phase(side: OpenRendition) -> str | None:
+    """Return the condition for the eval phase, if these are ASVspoof 2021's phases together."""
+    for field in ("split", "subset"):
+        if field in side.manifest.stated_fields:
+            values = set(side.manifest.clips[field].unique().to_pylist())
+            if {"eval"} < values and values & _OTHER_PHASES:
+                return f"{field}=eval"
+    return None
+
+
+def compute_eer(
+    trials: Trials, file: str, settings: ScoreSettings
+) -> tuple[float, float | None, list[str]]:
+    """Return the EER, that of the other sign where it is above 50, and what to warn of."""
+    bonafide, spoof = trials.by_class()
+    if not len(bonafide) or not len(spoof):
+        lacking = "spoof" if len(bonafide) else "bona fide clip" if len(spoof) else "clip"
+        raise InputError(
+            f"{file} has a score for no {lacking}, so it has no EER. "
+            "Check that the file is complete."
+        )
+    ranking, warnings, other_sign = Ranking(bonafide, spoof), [], None
+    eer = ranking.eer(settings.rule)
+    won, lost = ranking.tie_range()
+    if abs(lost - won) >= _TIES_MATTER:
+        warnings.append(
+            f"Ties matter in {file}: equal scores in both classes allow an EER from "
+            f"{min(won, lost):.2f}% to {max(won, lost):.2f}%. The asvspoof rule gives {lost:.2f}%, "
+            f"and the interpolated rule {ranking.eer('interpolated'):.2f}%."
+        )
+    if eer > 50:
+        other_sign = Ranking(-bonafide, -spoof).eer(settings.rule)
+        other = SPOOF if settings.higher == BONAFIDE else BONAFIDE
+        if other_sign < 50:
+            warnings.append(
+                f"The sign of {file} may be reversed: --higher {other} gives {other_sign:.2f}%. "
+                "It was not flipped, since real EERs above 50% exist."
+            )
+    return eer, other_sign, warnings

@@ -1,0 +1,220 @@
+"""The things that `diff` can compare, each as a manifest and, where possible, its audio."""
+
+import hashlib
+import os
+import re
+import subprocess
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from manilock.commands.shared.arguments import absolute, read_table_file
+from manilock.commands.shared.locations import available_protocols, find_location
+from manilock.containers.bagit import has_payload, is_bag
+from manilock.containers.base import FileRef
+from manilock.errors import InputError, ManilockError, UsageError
+from manilock.model.base import stored_name
+from manilock.model.location import Location
+from manilock.model.lock import LOCK_NAME, Pin, PinVersion, short_hash
+from manilock.model.manifest import SIDECAR, Manifest, is_manifest
+from manilock.model.paths import media_type
+from manilock.model.rules import NEWEST_READING, ReadingVersion, Rules
+from manilock.project.project import Project, checked_manifest, parse_lock, untrusted_manifest
+from manilock.scan.locate import locate_clips
+from manilock.scan.manifest_from_table import read_table_as_manifest
+from manilock.sources.registry import is_remote
+from manilock.tables.checksums import BAG_MANIFEST, is_checksum_list
+from manilock.text import pluralize, truncated_list
+
+_LISTS = (".txt", ".csv", ".tsv", ".lst", ".list", ".sha256", ".sha256sum", ".sums", "sums")
+
+
+class OpenRendition(msgspec.Struct, kw_only=True):
+    name: str
+    manifest: Manifest
+    pin: Pin | None = None
+    location: Location | None = None
+    #: The fields that this side can speak of; None for all.
+    known_fields: Collection[str] | None = None
+    #: Whether it is a table of clips, which says nothing of other files.
+    clips_only: bool = False
+    #: Finds each clip's bytes, by id.
+    audio: Callable[[], Mapping[str, FileRef]] = dict
+    #: Returns the paths that a pin's selection left out.
+    left_out: Callable[[], Sequence[str]] = list
+    notes: list[str] = []
+    #: What this side holds that could not be read, and how to supply it.
+    unchecked: list[str] = []
+    #: The SHA-256 of each file whose rows gave this side its fields.
+    protocols: set[str] = set()
+    #: Fields that were taken from the other side, so that their being equal shows nothing.
+    borrowed: Collection[str] = ()
+    #: False if a protocol was not found.
+    complete: bool = True
+    has_given_protocol: bool = False
+    #: How many clips its protocols list that it does not hold.
+    absent: int = 0
+    #: Where its files are, and the folders near them in which its protocol may lie.
+    root: str = ""
+    neighbours: Sequence[str] = ()
+
+    @property
+    def fields(self) -> list[str]:
+        return [
+            f
+            for f in self.manifest.stated_fields
+            if self.known_fields is None or f in self.known_fields
+        ]
+
+    @property
+    def reading(self) -> ReadingVersion:
+        return self.pin.options.reading if self.pin else NEWEST_READING
+
+    @property
+    def linked(self) -> dict[str, str]:
+        return available_protocols(self.location) if self.location else {}
+
+    def sidecars(self, inside: bool = False) -> dict[str, str]:
+        """Return the path of each file that is neither media nor a shard, by its SHA-256."""
+        rows = self.manifest.table.filter(self.manifest.has_role(SIDECAR))
+        return {
+            row["sha256"]: row["path"]
+            for row in rows.select(["sha256", "path", "outside"]).to_pylist()
+            if row["path"] not in self.manifest.shards and not (inside and row["outside"])
+        }
+
+
+def open_stored(text: str, project: Project) -> OpenRendition | None:
+    """Open a pin, an earlier version, a pin in git or a manifest file; None if `text` is not."""
+    if text.startswith("git:") and not is_remote(text):
+        return _from_git(text, project)
+    name, _, back = text.partition("~")
+    if pin := project.lock().pins.get(name):
+        edition = pin if "~" not in text else _earlier(text, pin, back)
+        return _from_pin(text, name, edition, project.manifest(edition), project)
+    if text.lower().endswith(".parquet") and os.path.isfile(text):
+        return _from_manifest_file(text)
+    return None
+
+
+def open_edition(name: str, edition: PinVersion, project: Project) -> OpenRendition:
+    """Open one version of a pin, such as the one that a run read."""
+    return _from_pin(name, name, edition, project.manifest(edition), project)
+
+
+def is_table(text: str) -> bool:
+    """Tell a protocol or a list of hashes from a source of one file."""
+    if is_bag(text):
+        return not has_payload(text)
+    if not os.path.isfile(text) or media_type(text):
+        return False
+    with open(text, "rb") as stream:
+        return text.lower().endswith(_LISTS) or b"\0" not in stream.read(8192)
+
+
+def open_table(
+    text: str, other: OpenRendition | None, columns: Sequence[str] = ()
+) -> OpenRendition:
+    rules = other.pin.rules if other and other.pin else Rules()
+    file = os.path.join(text, BAG_MANIFEST) if is_bag(text) else text
+    like, left_out = (other.manifest, other.left_out()) if other else (None, ())
+    data = read_table_file(file)
+    reading = other.reading if other else NEWEST_READING
+    manifest, remarks = read_table_as_manifest(data, file, rules, like, left_out, columns, reading)
+    opened = OpenRendition(name=text, manifest=manifest, known_fields=manifest.stated_fields)
+    opened.clips_only = not is_checksum_list(data)
+    opened.protocols = {hashlib.sha256(data).hexdigest()} if opened.clips_only else set()
+    opened.neighbours = [absolute(text)] if is_bag(text) else []
+    if manifest.table["sha256"].null_count:
+        opened.notes = [f"{text} lists no audio, so none was compared."]
+    elif not opened.known_fields:
+        opened.notes = [f"{text} lists no labels, so none was compared."]
+    opened.notes += remarks
+    return opened
+
+
+def _from_pin(
+    text: str, name: str, edition: PinVersion, manifest: Manifest, project: Project
+) -> OpenRendition:
+    pin = edition if isinstance(edition, Pin) else Pin(**msgspec.structs.asdict(edition))
+    location = find_location(project, name, pin)
+
+    @cache
+    def audio() -> Mapping[str, FileRef]:
+        try:
+            return locate_clips(pin, manifest, location) if location else {}
+        except ManilockError:
+            return {}  # The manifest is enough to go on with.
+
+    def left_out() -> list[str]:
+        # A pin from git may name a table that the working tree no longer has.
+        there = pin.left_out and (project.root / pin.left_out).exists()
+        return project.names(pin.left_out) if there else []
+
+    opened = OpenRendition(
+        name=text, manifest=manifest, pin=pin, location=location, audio=audio, left_out=left_out
+    )
+    opened.root, opened.absent = location.root if location else "", pin.counts.absent
+    return opened
+
+
+def _earlier(text: str, pin: Pin, back: str) -> PinVersion:
+    """Return the version that is `back` steps old, or whose hash starts with `back`."""
+    if len(back) < 6 and (back or "1").isdecimal() and int(back or "1") < len(pin.versions):
+        return pin.versions[-1 - int(back or "1")]
+    for edition in reversed(pin.versions):
+        if len(back) >= 6 and edition.version.rpartition(":")[2].startswith(back):
+            return edition
+    versions = truncated_list(
+        [short_hash(edition.version) for edition in reversed(pin.versions)], 5
+    )
+    raise UsageError(
+        f"There is no {text}: the pin has {pluralize(len(pin.versions), 'version')} "
+        f"({versions}). See "
+        "`manilock log`."
+    )
+
+
+def _from_manifest_file(file: str) -> OpenRendition | None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    named_by_hash = re.fullmatch("[0-9a-f]{64}", Path(file).stem)
+    try:
+        if not named_by_hash and not is_manifest(pq.ParquetFile(file).schema_arrow):
+            return None
+    except (pa.ArrowException, OSError):
+        return None  # Reading it as a shard will say what is wrong.
+    data = Path(file).read_bytes()
+    if named_by_hash and Path(stored_name(data)).name != Path(file).name:
+        raise InputError(f"{file} does not have the SHA-256 that it is named by. Get it again.")
+    return OpenRendition(name=file, manifest=untrusted_manifest(data, file))
+
+
+def _from_git(text: str, project: Project) -> OpenRendition:
+    revision, _, name = text.removeprefix("git:").rpartition(":")
+    if not revision or not name or revision.startswith("-"):
+        raise UsageError(f"'{text}' is not of the form git:REVISION:NAME, as in git:HEAD~1:dfadd.")
+
+    def blob(path: str) -> bytes:
+        arguments = ["git", "-C", str(project.root), "cat-file", "blob", f"{revision}:./{path}"]
+        try:
+            return subprocess.run(arguments, capture_output=True, check=True).stdout
+        except subprocess.CalledProcessError as error:
+            cause = error.stderr.decode(errors="replace").strip().partition("\n")[0]
+        except OSError as error:
+            cause = f"cannot run git: {error.strerror}"
+        raise UsageError(
+            f"Cannot read {path} at {revision} ({cause}). Check the revision; without git, NAME~1 "
+            "is the version before."
+        )
+
+    pins = parse_lock(blob(LOCK_NAME), f"{LOCK_NAME} at {revision}").pins
+    if name not in pins:
+        raise UsageError(
+            f"There is no pin '{name}' at {revision}. Use one of: {truncated_list(list(pins), 8)}."
+        )
+    manifest = checked_manifest(blob(pins[name].manifest), pins[name])
+    return _from_pin(text, name, pins[name], manifest, project)

@@ -1,0 +1,113 @@
+"""What the verbs need of a pin's transform. `verify` imports this, so the rest is imported late."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from manilock.errors import ManilockError, UsageError
+from manilock.model.lock import LOCK_NAME
+from manilock.model.steps import Step
+from manilock.model.transform import Probe, Transform, computed_by
+from manilock.results.pins import Problem
+
+if TYPE_CHECKING:
+    from manilock.model.manifest import Manifest
+    from manilock.project.project import Project
+
+
+_MAX_FILE_BYTES = 64 << 10
+
+
+def resolve_transform(text: str) -> Transform | None:
+    """Turn a preset, an inline chain or a .toml file into what the lock holds; "none" into None."""
+    from manilock.transforms.libraries import versions_for
+    from manilock.transforms.parse import PRESETS, inline_steps
+    from manilock.transforms.probes import run_probe
+    from manilock.transforms.sound import StepError
+
+    if text == "none":
+        return None
+    steps = _file_steps(text) if text.lower().endswith(".toml") else inline_steps(text)
+    probes = []
+    for number, step in enumerate(steps, 1):
+        try:
+            probes += [run_probe(steps, number)] if step.tolerance else []
+        except StepError as error:
+            raise UsageError(f"Step {number} ({step}) cannot work: {error}. Change it.") from None
+    preset = text if text in PRESETS else None
+    return Transform(
+        preset=preset, steps=steps, probes=tuple(probes), libraries=versions_for(steps)
+    )
+
+
+def _file_steps(file: str) -> tuple[Step, ...]:
+    import tomllib
+
+    from manilock.commands.shared.arguments import read_table_file
+    from manilock.transforms.parse import document_steps
+
+    data = read_table_file(file)
+    if len(data) > _MAX_FILE_BYTES:
+        raise UsageError(f"{file} is over {_MAX_FILE_BYTES >> 10} KiB. Name a file of steps.")
+    try:
+        return document_steps(tomllib.loads(data.decode("utf-8-sig")), file)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{file} is not valid TOML: {error}. Mend it.") from None
+
+
+def transform_problems(transform: Transform | None, project: "Project") -> list[Problem]:
+    """Return a problem for each step whose libraries no longer give the output that was locked."""
+    if not transform or not transform.probes:
+        return []
+    from manilock.project.local_state import mark_probes_passed, probes_passed
+    from manilock.transforms.libraries import versions_for
+
+    versions = versions_for(transform.steps)
+    if versions == transform.libraries or probes_passed(project.local, transform, versions):
+        return []
+    problems = []
+    for locked in transform.probes:
+        step = transform.steps[locked.step - 1]
+        then, now = computed_by(step, transform.libraries), computed_by(step, versions)
+        if then != now and (fault := _fault(transform.steps, locked)):
+            detail = (
+                f"step {locked.step} ({step}) was locked with {then}, and with {now} it {fault}; "
+                "install the locked versions, or pin again with --transform and --update"
+            )
+            problems.append(
+                Problem(path=LOCK_NAME, kind="transform", detail=detail, expected=then, found=now)
+            )
+    if not problems:
+        mark_probes_passed(project.local, transform, versions)
+    return problems
+
+
+def _fault(steps: Sequence[Step], locked: Probe) -> str | None:
+    from manilock.transforms.probes import run_probe
+
+    try:
+        departure = locked.mismatch(run_probe(steps, locked.step))
+    except ManilockError as error:
+        return f"does not run ({error})"
+    except Exception as error:  # A release that breaks the call is a finding, not a bug of ours.
+        return f"does not run ({error!r})"
+    return departure and f"gives different output ({departure})"
+
+
+def transform_warnings(transform: Transform | None, manifest: "Manifest") -> list[str]:
+    """Say where the chain does not suit the clips' rates and channels."""
+    if not transform:
+        return []
+    from manilock.transforms.describe import format_warnings
+
+    columns = (manifest.clips[name].to_pylist() for name in ("rate", "channels"))
+    formats = Counter(zip(*columns, strict=True))
+    known = {(rate, channels): n for (rate, channels), n in formats.items() if rate and channels}
+    return format_warnings(transform.steps, known, formats.total() - sum(known.values()))
+
+
+def transform_differences(a: Transform | None, b: Transform | None) -> tuple[str, ...]:
+    """Return a line for each step that differs in its settings, or in its output on the probes."""
+    from manilock.transforms.describe import step_differences
+
+    return tuple(step_differences(a, b))

@@ -1,0 +1,151 @@
+"""`show`, `log` and `remove`: the verbs that need the project but not the data."""
+
+from collections import Counter
+from itertools import islice
+
+from manilock.commands.claim.api import list_claims
+from manilock.commands.shared.arguments import PathLike
+from manilock.commands.shared.locations import find_location
+from manilock.errors import UsageError
+from manilock.model.lock import Pin, PinVersion
+from manilock.model.recipe import Recipe
+from manilock.project.project import Project
+from manilock.project.recipes import built_in_recipes, find_recipe, pin_recipe
+from manilock.project.records import Records, matching_ids, resolve_id
+from manilock.results.gates import Statement
+from manilock.results.pins import History, PinDetails, PinSummary, RecipeSummary, Removal
+from manilock.results.records import ListedClaim, ProjectOverview, RunReport, RunSummary
+
+
+def show(
+    name: str | None = None, *, statement: bool = False, project: PathLike | None = None
+) -> PinDetails | RecipeSummary | ProjectOverview | RunReport | ListedClaim | Statement:
+    """Describe a pin, a recipe that is not pinned, a run or a claim; with no name, list them.
+
+    A run is checked against its manifests and outputs. With `statement`, return a pin's paragraph
+    for a paper; the only pin need not be named.
+    """
+    found = Project.find(project)
+    if statement:
+        from manilock.commands.report.statement import write_statement
+
+        name, pin = found.one_pin(name)
+        return write_statement(name, pin, found.manifest(pin), pin_recipe(pin))
+    pins = found.lock().pins
+    if name is None:
+        return _overview(found, pins)
+    if name not in pins:
+        if recipe := find_recipe(name):
+            return _about(recipe)
+        if record := _record(found, name):
+            return record
+    return _passport(found, name, found.pins((name,))[name])
+
+
+def log(name: str | None = None, *, project: PathLike | None = None) -> History:
+    """Return a pin's versions, newest first. The only pin need not be named."""
+    name, pin = Project.find(project).one_pin(name)
+    return History(name=name, versions=(pin.pin_version, *reversed(pin.history)))
+
+
+def remove(*names: str, project: PathLike | None = None) -> Removal:
+    """Drop pins from the lock. The data stays, and so do the manifests, which old runs cite."""
+    if not names:
+        raise UsageError("Name the pins to remove.")
+    found = Project.find(project)
+    found.pins(names)  # Before anything is created in a folder that is no project.
+    with found.edit_pins() as pins:
+        removed = tuple(found.pins(names))
+        for name in removed:
+            del pins[name]
+    for name in removed:
+        found.local.forget(name)
+    return Removal(removed=removed)
+
+
+def _overview(project: Project, pins: dict[str, Pin]) -> ProjectOverview:
+    records = Records(project, problems := list[str]())
+    runs = [
+        RunSummary(
+            id=run.id,
+            date=run.date,
+            status=run.status,
+            verified=run.verified,
+            read_pinned_data=run.read_pinned_data,
+            pins=tuple(run.pins),
+            detector=run.detector,
+            command=run.command,
+        )
+        for run in records.runs()
+    ]
+    return ProjectOverview(
+        project=str(project.root) if project.lock_file.exists() else None,
+        pins=tuple(_summary(name, pin) for name, pin in pins.items()),
+        recipes=tuple(map(_about, built_in_recipes())),
+        runs=tuple(reversed(runs)),
+        claims=tuple(reversed(list_claims(records).values())),
+        problems=tuple(problems),
+    )
+
+
+def _record(project: Project, name: str) -> RunReport | ListedClaim | None:
+    from manilock.commands.run.compare import check_run, is_run_name
+
+    records = Records(project)
+    if name.startswith("run-") or is_run_name(name, project.root):
+        return check_run(project, records.run(name))
+    claims = list_claims(records, built_in_recipes())
+    if name.startswith("claim-") or matching_ids(name, list(claims)):
+        return claims[resolve_id(name, list(claims), "claim")]
+    return None
+
+
+def _summary(name: str, pin: PinVersion) -> PinSummary:
+    return PinSummary(
+        name=name,
+        digest=pin.digest,
+        version=pin.version,
+        clips=pin.counts.clips,
+        source=pin.source,
+        revision=pin.revision,
+    )
+
+
+def _about(recipe: Recipe) -> RecipeSummary:
+    return RecipeSummary(
+        name=recipe.name,
+        title=recipe.title,
+        homepage=recipe.homepage,
+        licence=recipe.licence,
+        citation=recipe.citation,
+        default=recipe.default,
+        renditions={name: rendition.description for name, rendition in recipe.renditions.items()},
+        source_corpora=recipe.source_corpora,
+        published=tuple(recipe.counts_as_text(confirmed=True)),
+        history=recipe.history,
+        unconfirmed=(*recipe.unconfirmed, *recipe.counts_as_text(confirmed=False)),
+    )
+
+
+def _passport(project: Project, name: str, pin: Pin) -> PinDetails:
+    from manilock.commands.diff.clips import ClipColumns
+    from manilock.commands.shared.transform import transform_warnings
+
+    manifest = project.manifest(pin)
+    clips, location = ClipColumns(manifest), find_location(project, name, pin)
+    formats = Counter(filter(None, map(clips.describe, range(len(clips)))))
+    recipe = pin_recipe(pin)
+    return PinDetails(
+        name=name,
+        digest=pin.digest,
+        version=pin.version,
+        clips=len(clips),
+        manifest=pin.manifest,
+        location=location.root if location else None,
+        speakers=len(clips.tally("speaker")),
+        formats=dict(formats.most_common()),
+        decode_errors=dict(islice(manifest.decode_errors().items(), 10)),
+        warnings=tuple(transform_warnings(pin.transform, manifest)),
+        pin=pin,
+        recipe=_about(recipe) if recipe else None,
+    )

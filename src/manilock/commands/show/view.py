@@ -1,0 +1,109 @@
+"""The terminal view of whatever `show` returns."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from manilock.commands.claim.view import format_claim, format_claim_list
+from manilock.commands.pin.view import count_rows, describe_size
+from manilock.commands.run.view import format_run, format_run_list
+from manilock.commands.shared.terminal import format_notes, format_source, format_table, heading
+from manilock.model.lock import short_hash
+from manilock.results.gates import Statement
+from manilock.results.pins import PinDetails, RecipeSummary
+from manilock.results.records import ListedClaim, ProjectOverview, RunReport
+from manilock.text import escape_controls, pluralize
+
+
+def format_details(
+    result: PinDetails | RecipeSummary | ProjectOverview | RunReport | ListedClaim | Statement,
+) -> Iterator[str]:
+    match result:
+        case PinDetails():
+            yield from _passport(result)
+        case RecipeSummary():
+            yield from _recipe(result)
+        case ProjectOverview():
+            yield from _overview(result)
+        case RunReport():
+            yield from format_run(result)
+        case ListedClaim():
+            yield from format_claim(result)
+        case Statement():
+            yield escape_controls(result.statement)
+
+
+def _passport(result: PinDetails) -> Iterator[str]:
+    pin, recipe = result.pin, result.recipe
+    yield heading(result.name, describe_size(pin.counts), "cyan")
+    yield from format_table(
+        [
+            ("corpus", recipe.title if recipe else pin.recipe),
+            ("rendition", recipe.renditions.get(pin.rendition, "") if recipe else pin.rendition),
+            ("source", pin.source),
+            (
+                "revision",
+                pin.revision + (f" ({pin.ref})" if pin.ref not in ("", pin.revision) else ""),
+            ),
+            *((name, value) for name, value in pin.origin.items() if name != "listing"),
+            ("selection", str(pin.selection)),
+            ("transform", str(pin.transform or "")),
+            ("protocol", ", ".join(protocol.path for protocol in pin.options.protocols)),
+            *count_rows(pin.counts),
+            ("speakers", f"{result.speakers:,}" if result.speakers else ""),
+            ("audio", ", ".join(f"{n:,} at {f}" for f, n in islice(result.formats.items(), 4))),
+            *(("undecoded", f"{path}: {why}") for path, why in result.decode_errors.items()),
+            *(("departure", departure) for departure in pin.departures),
+            *(_background(recipe) if recipe else ()),
+            ("digest", pin.digest if result.clips else ""),
+            ("version", pin.version),
+            ("manifest", pin.manifest),
+            ("pinned", pin.date + (f": {pin.reason}" if pin.reason else "")),
+            ("history", pluralize(len(pin.history), "earlier version") if pin.history else ""),
+            ("location", result.location or "not on this machine"),
+        ]
+    )
+    yield from format_notes((), result.warnings)
+
+
+def _recipe(result: RecipeSummary) -> Iterator[str]:
+    yield heading(result.name, f"{result.title} (a recipe)", "cyan")
+    yield from format_table(
+        [
+            ("home", result.homepage),
+            *(("published", text) for text in result.published),
+            *_background(result),
+            *(
+                (f"@{name}", about + (" (the default)" if name == result.default else ""))
+                for name, about in result.renditions.items()
+            ),
+        ]
+    )
+
+
+def _background(recipe: RecipeSummary) -> Iterator[tuple[str, str]]:
+    yield "licence", recipe.licence
+    yield "cite", recipe.citation
+    yield "drawn from", ", ".join(recipe.source_corpora)
+    yield from (("known", text) for text in recipe.history)
+    yield from (("unconfirmed", text) for text in recipe.unconfirmed)
+
+
+def _overview(result: ProjectOverview) -> Iterator[str]:
+    if result.pins:
+        yield heading("Pins", f"in {result.project}", "cyan")
+        yield from format_table(
+            (
+                p.name,
+                pluralize(p.clips, "clip"),
+                f"digest {short_hash(p.digest)}",
+                format_source(p.source, "", p.revision),
+            )
+            for p in result.pins
+        )
+    else:
+        yield "No pins yet. Make one with `manilock pin NAME SOURCE`, or try `manilock demo`."
+    yield heading("Recipes", "(see one with `manilock show NAME`)", "cyan")
+    yield from format_table((summary.name, summary.title) for summary in result.recipes)
+    yield from format_run_list(result.runs)
+    yield from format_claim_list(result.claims)
+    yield from format_notes((), result.problems)

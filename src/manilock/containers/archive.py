@@ -1,0 +1,119 @@
+"""Opening an archive as if it were unpacked in place. Part of one never passes for the whole."""
+
+import os
+import posixpath
+import re
+import struct
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from manilock.containers.base import Container, FileRef, ReadError
+from manilock.containers.file_stat import stat_signature
+from manilock.containers.volumes import Volumes
+from manilock.errors import InputError
+from manilock.model.paths import is_contained, nfc
+
+ARCHIVE_ENDINGS = (
+    *(".zip", ".tar", ".tgz", ".tbz", ".tbz2", ".txz", ".tzst"),
+    *(".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst"),
+)
+CHECKPOINT_NAME = re.compile(r"(?i)\.(?:pth?|ckpt|safetensors|nemo)[._-]tar\b[^/]*$")
+# What torch.save writes: a zip that begins with a pickle, or in older versions a pickle.
+_CHECKPOINT_START = re.compile(rb"(?s)PK\x03\x04.{26}[^\0]{0,255}data\.pkl|\x80[\x02-\x05]")
+_PART = re.compile(r"(?i)(.*)\.z(\d{2,})")
+
+# Audio hardly shrinks in an archive, and the largest corpora have a few million files.
+MAX_MEMBERS = 20_000_000
+MAX_EXPANSION, _FREE_BYTES = 100, 1 << 30
+
+
+def is_archive(path: str) -> bool:
+    return path.lower().endswith(ARCHIVE_ENDINGS)
+
+
+def is_checkpoint(file: FileRef) -> bool:
+    """Tell a PyTorch checkpoint, which by custom may be called .tar, from an archive."""
+    if is_archive(file.path) and not file.path.lower().endswith(".tar"):
+        return False
+    if file.pack.name and not file.pack.name.lower().endswith(".zip"):  # Too slow to reach.
+        return bool(CHECKPOINT_NAME.search(file.path))
+    for opened in file.pack.read([file.key]):
+        if isinstance(opened, ReadError):
+            return False
+        start = opened[0][:512] if isinstance(opened[0], bytes) else opened[0].read(512)
+    if start[257:262] == b"ustar" or start.startswith(b"\x1f\x8b"):
+        return False
+    return bool(CHECKPOINT_NAME.search(file.path) or _CHECKPOINT_START.match(start))
+
+
+def main_part(path: str) -> str:
+    """Return the path of the .zip that a file such as a.z01 is a part of; or else `path`."""
+    part = _PART.fullmatch(path) if path[-1:].isdecimal() else None
+    return f"{part[1]}.zip" if part else path
+
+
+def archive_parts(archive: str, paths: Iterable[str]) -> list[str]:
+    """Return an archive's parts in order, itself last."""
+    parts = [path for path in paths if path != archive == main_part(path)]
+    return [*sorted(parts, key=lambda path: (len(path), path)), archive]
+
+
+def open_archive(file: FileRef) -> list[FileRef]:
+    """List the members of an archive on this machine."""
+    from manilock.containers.tar import Tar, tar_members
+    from manilock.containers.zip import Zip, zip_members
+
+    try:
+        if not file.path.lower().endswith(".zip"):
+            tar = Tar(file.path, file.file, stat_signature(os.stat(file.file)))
+            return member_refs(tar, tar_members(tar), tar.size)
+        folder = os.path.dirname(file.file)
+        parts = archive_parts(
+            file.file, (os.path.join(folder, name) for name in os.listdir(folder))
+        )
+        statuses = {part: os.stat(part) for part in parts}
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {file.path}: {error.strerror or error}. Mend that."
+        ) from None
+    volumes = Volumes(parts, [status.st_size for status in statuses.values()])
+    pack = Zip(
+        file.path, volumes, {part: stat_signature(status) for part, status in statuses.items()}
+    )
+    return member_refs(pack, zip_members(volumes), volumes.starts[-1])
+
+
+def member_refs(pack: Container, members: Iterator[tuple[str, Any]], packed: int) -> list[FileRef]:
+    """Refuse unsafe names, repeated ones and bombs. A key's second or third value is its size."""
+    folder = posixpath.dirname(pack.name or "")
+    items: dict[str, FileRef] = {}
+    room, above = packed * MAX_EXPANSION + _FREE_BYTES, folder + "/" if folder else ""
+    try:
+        for name, key in members:
+            if ("." in name[:1] or "./" in name or "//" in name) and is_contained(name):
+                name = posixpath.normpath(name)
+            if not is_contained(name) or "\0" in name:
+                raise ValueError(f"its member {name} would lie outside the folder it unpacks to")
+            path = above + nfc(name)
+            if path in items:
+                raise ValueError(f"it holds two files called {name}")
+            items[path] = FileRef(path, pack, tuple(key))
+            room -= max(key[1:3])
+            if room < 0 or len(items) > MAX_MEMBERS:
+                raise ValueError(
+                    f"it is past the limit of {MAX_MEMBERS:,} files or {MAX_EXPANSION} times its "
+                    "own size"
+                )
+    except (ValueError, OSError, IndexError, struct.error) as error:
+        cause = str(error) if isinstance(error, ValueError | OSError) else "it is damaged"
+        raise InputError(
+            f"Cannot read {pack.name}: {cause}. Get the whole archive again, or give its unpacked "
+            "folder instead."
+        ) from None
+    return list(items.values())
+
+
+def with_members(files: list[FileRef], opened: Mapping[str, list[FileRef]]) -> list[FileRef]:
+    """Return `files` with each opened archive, and its parts, replaced by its members."""
+    loose = [item for item in files if main_part(item.path) not in opened]
+    return loose + [member for members in opened.values() for member in members]

@@ -1,0 +1,66 @@
+"""How files are packed: loose in a folder, in an archive or in a shard.
+
+A pack is small and can be pickled, so that a worker can read a batch of its files.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any, BinaryIO, Literal
+
+import msgspec
+
+#: Larger files are handed over as streams, so that memory does not grow with a file's length.
+MAX_BYTES_IN_MEMORY = 4 << 20
+_MAX_IN_BATCH = 512
+
+#: A file's bytes, or a seekable stream of them that lasts until the next file is asked for.
+Content = bytes | BinaryIO
+
+
+class ReadError(msgspec.Struct, frozen=True, array_like=True):
+    """Why a file's content is not to be had."""
+
+    kind: Literal["missing", "unreadable", "pointer"]
+    detail: str
+    #: The SHA-256 that a pointer file stands for, where it says.
+    points_to: str | None = None
+
+
+class Container(ABC):
+    #: The archive's or shard's path in the source; None for loose files.
+    name: str | None = None
+    #: Where the archive or shard lies; for loose files, their folder with a last separator.
+    file: str
+    #: The archive's or shard's stamp from before anything in it was read.
+    stamp: bytes = b""
+    #: Whether to check the pack's own checksums. Where SHA-256 is compared they add nothing.
+    checks_itself = True
+
+    def stamps(self) -> dict[str, bytes]:
+        """Return the stamp of each file that the archive or shard consists of."""
+        return {self.file: self.stamp}
+
+    @abstractmethod
+    def read(self, keys: Sequence[Any]) -> Iterator[tuple[Content, bytes] | ReadError]:
+        """Yield each file's content and stamp, or its fault, in the order of `keys`."""
+
+    def batch_size(self, files: int, jobs: int) -> int:
+        return min(_MAX_IN_BATCH, files // (8 * jobs) + 1)
+
+
+class FileRef(msgspec.Struct, gc=False):
+    """A file, a member of an archive, or a row of a shard."""
+
+    #: Below the source, with "/", in NFC.
+    path: str
+    pack: Container
+    #: How its pack finds it. Keys sort in the order that is fastest to read.
+    key: Any
+
+    @property
+    def file(self) -> str:
+        """The file on this machine that is, or holds, this item."""
+        return self.pack.file if self.pack.name else self.pack.file + str(self.key)
+
+    def __str__(self) -> str:
+        return f"{self.path} in {self.pack.name}" if self.pack.name else self.path

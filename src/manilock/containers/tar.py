@@ -1,0 +1,128 @@
+"""Tar archives, read in place: plain, or compressed with gzip, bzip2, xz or zstd."""
+
+import lzma
+import os
+import posixpath
+import tarfile
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from typing import Any, BinaryIO
+
+from manilock.containers.base import MAX_BYTES_IN_MEMORY, Container, Content, ReadError
+from manilock.containers.volumes import Volumes, Window
+
+_CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\0": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
+_CHUNK = 1 << 20
+_open_streams = threading.local()
+
+
+class Tar(Container):
+    """A key is a member's offset in the unpacked stream, and its size."""
+
+    def __init__(self, name: str, file: str, stamp: bytes) -> None:
+        self.name, self.file, self.stamp = name, file, stamp
+        with open(file, "rb") as stream:
+            start, self.size = stream.read(512), os.fstat(stream.fileno()).st_size
+        magic = (codec for mark, codec in _CODECS.items() if start.startswith(mark))
+        self.codec = None if start[257:262] == b"ustar" else next(magic, None)
+
+    def read(self, keys: Sequence[tuple[int, int]]) -> Iterator[tuple[Content, bytes] | ReadError]:
+        with Volumes([self.file], [self.size]).opened() as read_at:
+            for offset, size in keys:
+                with ExitStack() as stack:
+                    try:
+                        window: Any = Window(
+                            self._unpack_at if self.codec else read_at, offset, size
+                        )
+                        if size <= MAX_BYTES_IN_MEMORY:
+                            yield window.read(size), b""
+                        else:
+                            yield _spooled(window, stack) if self.codec else window, b""
+                    except (OSError, EOFError, lzma.LZMAError) as error:
+                        yield ReadError(
+                            "unreadable", f"its archive is damaged ({error}); get it again"
+                        )
+
+    def _unpack_at(self, offset: int, length: int) -> bytes:
+        """Compressed data can only be read forwards, so each worker keeps its place in it."""
+        key, place = (os.getpid(), self.file, self.stamp), _open_streams.__dict__
+        stream = place.pop("stream", None)
+        if not stream or place["key"] != key or stream.position > offset:
+            stream = _Forward(self.file, self.codec)
+        stream.seek(offset)
+        data: bytes = stream.read(length)
+        place.update(key=key, stream=stream)
+        return data
+
+
+class _Forward:
+    """The unpacked stream. It remembers its last block, where `tarfile` stops without a word."""
+
+    def __init__(self, file: str, codec: str | None) -> None:
+        import pyarrow as pa
+
+        self._raw = pa.OSFile(os.fsencode(file))
+        self._codec, self.position = codec, 0
+        self.last: bytes = b""
+        if codec == "xz":
+            self._stream: Any = lzma.LZMAFile(self._raw)  # noqa: SIM115
+        else:
+            self._stream = pa.CompressedInputStream(self._raw, codec) if codec else self._raw
+
+    def tell(self) -> int:
+        return self.position
+
+    def read(self, length: int) -> bytes:
+        self.last = bytes(self._stream.read(length))
+        self.position += len(self.last)
+        return self.last
+
+    def seek(self, offset: int) -> None:
+        if not self._codec:
+            self.position = self._raw.seek(min(offset, self._raw.size()))
+        while self.position < offset and self.read(min(_CHUNK, offset - self.position)):
+            pass
+
+
+def _spooled(window: BinaryIO, stack: ExitStack) -> BinaryIO:
+    """Copy a large member to disk, since a decoder must be able to seek in it."""
+    spool = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    while chunk := window.read(_CHUNK):
+        spool.write(chunk)
+    spool.seek(0)
+    return spool
+
+
+def tar_members(tar: Tar) -> Iterator[tuple[str, tuple[int, int]]]:
+    """Yield each file's name and place. Raise ValueError for what cannot be read as a whole."""
+    stream = _Forward(tar.file, tar.codec)
+    places: dict[str, tuple[int, int]] = {}
+    links: dict[str, str] = {}
+    try:
+        with tarfile.TarFile(fileobj=stream, encoding="utf-8") as archive:  # type: ignore[arg-type]
+            while entry := archive.next():
+                archive.members.clear()  # type: ignore[attr-defined]  # It would keep them all.
+                name = posixpath.normpath(entry.name)
+                if entry.isreg() and not entry.issparse():
+                    places[name] = entry.offset_data, entry.size
+                    yield entry.name, places[name]
+                elif entry.issym() or entry.islnk():
+                    folder = posixpath.dirname(name) if entry.issym() else ""
+                    links[name] = posixpath.normpath(posixpath.join(folder, entry.linkname))
+                elif not entry.isdir():
+                    raise ValueError(
+                        f"{name} is not an ordinary file, so it must be unpacked first"
+                    )
+        if stream.last != bytes(tarfile.BLOCKSIZE):
+            raise ValueError("it has no end marker, so it is cut short or damaged")
+        while chunk := stream.read(_CHUNK):
+            if chunk.strip(b"\0"):
+                raise ValueError("more data follows its end marker")
+    except (tarfile.TarError, EOFError, lzma.LZMAError) as error:
+        raise ValueError(f"it is cut short or damaged ({error})") from None
+    for name, target in links.items():
+        if (place := places.get(links.get(target, target))) is None:
+            raise ValueError(f"{name} is a link to no file in it, so it must be unpacked first")
+        yield name, place

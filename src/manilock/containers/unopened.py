@@ -1,0 +1,163 @@
+"""Archives and shards that were not opened, so that any clips in them are not known."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Container, Iterator, Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from manilock.containers.archive import CHECKPOINT_NAME, is_archive, is_checkpoint
+from manilock.containers.audio_columns import columns_with_audio, may_hold_audio
+from manilock.containers.base import FileRef
+from manilock.containers.contents import list_members, read_bytes
+from manilock.containers.parquet_reader import Shard, open_parquet
+from manilock.errors import InputError
+from manilock.model.paths import media_type
+from manilock.text import pluralize
+
+_PIECE = re.compile(
+    r"(?i)\.(?:zip|7z|rar|t[gbx]z|tar(?:\.(?:gz|bz2|xz|zst))?)"
+    r"[._-]?(?:part[._-]?)?(?:\d+|a?[a-c][a-z])(?:\.part)?$"
+)
+_OTHER_ARCHIVE = re.compile(
+    r"(?i)\.(?:7z|rar|r\d\d|z\d\d|zipx|iso|dmg|cab|cpio|sqsh|sqfs|squashfs|tlz"
+    r"|tar\.(?:z|lz|lz4|lzma|lzo|br|zstd))$"
+)
+_COMPRESSED = re.compile(r"(?i)\.(?:gz|bz2|xz|zst)$")
+_OTHER_SHARD = re.compile(r"(?i)\.(?:tfrec(?:ords?)?|array_record|mds|lance|beton|mdb)\b[^/]*$")
+# Names that say nothing, as the first output of `split` has. Their bytes decide.
+_BARE_NAME = re.compile(r"(?:(?:^|/)[^./]+|[._-](?:part)?(?:a?aa|0*[01]))$")
+_ARCHIVE_START = re.compile(
+    rb"(?s)PK\x03\x04|PK\x07\x08|\x1f\x8b\x08|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!"
+    rb"|.{257}ustar"
+)
+_WRITE_OUT = "Write its audio out as files, and pin those"
+#: So few clips beside an archive are taken for samples of what it holds.
+MAX_SAMPLES = 3
+
+
+class Unopened(NamedTuple):
+    item: FileRef
+    what: str
+    way_out: str
+
+
+def find_unopened(sidecars: Sequence[FileRef], with_clips: Container[str | None]) -> list[Unopened]:
+    """Return the files that may hold clips. Checkpoints and plain tables are not among them.
+
+    `with_clips` names the archives in which clips were found.
+    """
+    found = [Unopened(item, *why) for item in sidecars if (why := _why_unopened(item))]
+    return found + list(_web_datasets([i for i in sidecars if i.pack.name not in with_clips]))
+
+
+def require_opened(unopened: Sequence[Unopened], clips: Sequence[FileRef]) -> None:
+    """Refuse a source whose corpus may lie in files that were not opened."""
+    if clips and unopened:
+        # An archive that was unpacked in place is about as large as its clips, or smaller.
+        larger = sum(_size(one.item) for one in unopened) > 2 * sum(map(_size, clips))
+        if len(clips) > MAX_SAMPLES and not larger:
+            return
+        unopened = [one for one in unopened if _may_hold_more(one.item, len(clips))]
+    if unopened:
+        item, what, way_out = unopened[0]
+        found = f"Found only {pluralize(len(clips), 'clip')}" if clips else "Found no clips"
+        more = f" The same goes for {pluralize(len(unopened) - 1, 'more file')}." * (
+            len(unopened) > 1
+        )
+        raise InputError(
+            f"{found}, and {item} was not opened: it is {what}.{more} {way_out}. If it is no part "
+            "of the data, leave it out with --exclude."
+        )
+
+
+def _why_unopened(item: FileRef) -> tuple[str, str] | None:
+    path = item.path
+    if CHECKPOINT_NAME.search(path):
+        return None
+    if path.lower().endswith((".parquet", ".arrow", ".feather")):
+        return _why_not_a_shard(item)
+    if is_archive(path):
+        if is_checkpoint(item):
+            return None
+        if item.pack.name:
+            return "an archive inside an archive", f"Unpack {item.pack.name}, and pin its folder"
+        return "an archive beside loose audio", "Unpack it, or choose it with --include"
+    if _OTHER_ARCHIVE.search(path) or media_type(_COMPRESSED.sub("", path)):
+        return "packed in a form that manilock does not read", "Unpack it, and pin the folder"
+    if _OTHER_SHARD.search(path):
+        return "a kind of shard that manilock does not read", _WRITE_OUT
+    if _PIECE.search(path) or (_BARE_NAME.search(path) and _starts_as_archive(item)):
+        way_out = "Join the parts in order, as with cat, into one .zip or .tar file, or unpack them"
+        return "an archive's part, or an archive without its extension", way_out
+    return None
+
+
+def _starts_as_archive(item: FileRef) -> bool:
+    if item.pack.name:  # Reaching a member may mean unpacking all that lies before it.
+        return False
+    return bool(_ARCHIVE_START.match(read_bytes(item, 512))) and not is_checkpoint(item)
+
+
+def _why_not_a_shard(item: FileRef) -> tuple[str, str] | None:
+    is_parquet = item.path.lower().endswith(".parquet")
+    if item.pack.name:
+        return "a shard inside an archive", f"Unpack {item.pack.name}, and pin its folder"
+    try:
+        if is_parquet:
+            with open_parquet(item.file) as shard:
+                if not (columns := columns_with_audio(shard)):
+                    return None
+            return (
+                f"a shard whose column '{columns[0]}' is not one that manilock reads audio from",
+                f"If each cell is one encoded file, pass --audio-column. {_WRITE_OUT} otherwise",
+            )
+        with pa.OSFile(os.fsencode(item.file)) as file:
+            reader = pa.ipc.open_file if file.read(6) == b"ARROW1" else pa.ipc.open_stream
+            file.seek(0)
+            if not any(map(may_hold_audio, reader(file).schema)):
+                return None
+    except (pa.ArrowException, OSError):
+        pass  # What it holds is not known.
+    return "an Arrow shard", "Write it as Parquet, as with Dataset.to_parquet, and pin that"
+
+
+def _web_datasets(sidecars: Sequence[FileRef]) -> Iterator[Unopened]:
+    """Yield a member of each tar that holds numbered samples of several files, none a clip."""
+    samples: defaultdict[str, defaultdict[str, list[FileRef]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
+    for item in sidecars:
+        if ".tar" in (item.pack.name or ""):
+            folder, _, name = item.path.rpartition("/")
+            samples[item.pack.name or ""][f"{folder}/{name.partition('.')[0]}"].append(item)
+    for groups in samples.values():
+        if len(groups) > 1 and all(len(g) > 1 and key[-1].isdigit() for key, g in groups.items()):
+            largest = max(next(iter(groups.values())), key=_size)
+            if not largest.path.endswith((".json", ".txt", ".cls")):
+                yield Unopened(largest, "a WebDataset sample with no audio extension", _WRITE_OUT)
+
+
+def _may_hold_more(item: FileRef, clips: int) -> bool:
+    if item.pack.name or not is_archive(item.path):
+        return True
+    try:
+        members = list_members(item)
+    except InputError:
+        return True
+    audio = sum(
+        media_type(member.path) == "audio" and "/._" not in member.path for member in members
+    )
+    return audio > clips or (not audio and bool(find_unopened(members, ())))
+
+
+def _size(item: FileRef) -> int:
+    if isinstance(item.key, tuple):  # A member of an archive.
+        return int(max(item.key[1:3]))
+    try:
+        size = os.path.getsize(item.file)
+    except OSError:
+        return 0  # Reading it will say why.
+    return size // item.pack.starts[-1] if isinstance(item.pack, Shard) else size

@@ -1,0 +1,58 @@
+"""The base of every value that is written to a lock or a record, or read from a recipe."""
+
+import hashlib
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+
+from manilock.errors import ManilockError, ProjectError
+
+Sha256 = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]
+Count = Annotated[int, msgspec.Meta(ge=0)]
+#: A file of the project that is named by its own SHA-256.
+StoredTable = Annotated[str, msgspec.Meta(pattern=r"^manifests/[0-9a-f]{64}\.parquet$")]
+
+T = TypeVar("T")
+
+
+class Value(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Unknown keys are refused: one that vanished on a round trip could change what is checked."""
+
+
+def validate(data: object, kind: type[T], error: type[ManilockError], message: str) -> T:
+    """Convert a parsed document to `kind`. The `{}` in `message` takes the fault and its field."""
+    try:
+        return msgspec.convert(data, kind)
+    except msgspec.ValidationError as fault:
+        raise error(message.replace("{}", str(fault).replace("`$.", "`"))) from None
+
+
+def refuse_newer(document: dict[str, Any], newest: int, origin: str) -> None:
+    """Call this before validating, so that a newer format does not pass for damage."""
+    found = document.get("format")
+    if type(found) is int and found > newest:
+        raise ProjectError(
+            f"{origin} has format {found}, and this manilock reads up to format {newest}. "
+            "Upgrade manilock."
+        )
+
+
+def to_builtins(value: object) -> Any:
+    """Return dictionaries, lists and scalars, ready for TOML or JSON."""
+    return msgspec.json.decode(msgspec.json.encode(value))
+
+
+def canonical_json(value: object) -> bytes:
+    """Return JSON with sorted keys, no spaces and no defaults, for hashing."""
+    return msgspec.json.encode(value, order="sorted")
+
+
+def entry_checksum(entry: dict[str, Any]) -> str:
+    """Return what the `checksum` of a pin or record must be. It covers all the other keys."""
+    content = {key: value for key, value in entry.items() if key != "checksum"}
+    return hashlib.sha256(canonical_json(content)).hexdigest()[:16]
+
+
+def stored_name(data: bytes) -> str:
+    """Return the path in a project of a table with these bytes."""
+    return f"manifests/{hashlib.sha256(data).hexdigest()}.parquet"

@@ -1,0 +1,27 @@
+"""What a job needs of its surroundings: a progress callback, and the libraries' versions."""
+
+from collections.abc import Callable
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+
+_DECODING = ("manilock", "av", "miniaudio", "numpy", "scipy", "soundfile", "soxr")
+
+#: Called with what is being done, the amount done and the total (0 where it is not known).
+#: A stage that starts with "Downloading" counts bytes; the others count files.
+Progress = Callable[[str, int, int], None]
+
+
+def no_progress(stage: str, done: int, total: int) -> None:
+    """Report nothing."""
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    return {name: _version(name) for name in _DECODING}
+
+
+def _version(name: str) -> str:
+    try:
+        return version(name)
+    except PackageNotFoundError:
+        return "absent"

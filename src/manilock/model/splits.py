@@ -1,0 +1,28 @@
+"""The words that name a split, and what each split is used for."""
+
+import re
+from typing import Literal
+
+SplitUse = Literal["train", "dev", "test", "unknown"]
+
+_WORDS: dict[str, SplitUse] = {
+    **dict.fromkeys(["train", "training", "trn", "trainval", "finetune", "pretrain"], "train"),
+    **dict.fromkeys(["dev", "devel", "development", "val", "valid", "validation"], "dev"),
+    **dict.fromkeys(["test", "testing", "tst", "eval", "evaluation", "holdout", "heldout"], "test"),
+}
+#: What a split is for, in the order in which a detector meets them.
+
+
+def split_word(name: str) -> str | None:
+    """Return the last word of a name that says what a split is for, such as "train"."""
+    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    words = (re.sub("(set|data)$", "", word) for word in reversed(re.findall("[a-z]+", spaced)))
+    return next((word for word in words if word in _WORDS), None)
+
+
+def is_split_word(name: str) -> bool:
+    return name.lower() in _WORDS
+
+
+def split_use(split: str | None) -> SplitUse:
+    return _WORDS.get(split_word(split or "") or "", "unknown")

@@ -1,0 +1,283 @@
+"""A user's project: its lock and its manifests.
+
+Tables are written first and the lock last, so a crash leaves the old project or the new one.
+"""
+
+import codecs
+import os
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from manilock.errors import ProjectError, UsageError
+from manilock.model.base import canonical_json, stored_name
+from manilock.model.lock import (
+    FORMAT,
+    LOCK_NAME,
+    RESTORE,
+    Lock,
+    Pin,
+    PinVersion,
+    lock_to_document,
+    validate_lock,
+)
+from manilock.project.atomic import write_errors
+from manilock.project.local_state import LocalState
+from manilock.project.relocation import relative_to
+from manilock.text import truncated_list
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from manilock.model.manifest import Manifest
+
+_MAX_LOCK_BYTES, _MAX_TABLE_BYTES = 16 << 20, 4 << 30
+# The TOML parser needs a kilobyte for each table, and far more for a key of many parts.
+_MAX_TABLES = 500_000
+_DEEP_KEY = re.compile(
+    rb"""[\n{,][ \t\[]*+(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){16}"""
+)
+_LOCK_LIMITS = (
+    f"the limits of a lock ({_MAX_LOCK_BYTES >> 20} MiB, {_MAX_TABLES:,} dots and brackets, "
+    "16 parts to a key)"
+)
+
+
+class Project:
+    def __init__(self, root: Path) -> None:
+        self.root, self.lock_file = root, root / LOCK_NAME
+        self.local = LocalState(root / ".manilock")
+
+    @classmethod
+    def find(cls, folder: str | os.PathLike[str] | None) -> "Project":
+        """Return the project in `folder`, or the nearest one above the working folder, or here."""
+        if folder is not None:
+            return cls(Path(folder).expanduser().absolute())
+        here = Path.cwd()
+        return cls(next((f for f in (here, *here.parents) if os.path.lexists(f / LOCK_NAME)), here))
+
+    def relative(self, path: str) -> str | None:
+        """Return an absolute path as seen from the project, or None if it lies outside."""
+        return relative_to(path, self.root)
+
+    def absolute(self, path: str) -> str:
+        """Return where a path of the lock lies on this machine."""
+        return os.path.normpath(os.path.join(os.path.realpath(self.root), path))
+
+    def lock(self) -> Lock:
+        try:
+            self.lock_file.lstat()
+        except (FileNotFoundError, NotADirectoryError):
+            return Lock(format=FORMAT)
+        return parse_lock(self.read(LOCK_NAME, _MAX_LOCK_BYTES), str(self.lock_file))
+
+    def pins(self, names: tuple[str, ...] = ()) -> dict[str, Pin]:
+        """Return the named pins, or all. It is an error if that is none."""
+        pins = self.lock().pins
+        if not pins and not self.root.is_dir():
+            raise UsageError(f"There is no folder {self.root}. Check --project.")
+        if not pins:
+            raise ProjectError(
+                f"There are no pins in {self.root}. Make one with `manilock pin NAME SOURCE`, or "
+                "name a project with --project."
+            )
+        for name in names:
+            if name not in pins:
+                message = f"There is no pin '{name}'. Use one of: {truncated_list(list(pins), 12)}."
+                if os.path.exists(name):
+                    message += " To check a copy: manilock verify NAME --source PATH."
+                raise UsageError(message)
+        return {name: pins[name] for name in names} if names else pins
+
+    def one_pin(self, name: str | None) -> tuple[str, Pin]:
+        """Return the named pin. The only one need not be named."""
+        pins = self.pins(() if name is None else (name,))
+        if len(pins) > 1:
+            raise UsageError(f"Name the pin: one of {truncated_list(list(pins), 12)}.")
+        return next(iter(pins.items()))
+
+    @contextmanager
+    def edit_pins(self) -> Iterator[dict[str, Pin]]:
+        """Yield the pins as they are now, to one process at a time, and write any change."""
+        from manilock.project.lock_layout import lock_text
+
+        with write_errors(self.root), self.local.file_lock("write"):
+            before = self.lock().pins
+            pins = dict(before)
+            yield pins
+            if pins != before:
+                document = lock_to_document(Lock(format=FORMAT, pins=pins))
+                data = lock_text(document).encode()
+                if _is_past_limits(data):
+                    raise ProjectError(
+                        f"This would take {self.lock_file} past {_LOCK_LIMITS}. Nothing was "
+                        "changed. Remove a pin, or start another project."
+                    )
+                self.local.write(self.lock_file, data)
+
+    def store(self, data: bytes) -> str:
+        """Keep a table under its own hash, and return its path in the project."""
+        name = stored_name(data)
+        path = self.root / name
+        if not path.is_file() or path.read_bytes() != data:
+            self.local.write(path, data)
+        return name
+
+    def manifest(self, edition: PinVersion) -> "Manifest":
+        from manilock.model.manifest import Manifest
+
+        data = self._table(edition.manifest)
+        if self._is_vouched_for(edition):
+            return Manifest.from_parquet(data, edition.manifest)
+        manifest = checked_manifest(data, edition)
+        self.mark_validated(edition)
+        return manifest
+
+    def confirm(self, edition: PinVersion) -> None:
+        """Check an edition's tables as `manifest` does, but open them only the first time."""
+        if self._is_vouched_for(edition):
+            self._table(edition.manifest)
+        else:
+            self.manifest(edition)
+        if edition.left_out:
+            self._table(edition.left_out)
+
+    def mark_validated(self, edition: PinVersion) -> None:
+        """Note that this edition's manifest gives its digest and version."""
+        if mark := self._mark(edition):
+            self.local.cache(mark, b"")
+
+    def _is_vouched_for(self, edition: PinVersion) -> bool:
+        mark = self._mark(edition)
+        return mark is not None and os.path.exists(mark)
+
+    def _mark(self, e: PinVersion) -> Path | None:
+        if (changed := self.local.ctime_key(e.manifest)) is None:
+            return None
+        stated = e.manifest, e.digest, e.version, e.counts, e.revision, e.selection, e.transform
+        return self.local.cached("manifest", canonical_json(stated), changed)
+
+    def _table(self, name: str) -> bytes:
+        return _own_bytes(self.read(name, _MAX_TABLE_BYTES), name)
+
+    def names(self, table: str | None) -> list[str]:
+        """Return a stored list of paths or ids."""
+        from manilock.model.manifest import read_name_list
+
+        return read_name_list(self.table(table), table) if table else []
+
+    def table(self, name: str) -> "pa.Table":
+        """Open a stored table, which anyone may have made."""
+        from manilock.model.manifest import read_parquet
+        from manilock.model.manifest_checks import check_expansion
+
+        check_expansion(data := self._table(name), name)
+        return read_parquet(data, name)
+
+    def read(self, name: str, most: int) -> bytes:
+        path = self.root / name
+        try:
+            if path.stat().st_size > most or not path.is_file():
+                raise ProjectError(
+                    f"{path} is not a file of at most {most >> 20:,} MiB. Restore it."
+                )
+            return path.read_bytes()
+        except OSError as error:
+            raise ProjectError(
+                f"Cannot read {path}: {error.strerror}. Restore it, for example with: "
+                f"git checkout -- {name}"
+            ) from None
+
+
+def parse_lock(data: bytes, origin: str) -> Lock:
+    if b"\n<<<<<<< " in b"\n" + data:
+        raise _conflict(data, origin) or ProjectError(
+            f"{origin} has an unresolved merge conflict. Where the branches added different pins, "
+            "keep both sides and delete git's marker lines. Otherwise keep one side's whole entry "
+            "for each pin."
+        )
+    if _is_past_limits(data):
+        raise ProjectError(f"{origin} is past {_LOCK_LIMITS}. {RESTORE}")
+    try:
+        document = _parse_toml(data.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        invalid = ProjectError(f"{origin} is not valid TOML: {error}. {RESTORE}")
+        raise _conflict(data, origin) or invalid from None
+    return validate_lock(document, origin)
+
+
+def _parse_toml(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        # Where two branches each rewrote a lock of format 1, both sides of git's conflict may
+        # repeat the pins that they share. The checksums show that nothing else is dropped here.
+        with suppress(tomllib.TOMLDecodeError):
+            return tomllib.loads("\n".join(dict.fromkeys(text.split("\n"))))
+        raise
+
+
+def _conflict(data: bytes, origin: str) -> ProjectError | None:
+    """Return the error for a lock that holds two branches' versions of one pin, if it does."""
+    # git's diff3 style also shows the version that both branches started from.
+    sides = re.sub(rb"(?ms)^\|{7}.*?(?:^={7}|\Z)", b"", data)
+    entries = set(re.findall(rb'(?m)^"?([\w.+@-]{1,201})"?\.checksum = "(\w+)"', sides))
+    names = sorted(name.decode() for name, n in Counter(n for n, _ in entries).items() if n > 1)
+    if not names:
+        return None
+    return ProjectError(
+        f"{origin} has a merge conflict: both branches changed {truncated_list(names)}. Keep "
+        "only one "
+        "side's lines for such a pin, and both sides' lines for the others. Then make the other "
+        'change again with `manilock pin NAME --update --reason "TEXT"`.'
+    )
+
+
+def _is_past_limits(lock: bytes) -> bool:
+    return (
+        len(lock) > _MAX_LOCK_BYTES
+        or sum(map(lock.count, b".[{")) > _MAX_TABLES
+        or _DEEP_KEY.search(b"\n" + lock.removeprefix(codecs.BOM_UTF8)) is not None
+    )
+
+
+def untrusted_manifest(data: bytes, origin: str) -> "Manifest":
+    """Open a manifest that anyone may have made."""
+    from manilock.model.manifest import Manifest
+    from manilock.model.manifest_checks import check_expansion, check_rows
+
+    check_expansion(data, origin)
+    manifest = Manifest.from_parquet(data, origin)
+    check_rows(manifest.table, manifest.other_columns, origin)
+    return manifest
+
+
+def checked_manifest(data: bytes, edition: PinVersion) -> "Manifest":
+    """Open a manifest, and confirm that it gives the digest and version that the lock states."""
+    from manilock.model.digest import compute_digest, compute_version
+
+    manifest = untrusted_manifest(_own_bytes(data, edition.manifest), edition.manifest)
+    found = compute_digest(manifest)
+    if (found, len(manifest.clips)) != (edition.digest, edition.counts.clips) or (
+        compute_version(manifest, found, edition.revision, edition.selection, edition.transform)
+        != edition.version
+    ):
+        raise ProjectError(
+            f"{edition.manifest} does not give the digest and version that the lock states. "
+            "Restore the lock and manifests/ from one commit."
+        )
+    return manifest
+
+
+def _own_bytes(data: bytes, name: str) -> bytes:
+    if stored_name(data) != name:
+        advice = "git lfs pull" if data.startswith(b"version https:") else f"git checkout -- {name}"
+        raise ProjectError(
+            f"{name} does not have the SHA-256 that it is named by: it was damaged or swapped. "
+            f"Restore it, for example with: {advice}"
+        )
+    return data

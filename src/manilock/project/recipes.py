@@ -1,0 +1,50 @@
+"""Reading recipes: the built-in ones, and a user's own."""
+
+import os
+import tomllib
+from functools import cache
+from pathlib import Path
+
+from msgspec.structs import asdict
+
+from manilock.containers.folder import read_at_most
+from manilock.errors import InputError
+from manilock.model.lock import PinVersion
+from manilock.model.recipe import Recipe, validate_recipe
+
+_PACKAGE = Path(__file__).parents[1]
+_MAX_BYTES = 1 << 20
+
+
+def bundled_folder(folder: str) -> Path:
+    """Return a folder of the repository's top level, as the wheel or a checkout holds it."""
+    top = _PACKAGE / "bundled"
+    return (top if top.is_dir() else _PACKAGE.parents[1]) / folder
+
+
+@cache
+def built_in_recipes() -> tuple[Recipe, ...]:
+    return tuple(map(read_recipe, sorted(bundled_folder("manifests/recipes").glob("*.toml"))))
+
+
+def find_recipe(name: str) -> Recipe | None:
+    return next((recipe for recipe in built_in_recipes() if recipe.has_name(name)), None)
+
+
+def pin_recipe(pin: PinVersion) -> Recipe | None:
+    """Return a pin's built-in recipe, or what the lock has kept of a user's own."""
+    return Recipe(**asdict(pin.own_recipe)) if pin.own_recipe else find_recipe(pin.recipe)
+
+
+def read_recipe(file: str | os.PathLike[str]) -> Recipe:
+    try:
+        if len(data := read_at_most(file, _MAX_BYTES + 1)) > _MAX_BYTES:
+            raise InputError(f"The recipe {file} is over {_MAX_BYTES >> 20} MiB. Check the path.")
+        document = tomllib.loads(data.decode("utf-8-sig"))
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the recipe {file}: {error.strerror}. Check the path."
+        ) from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The recipe {file} is not TOML in UTF-8: {error}. Mend it.") from None
+    return validate_recipe(document, os.fspath(file))

@@ -1,0 +1,31 @@
+"""One line of words for a clip that differs, which every view of a diff shares."""
+
+import re
+
+from manilock.results.diff import ClipDiff, Diff
+
+
+def what_was_compared(diff: Diff) -> str:
+    *first, last = [re.sub(r"^label(?=$| \()", "labels", w) for w in diff.compared] or ["nothing"]
+    return f"Compared {', '.join(first)}{' and ' * bool(first)}{last}"
+
+
+def clip_row(clip: ClipDiff) -> tuple[str, str, str]:
+    """Return what happened, to which clip, and the particulars."""
+    name = f"{clip.a} -> {clip.b}" if clip.a and clip.b and clip.a != clip.b else clip.a or clip.b
+    details = [f"holds {clip.holds}" if clip.holds else "", clip.detail]
+    for field, (old, new) in (clip.values or {}).items():
+        details.append(f"{field} {(old or 'none')[:40]} to {(new or 'none')[:40]}")
+    return change_kind(clip), with_pin_name(clip.pin, name or ""), "; ".join(filter(None, details))
+
+
+def change_kind(clip: ClipDiff) -> str:
+    if not clip.a or not clip.b:
+        return "removed" if clip.a else "added"
+    if clip.audio not in (None, "identical"):
+        return str(clip.audio)
+    return "renamed" if clip.a != clip.b else "fields"
+
+
+def with_pin_name(pin: str | None, name: str) -> str:
+    return f"{pin}: {name}" if pin else name

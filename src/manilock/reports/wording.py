@@ -1,0 +1,63 @@
+"""Words for findings: lists of names, and an alteration's causes and sizes."""
+
+from collections.abc import Sequence
+
+from manilock.results.diff import Cause, Sizes
+
+_CODECS = {
+    "MPEG_LAYER_III": "MP3",
+    "MPEG_LAYER_II": "MP2",
+    "VORBIS": "Vorbis",
+    "OPUS": "Opus",
+    "ULAW": "mu-law",
+    "ALAW": "A-law",
+}
+_LAYOUTS = {1: "mono", 2: "stereo"}
+_MAX_DITHER_STEPS = 2
+
+
+def describe_cause(cause: Cause, sizes: Sizes) -> str:
+    """Name a cause with those of its sizes that a whole corpus may share."""
+    if cause == "resampled" and sizes.rate:
+        return f"resampled from {sizes.rate[0] / 1000:g} to {sizes.rate[1] / 1000:g} kHz"
+    if cause == "requantized" and sizes.bits:
+        return f"requantized from {sizes.bits[0]} to {sizes.bits[1]} bits"
+    if cause == "channels" and sizes.channels:
+        old, new = (_LAYOUTS.get(number, f"{number} channels") for number in sizes.channels)
+        return "channels remixed" if old == new else f"{old} to {new}"
+    if cause == "lossy" and sizes.codec:
+        old, new = (_CODECS.get(codec, codec) for codec in sizes.codec)
+        return f"lossy ({new} again)" if old == new else f"lossy ({old} to {new})"
+    return {
+        "resampled": "resampled down and up again",
+        "lossy": "lossy (a codec's noise in a lossless file)",
+        "polarity": "polarity inverted",
+    }.get(cause, cause)
+
+
+def describe_alteration(causes: Sequence[Cause], sizes: Sizes, remark: str) -> str:
+    """Give one clip's causes with all of their sizes."""
+    parts = [_with_size(cause, sizes, remark) for cause in causes]
+    if sizes.bandwidth_hz:
+        parts.append(f"cut off above {sizes.bandwidth_hz / 1000:.1f} kHz")
+    if sizes.evidence == "sketch":
+        return f"{', '.join(parts) or 'a change too fine to name'}; judged by sketch"
+    if sizes.residual_steps and sizes.residual_steps <= _MAX_DITHER_STEPS:
+        size = f"{sizes.residual_steps:g} of a 16-bit step"
+        parts.append(f"residual {sizes.residual_db:.0f} dB ({size}: rounding or dither)")
+    elif sizes.residual_steps:
+        parts.append(f"residual {sizes.residual_db:.0f} dB")
+    return ", ".join(parts)
+
+
+def _with_size(cause: Cause, sizes: Sizes, remark: str) -> str:
+    if cause == "gain":
+        return f"gain {sizes.gain_db:+g} dB"
+    if cause in ("trimmed", "padded"):
+        ends = [
+            f"{abs(samples):,} at the {end}"
+            for end, samples in (("start", sizes.start), ("end", sizes.end))
+            if samples and (samples > 0) == (cause == "padded")
+        ]
+        return f"{cause} by " + " and ".join(ends).replace(" at", " samples at", 1)
+    return remark if cause == "other" else describe_cause(cause, sizes)

@@ -1,0 +1,181 @@
+"""A protocol or a list of hashes, taken as the manifest of files that are not here."""
+
+import os
+import re
+from collections.abc import Container, Mapping, Sequence
+
+from manilock.errors import InputError
+from manilock.model.manifest import CLIP, REPEAT, SIDECAR, UNLISTED, Manifest
+from manilock.model.paths import (
+    OWN_FILES,
+    is_ignored,
+    media_type,
+    shared_folders,
+    without_media_extension,
+)
+from manilock.model.rules import NEWEST_READING, ReadingVersion, Rules
+from manilock.scan.catalogue import Column, PathParser, free_name
+from manilock.tables.checksums import (
+    BAG_DECLARATION,
+    BAG_MANIFEST,
+    is_checksum_list,
+    payload_of,
+    read_checksums,
+)
+from manilock.tables.hints import path_hints, spelling_hints
+from manilock.tables.match import match_rows
+from manilock.tables.protocol import ProtocolTable, read_protocol
+from manilock.text import truncated_list
+
+_SHA256 = re.compile("[0-9a-f]{64}")
+
+
+def manifest_from_table(
+    data: bytes, origin: str, rules: Rules, like: Manifest | None, columns: Sequence[str] = ()
+) -> Manifest:
+    return read_table_as_manifest(data, origin, rules, like, column_names=columns)[0]
+
+
+def read_table_as_manifest(
+    data: bytes,
+    origin: str,
+    rules: Rules,
+    like: Manifest | None,
+    left_out: Sequence[str] = (),
+    column_names: Sequence[str] = (),
+    reading: ReadingVersion = NEWEST_READING,
+) -> tuple[Manifest, list[str]]:
+    """Rows take their ids from the clips of `like` that they name, or else from their paths.
+
+    Hashes of the files that the selection of `like` has `left_out` are dropped.
+    Remarks on how the rows differ from the files of `like` come with the manifest.
+    """
+    if is_checksum_list(data):
+        hashes = _listed_hashes(data, origin, like)
+        table = _clips_among(hashes, origin, like)
+        fields, stated_ids = {}, None
+    else:
+        table = read_protocol(data, origin, column_names, reading)
+        fields = dict(table.fields)
+        hashes, stated_ids = (
+            _exported_hashes(table.names, fields) if table.is_export else ({}, None)
+        )
+
+    named, top = PathParser(rules.patterns), shared_folders(table.names)
+    ids: Column = stated_ids or [
+        named(name).get("id") or without_media_extension(name).removeprefix(top)
+        for name in table.names
+    ]
+    roles: Column = [CLIP] * len(ids)
+    remarks = spelling_hints(table)
+    if like:
+        remarks += _follow(like, left_out if hashes else (), table, bool(hashes), ids, roles)
+
+    first: dict[str | None, str] = {}
+    for row, (id, name) in enumerate(zip(ids, table.names, strict=True)):
+        if id and id in first and not (hashes and hashes[first[id]] == hashes[name]):
+            raise InputError(
+                f"{origin} gives {first[id]!r} and {name!r} one id. Remove one of them."
+            )
+        roles[row] = REPEAT if id and id in first else roles[row]
+        first.setdefault(id, name)
+
+    sidecars = sorted(hashes.keys() - set(table.names))
+    paths = table.names + sidecars
+    columns: dict[str, Column] = {free_name(name, {}): values for name, values in fields.items()}
+    if "label" in columns:
+        columns["label"] = [label and rules.labels.get(label, label) for label in columns["label"]]
+    manifest = Manifest.from_columns(
+        {
+            **columns,
+            "path": paths,
+            "id": [*ids, *[None] * len(sidecars)],
+            "role": [*roles, *[SIDECAR] * len(sidecars)],
+            "sha256": [hashes.get(path) for path in paths],
+        }
+    )
+    return Manifest(manifest.table.filter(manifest.table["role"].is_valid())), remarks
+
+
+def _listed_hashes(data: bytes, origin: str, like: Manifest | None) -> dict[str, str]:
+    hashes, own_name = read_checksums(data, origin), os.path.basename(origin)
+    known = set(like.values("path")) if like else set()
+    if own_name.endswith(BAG_MANIFEST) and BAG_DECLARATION not in known:
+        hashes = payload_of(hashes, known)
+    hashes = {_as_meant(path, hashes, known): sha256 for path, sha256 in hashes.items()}
+    # A list that is written into the folder that it lists has a line for itself.
+    return {
+        path: sha256
+        for path, sha256 in hashes.items()
+        if path in known or not (is_ignored(path) or path == own_name or _is_ours(path))
+    }
+
+
+def _as_meant(path: str, listed: Container[str], known: Container[str]) -> str:
+    """Undo an editor's trailing spaces and Windows's backslashes, unless a file has them."""
+    if path in known:
+        return path
+    meant = path.rstrip(" \t")
+    if "/" not in meant:
+        meant = meant.replace("\\", "/").removeprefix("./")
+    return meant if meant not in listed and (meant in known or media_type(meant)) else path
+
+
+def _is_ours(path: str) -> bool:
+    return not media_type(path) and OWN_FILES.search(path) is not None
+
+
+def _clips_among(hashes: Mapping[str, str], origin: str, like: Manifest | None) -> ProtocolTable:
+    clips = set(like.clips["path"].to_pylist()) if like else set()
+    names = [path for path in hashes if path in clips or media_type(path)]
+    if clips and not names:
+        raise InputError(
+            f"{origin} lists no clips, only {truncated_list(list(hashes)) or 'litter'}. Have "
+            "any archive "
+            "unpacked, and the list made of the files in it."
+        )
+    return ProtocolTable(origin, names, range(1, len(names) + 1), {})
+
+
+def _exported_hashes(
+    names: list[str], fields: dict[str, Column]
+) -> tuple[dict[str, str], Column | None]:
+    """Take the hashes and ids out of the fields of a table that `export` wrote."""
+    hashes = [value for value in fields.get("sha256", ()) if value and _SHA256.fullmatch(value)]
+    if len(hashes) < len(names) or not all(fields.get("id", [None])):
+        return {}, None
+    del fields["sha256"]
+    return dict(zip(names, hashes, strict=True)), fields.pop("id")
+
+
+def _follow(
+    like: Manifest,
+    left_out: Sequence[str],
+    table: ProtocolTable,
+    hashed: bool,
+    ids: Column,
+    roles: Column,
+) -> list[str]:
+    """Give each row the id and role of the file that it names; no role if that was left out."""
+    known_ids, paths = like.values("id"), like.values("path")
+    keys = [
+        id or (path if role == UNLISTED else None)
+        for id, path, role in zip(known_ids, paths, like.values("role"), strict=True)
+    ]
+    left_out = [path for path in left_out if media_type(path)]
+    try:
+        matches = match_rows(table, paths + left_out, keys + left_out, any_case=not hashed)
+    except InputError:
+        if not hashed:
+            raise
+        # A list of files may well hold two copies of one clip. Then only whole paths count.
+        rows = {path: (row,) for row, path in enumerate(paths + left_out)}
+        matches = [rows.get(name, ()) for name in table.names]
+    for row, found in enumerate(matches):
+        if found and found[0] >= len(paths):
+            ids[row] = roles[row] = None
+        elif found and known_ids[found[0]]:
+            ids[row] = known_ids[found[0]]
+        elif found and hashed:
+            ids[row], roles[row] = None, UNLISTED
+    return [] if hashed else path_hints(table, matches, paths, keys)

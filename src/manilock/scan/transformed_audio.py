@@ -1,0 +1,73 @@
+"""Writing a pin's clips as they are after its transform."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from manilock.containers.base import FileRef
+from manilock.errors import InputError, UsageError
+from manilock.model.lock import PinVersion
+from manilock.model.manifest import Manifest
+from manilock.model.paths import is_contained
+from manilock.model.steps import G711, Mel, Requantize, Step
+from manilock.project.atomic import write_atomic, write_errors
+from manilock.scan.clip_audio import PinnedClip, in_batches, load_clips, pinned_clips, require_all
+from manilock.scan.workers import Workers
+from manilock.transforms.wav import wav_bytes
+
+
+def write_clips(
+    pin: PinVersion,
+    manifest: Manifest,
+    items: Mapping[str, FileRef],
+    folder: str,
+    workers: Workers,
+) -> dict[str, str]:
+    steps = pin.transform.steps if pin.transform else ()
+    if steps and isinstance(steps[-1], Mel):
+        raise UsageError(
+            "The transform ends in a mel spectrogram, which is not audio. Pin the chain without "
+            "mel under another name, or read the spectrograms with manilock.load."
+        )
+    found, root = pinned_clips(manifest, items), os.path.realpath(folder)
+    require_all(manifest, found)
+    _check_places(found, root)
+    clips, work = list(found.values()), partial(_write_batch, steps, root)
+    paths = in_batches(work, clips, [clip.item for clip in clips], workers, "Transforming")
+    return dict(zip(found, paths, strict=True))
+
+
+def file_name(id: str) -> str:
+    return f"{id}.wav"
+
+
+def _check_places(ids: Iterable[str], root: str) -> None:
+    """Before anything is written, refuse an id that leads out of `root`, or is not plain."""
+    folders = {}
+    for id in ids:
+        path = file_name(id)
+        if not is_contained(path) or {"", "."} & set(path.split("/")) or "\0" in path:
+            raise InputError(
+                f"The id {id!r} is not a plain path below a folder, so it cannot name a file. "
+                "Leave the clip out with --exclude-ids."
+            )
+        folders[os.path.dirname(path)] = id
+    for folder, id in folders.items():
+        if not Path(root, folder).resolve().is_relative_to(root):
+            raise UsageError(f"A link would take clip {id!r} outside {root}. Name an empty folder.")
+
+
+def _write_batch(steps: Sequence[Step], root: str, clips: list[PinnedClip]) -> list[str]:
+    last = steps[-1] if steps else None
+    as_integers = isinstance(last, G711) or (isinstance(last, Requantize) and last.bits <= 16)
+    for clip, sound in zip(clips, load_clips(clips, steps), strict=True):
+        file, data = Path(root, file_name(clip.id)), wav_bytes(sound, as_integers)
+        with write_errors(file):
+            if not os.path.lexists(file):
+                write_atomic(file, data, durable=False)
+            elif (
+                not file.is_file() or file.stat().st_size != len(data) or file.read_bytes() != data
+            ):
+                raise UsageError(f"{file} exists, and holds something else. Name an empty folder.")
+    return [file_name(clip.id) for clip in clips]

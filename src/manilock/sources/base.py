@@ -1,0 +1,154 @@
+"""Where a source's bytes come from.
+
+Every origin ends in files on this machine, and only those files are hashed. What a service says
+of them is a promise, used to notice a bad download or a move upstream, and for nothing else.
+"""
+
+import hashlib
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from pathlib import Path
+
+import msgspec
+
+from manilock.containers.archive import main_part
+from manilock.errors import SourceError
+from manilock.model.base import canonical_json
+from manilock.model.paths import nfc
+from manilock.model.runtime import Progress
+from manilock.text import truncated_list
+
+#: Says whether a path below the source is needed.
+PathFilter = Callable[[str], bool]
+#: The whole SHA-1 or SHA-256 that names a commit or a blob.
+GIT_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+
+
+class RemoteFile(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What a service says of one file."""
+
+    size: int | None = None
+    #: `sha256`, `md5`, `git-sha1` or `git-sha256`. An `etag` is opaque, and never taken for a hash.
+    scheme: str = ""
+    value: str = ""
+
+
+class LocalCopy(msgspec.Struct, frozen=True):
+    """A source on this machine."""
+
+    root: str
+    #: Every wanted file, where the origin lists them.
+    remote_files: dict[str, RemoteFile] | None = None
+    #: Whether each promise was checked as the file arrived.
+    checked: bool = False
+    #: What else the lock should record of the origin.
+    details: dict[str, str] = {}
+    warnings: tuple[str, ...] = ()
+
+
+class Origin(ABC):
+    #: What the lock records: no revision, no secret, and no path of this machine.
+    address: str
+    #: The revision as it was asked for.
+    ref: str = ""
+
+    def resolve(self) -> str:
+        """Return the fixed revision that `ref` stands for now; empty if there is no such thing."""
+        return ""
+
+    def newest(self, details: Mapping[str, str]) -> str:
+        """Return the revision that upstream has moved on to, even where `ref` is a fixed one."""
+        return self.resolve()
+
+    def remote_files(self, revision: str, wanted: PathFilter) -> dict[str, RemoteFile] | None:
+        """List the wanted files without downloading them, where the origin can."""
+        return None
+
+    @abstractmethod
+    def download(self, revision: str, wanted: PathFilter, progress: Progress) -> LocalCopy:
+        """Bring the wanted files of `revision` to this machine."""
+
+    def chunks(self, revision: str, path: str, start: int, end: int | None) -> Iterator[bytes]:
+        """Yield part of one file that `promises` has listed."""
+        raise NotImplementedError
+
+    def discard(self, copy: LocalCopy, paths: Iterable[str]) -> None:
+        """Delete downloads that proved wrong, so that `obtain` brings them anew."""
+        return
+
+    def cached_path(self, revision: str) -> str | None:
+        """Return where `obtain` has put `revision`, if that is known without a network."""
+        return None
+
+
+def check_commit(revision: str, address: str) -> None:
+    """A lock's revision becomes part of paths, addresses and commands, so it must be a hash."""
+    if not GIT_HASH.fullmatch(revision):
+        raise SourceError(f"{revision!r} is not a commit of {address}. Restore the lock.")
+
+
+def cache_folder(kind: str, *key: object) -> Path:
+    """Return a folder for downloads, which all of a user's projects share."""
+    import platformdirs
+
+    root = os.environ.get("MANILOCK_CACHE") or platformdirs.user_cache_dir("manilock")
+    return Path(root, kind, short_digest(key)).expanduser().absolute()
+
+
+def short_digest(value: object) -> str:
+    return hashlib.sha256(canonical_json(value)).hexdigest()[:24]
+
+
+def path_filter(files: Collection[str]) -> PathFilter:
+    """Want these files, and the parts of any that is a split zip."""
+    return lambda path: path in files or main_part(path) in files
+
+
+def listing_hash(remote_files: Mapping[str, RemoteFile], files: Collection[str]) -> str:
+    """Sum up what a service says of these files, so that a change can be noticed later."""
+    return short_digest(
+        {path: remote_files[path] for path in filter(path_filter(files), remote_files)}
+    )
+
+
+def check_download(copy: LocalCopy, address: str, hashes: Mapping[str, str]) -> None:
+    """Refuse a copy that is not what its origin lists. `hashes` are those of the files found."""
+    if copy.remote_files is None:
+        return
+    if strays := sorted(hashes.keys() - set(map(nfc, copy.remote_files))):
+        raise SourceError(
+            f"{copy.root} holds files that {address} does not list: {truncated_list(strays)}. "
+            "Move them out "
+            "of that folder, and try again."
+        )
+    for path, promise in copy.remote_files.items():
+        file = file_in(copy.root, path)
+        if not copy.checked and not matches_checksum(promise, file, hashes.get(path)):
+            raise SourceError(
+                f"{path} is not the file that {address} lists: the download went wrong, or it was "
+                f"edited here. Delete {os.path.realpath(file)} and try again."
+            )
+
+
+def file_in(root: str, path: str) -> str:
+    """Return where a source's file lies, also where the source is that one file."""
+    return root if os.path.isfile(root) else os.path.join(root, path)
+
+
+def matches_checksum(promise: RemoteFile, file: str, sha256: str | None = None) -> bool:
+    size = os.path.getsize(file)
+    if promise.size not in (None, size):
+        return False
+    if promise.scheme in ("", "etag"):
+        return True
+    if promise.scheme == "sha256" and sha256:
+        return sha256 == promise.value
+    algorithm = promise.scheme.removeprefix("git-")
+    start = b"" if algorithm == promise.scheme else b"blob %d\0" % size
+    with open(file, "rb") as stream:
+        found = hashlib.file_digest(
+            stream, lambda: hashlib.new(algorithm, start, usedforsecurity=False)
+        )
+    return found.hexdigest() == promise.value

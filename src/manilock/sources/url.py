@@ -1,0 +1,61 @@
+"""One file at an HTTP or HTTPS address."""
+
+import os
+import posixpath
+from collections.abc import Iterator
+from email.message import Message
+from urllib.parse import unquote, urlsplit
+
+from msgspec.structs import replace
+
+from manilock.errors import SourceError
+from manilock.model.runtime import Progress, no_progress
+from manilock.sources.base import LocalCopy, PathFilter, RemoteFile
+from manilock.sources.download import DownloadedOrigin
+from manilock.sources.http_client import Client, without_secrets
+
+
+class UrlOrigin(DownloadedOrigin):
+    """`sha256` is for a file whose hash is known beforehand, which needs no question asked."""
+
+    is_one_file = True
+
+    def __init__(self, url: str, sha256: str | None = None) -> None:
+        self._url, self._sha256, self._client = url, sha256, Client()
+        self.address = without_secrets(url)
+
+    def listing(self, revision: str) -> dict[str, RemoteFile]:
+        name = unquote(posixpath.basename(urlsplit(self._url).path)) or "download"
+        if self._sha256:
+            return {name: RemoteFile(None, "sha256", self._sha256)}
+        # Not HEAD, which signed addresses refuse.
+        with self._client.get(self._url) as response:
+            headers, disposition = response.headers, Message()
+        if headers.get("Content-Type", "").startswith("text/html"):
+            raise SourceError(
+                f"{self.address} is a web page, perhaps one that asks for a login. Give the "
+                "address of the file itself, or download it and give its path."
+            )
+        disposition["Content-Disposition"] = headers.get("Content-Disposition", "")
+        name = posixpath.basename(disposition.get_filename() or "") or name
+        size = headers.get("Content-Length", "")
+        # With neither header nothing says that the file is as it was, so it is downloaded anew.
+        tag = headers.get("ETag") or headers.get("Last-Modified")
+        state = ("etag", tag) if tag else ("", os.urandom(8).hex())
+        return {name: RemoteFile(int(size) if size.isdecimal() else None, *state)}
+
+    def download(self, revision: str, wanted: PathFilter, progress: Progress) -> LocalCopy:
+        copy = super().download(revision, wanted, progress)
+        warning = (
+            f"Part of the address may be secret, so the lock has only {self.address}. If that is "
+            "not enough, others must download the file themselves and use `manilock link`."
+        )
+        return replace(copy, warnings=(warning,)) if self.address != self._url else copy
+
+    def chunks(self, revision: str, path: str, start: int, end: int | None) -> Iterator[bytes]:
+        return self._client.chunks(self._url, start, end)
+
+
+def download_known(url: str, sha256: str) -> str:
+    """Return where a small file of a known hash lies, downloading it once."""
+    return UrlOrigin(url, sha256).download("", lambda path: True, no_progress).root

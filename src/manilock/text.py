@@ -1,0 +1,46 @@
+"""Small pieces of wording that every message uses: counts, lists and command lines."""
+
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+
+_BRACES_AS_LETTERS = str.maketrans("{}", "__")
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def manilock_command(*words: str | None) -> str:
+    """Return a manilock command. A word that is None is left out."""
+    return shlex.join(["manilock", *(word for word in words if word is not None)])
+
+
+def quote_command(words: Iterable[str]) -> str:
+    """Quote a run's command. A shell leaves `{data:NAME}` alone as it is."""
+    return " ".join(word if _is_plain(word) else shlex.quote(word) for word in words)
+
+
+def _is_plain(word: str) -> bool:
+    without_braces = word.translate(_BRACES_AS_LETTERS)
+    return shlex.quote(without_braces) == without_braces
+
+
+def join_with_and(names: Sequence[str], most: int = 4) -> str:
+    """Return "a, b and c", with a count in place of the names beyond `most`."""
+    shown = [*names[: most - 1], f"{len(names) - most + 1:,} more"] if len(names) > most else names
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def escape_controls(text: str) -> str:
+    """Keep a user's text from moving the cursor, or from passing for a line of ours."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def truncated_list(names: Sequence[str], most: int = 3) -> str:
+    """Return the first few names and a count of the rest, for a message."""
+    shown = ", ".join(names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def pluralize(number: int, noun: str) -> str:
+    """Return "1 clip" or "3,755 clips"."""
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")

@@ -1,0 +1,1 @@
+"""Parsing, applying and checking a pin's transform."""

@@ -1,0 +1,97 @@
+"""Decoding bytes that are known to be the pinned ones, with the help of what the manifest says."""
+
+import io
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import soundfile
+
+from manilock.audio.decode import MAX_SAMPLES_IN_MEMORY, DecodeError, decode
+from manilock.audio.decode import fast_flac as miniaudio
+from manilock.audio.decode.libsndfile import DECODER, ForwardReader
+from manilock.transforms.sound import Sound
+
+_PLAIN = {
+    f"{container}/{subtype}": "int16" if subtype == "PCM_16" else "float32"
+    for container in ("WAV", "FLAC")
+    for subtype in ("PCM_16", "PCM_24", "PCM_32", "FLOAT")
+}
+
+
+class PinnedAudio(NamedTuple):
+    """A clip's columns in the manifest. All are None for a pin that was made without decoding."""
+
+    rate: int | None
+    channels: int | None
+    frames: int | None
+    encoding: str | None
+    decoder: str | None
+    decode_error: str | None
+
+
+def decode_pinned(content: bytes, pinned: PinnedAudio, most_frames: int | None) -> Sound:
+    """Return at least the first `most_frames`. Nothing seeks, since MP3 decoders land elsewhere."""
+    if sound := _as_before(content, pinned, most_frames):
+        return sound
+    try:
+        samples, rate, _ = decode(content)
+    except DecodeError as error:
+        raise DecodeError(_explained(str(error), pinned)) from None
+    found = rate, samples.shape[1], len(samples)
+    if pinned.decoder and not pinned.decode_error and found != pinned[:3]:
+        shapes = f"rate, channels and frames are {found}, and were {pinned[:3]}"
+        raise DecodeError(_explained(shapes, pinned))
+    with np.errstate(over="ignore", invalid="ignore"):
+        return Sound(samples.astype(np.float32), rate)
+
+
+def _as_before(content: bytes, pinned: PinnedAudio, most_frames: int | None) -> Sound | None:
+    """Skip the checks that these bytes passed with this very decoder. None where that fails."""
+    rate, channels, frames, encoding, decoder, error = pinned
+    dtype = _PLAIN.get(encoding or "")
+    if not (dtype and rate and channels and frames) or error:
+        return None
+    wanted = min(frames, most_frames or frames)
+    if min(wanted, channels) < 0 or wanted * channels > MAX_SAMPLES_IN_MEMORY:
+        return None
+    if decoder == miniaudio.DECODER:
+        return _by_miniaudio(content, rate, channels, wanted, wide=dtype != "int16")
+    if decoder != DECODER:
+        return None
+    samples = np.empty((wanted, channels), dtype)
+    try:
+        with ForwardReader(io.BytesIO(content)) as file:
+            same = (file.samplerate, file.channels, file.frames) == (rate, channels, frames)
+            if not same or file.buffer_read_into(samples, dtype) != wanted:
+                return None
+    except soundfile.LibsndfileError:
+        return None
+    return Sound(samples * np.float32(2**-15) if dtype == "int16" else samples, rate)
+
+
+def _by_miniaudio(
+    content: bytes, rate: int, channels: int, frames: int, wide: bool
+) -> Sound | None:
+    samples = np.empty((frames, channels), np.int32 if wide else np.int16)
+    with suppress(DecodeError), miniaudio.reader(content, wide) as (found, read_into):
+        if found == channels and read_into(samples) == frames:
+            return Sound(
+                np.multiply(samples, 2.0 ** (-31 if wide else -15), dtype=np.float32), rate
+            )
+    return None
+
+
+def _explained(fault: str, pinned: PinnedAudio) -> str:
+    if fault.startswith("longer than the limit"):
+        return f"it is {fault} that can be held in memory. Leave it out with --exclude-ids."
+    if pinned.decode_error or not pinned.decoder:
+        when = "did not decode when it was pinned either" if pinned.decode_error else "is unchanged"
+        return f"it does not decode ({fault}), and {when}. Leave it out with --exclude-ids."
+    now = miniaudio.DECODER if pinned.decoder.startswith("miniaudio") else DECODER
+    if pinned.decoder.startswith("FFmpeg"):
+        from manilock.audio.decode.ffmpeg import DECODER as now
+    return (
+        f"its bytes are unchanged, but the decoder differs ({fault}). {pinned.decoder} read it "
+        f"when it was pinned, and this is {now}. Install the decoder that it was pinned with."
+    )

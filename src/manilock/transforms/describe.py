@@ -1,0 +1,119 @@
+"""What a transform would do to a corpus that may mislead, and how two transforms differ."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
+
+from manilock.model import steps as kinds
+from manilock.model.steps import Step
+from manilock.model.transform import Transform, computed_by
+from manilock.text import pluralize
+
+_MAX_WARNINGS = 8
+
+
+def format_warnings(
+    steps: Sequence[Step], formats: Mapping[tuple[int, int], int], unknown: int
+) -> list[str]:
+    """`formats` counts clips by rate and channels; `unknown` counts those that have neither."""
+    found: Counter[str] = Counter()
+    for (rate, channels), clips in formats.items():
+        found.update(dict.fromkeys(_concerns(steps, rate, channels), clips))
+    warnings = [f"For {pluralize(clips, 'clip')}, {text}." for text, clips in found.most_common()]
+    if len(warnings) > _MAX_WARNINGS:
+        warnings[_MAX_WARNINGS:] = [f"There are {len(warnings) - _MAX_WARNINGS:,} more like these."]
+    rates = sorted({rate for rate, _ in formats})
+    if len(rates) > 1 and not kinds.rate_after(steps):
+        warnings.append(
+            f"Clips have rates from {rates[0]:,} to {rates[-1]:,} Hz, and the transform leaves "
+            "them so. Add a resample step."
+        )
+    if unknown:
+        warnings.append(
+            f"The transform was not checked against {pluralize(unknown, 'clip')} with no "
+            "known rate."
+        )
+    return warnings
+
+
+def _concerns(steps: Sequence[Step], rate: int, channels: int) -> Iterator[str]:
+    """Follow one kind of clip down the chain. `band` is the highest frequency that it can hold."""
+    band = rate / 2
+    for step in steps:
+        match step:
+            case kinds.AssumeRate() if step.rate != rate:
+                yield (
+                    f"the loader ignores the rate: {rate:,} Hz is taken for {step.rate:,} Hz, so "
+                    f"the model hears speech at {step.rate / rate:.2f} times its speed and pitch"
+                )
+                band, rate = band * step.rate / rate, step.rate
+            case kinds.Resample():
+                if step.rate > rate:
+                    yield (
+                        f"upsampling from {rate:,} to {step.rate:,} Hz adds nothing: there is no "
+                        f"sound above {band:,.0f} Hz"
+                    )
+                band, rate = min(band, step.rate / 2), step.rate
+            case kinds.Channel() if step.index >= channels:
+                yield f"{step} will fail: channels count from 0, and the audio has {channels}"
+                return
+            case kinds.Mono() | kinds.Channel():
+                channels = 1
+            case kinds.Codec() if objection := step.unsupported_reason(rate, channels):
+                yield f"{step} will fail: {objection}"
+                return
+            case kinds.Mel() if step.fmax > band:
+                yield (
+                    f"mel bands reach {step.fmax:,.0f} Hz, but there is no sound above "
+                    f"{band:,.0f} Hz"
+                )
+    if channels > 1:
+        yield f"the model gets {channels} channels, since no step mixes them down or picks one"
+
+
+def step_differences(a: Transform | None, b: Transform | None) -> Iterator[str]:
+    if not a or not b:
+        if either := a or b:
+            yield f"Only {'A' if a else 'B'} has a transform: {either}"
+    elif a.steps == b.steps:
+        for ours, theirs in zip(a.probes, b.probes, strict=True):
+            if departure := ours.mismatch(theirs):
+                step = a.steps[ours.step - 1]
+                yield (
+                    f"Step {ours.step} ({step}) gives different output ({departure}): A has "
+                    f"{computed_by(step, a.libraries)}; B has {computed_by(step, b.libraries)}"
+                )
+    else:
+        yield from _step_differences(a, b)
+
+
+def _step_differences(a: Transform, b: Transform) -> Iterator[str]:
+    def described(transform: Transform, index: int) -> str:
+        step = transform.steps[index]
+        plain = step.libraries == ("numpy",)
+        return str(step) if plain else f"{step} ({computed_by(step, transform.libraries)})"
+
+    matcher = SequenceMatcher(None, [s.name() for s in a.steps], [s.name() for s in b.steps])
+    for tag, a_start, a_end, b_start, b_end in matcher.get_opcodes():
+        ours, theirs = range(a_start, a_end), range(b_start, b_end)
+        if tag != "equal":
+            yield from (f"Only A has step {i + 1}: {described(a, i)}" for i in ours)
+            yield from (f"Only B has step {j + 1}: {described(b, j)}" for j in theirs)
+            continue
+        for i, j in zip(ours, theirs, strict=True):
+            if a.steps[i] != b.steps[j]:
+                effect = (
+                    ". The output differs on test signals" if _probes_differ(a, i, b, j) else ""
+                )
+                yield (
+                    f"Step {i + 1} differs: A has {described(a, i)}; "
+                    f"B has {described(b, j)}{effect}"
+                )
+
+
+def _probes_differ(a: Transform, i: int, b: Transform, j: int) -> bool:
+    """Tell whether two steps, by their index, made different things of the same signals."""
+    ours = next((probe for probe in a.probes if probe.step == i + 1), None)
+    theirs = next((probe for probe in b.probes if probe.step == j + 1), None)
+    same_signals = kinds.rate_after(a.steps[:i]) == kinds.rate_after(b.steps[:j])
+    return bool(same_signals and ours and theirs and ours.mismatch(theirs))
