@@ -15,6 +15,7 @@ from manilock.model.scores import ScoreResult
 from manilock.results import pins as results
 from manilock.results import records as record_results
 from manilock.results.audit import Audit
+from manilock.results.base import Failure
 from manilock.results.diff import Comparison, Demo
 from manilock.results.gates import Report, Statement
 from manilock.results.pins import ExportResult
@@ -48,7 +49,7 @@ _TYPES: dict[str, Any] = {
     "report": Report,
     "export": ExportResult,
     "demo": Demo,
-    "error": results.Failure,
+    "error": Failure,
 }
 
 

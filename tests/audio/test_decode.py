@@ -408,8 +408,8 @@ def test_memory_does_not_grow_with_length(container):
 
 def test_sound_flac_does_not_import_pyav():
     program = (
-        "import sys; from manilock.audio.facts import examine;"
-        "print(examine(sys.stdin.buffer.read()).frames, 'av' in sys.modules)"
+        "import sys; from manilock.audio.info import read_audio_info;"
+        "print(read_audio_info(sys.stdin.buffer.read()).frames, 'av' in sys.modules)"
     )
     run = subprocess.run([sys.executable, "-c", program], input=FLAC, capture_output=True)
     assert run.stdout.split() == [b"20000", b"False"]

@@ -30,7 +30,7 @@ def on_workers(verb, *arguments, **options):
     return getattr(manilock, verb)(*arguments, **options, jobs=2)
 
 if __name__ == "__main__":
-    from manilock.scan import reading
+    from manilock.scan import read as reading
 
     multiprocessing.set_start_method("spawn")
     reading._SMALL_FILES = 0  # So that a small corpus gets a pool.
@@ -51,7 +51,7 @@ def test_the_wheel_holds_all_that_the_demo_needs(tmp_path, monkeypatch):
     with zipfile.ZipFile(tmp_path / build_wheel(str(tmp_path))) as wheel:
         wheel.extractall(tmp_path / "site")
         packed = {name for name in wheel.namelist() if ".dist-info/" not in name}
-    homes = {"src": "", "schemas": "manilock/bundled/schemas/"}
+    homes = {"src": ""}
     homes["manifests/recipes"] = "manilock/bundled/manifests/recipes/"
     assert packed == {
         home + file.relative_to(folder).as_posix()

@@ -107,10 +107,11 @@ def test_a_locked_transform_is_validated(edit):
 def checked_with(library_folder="", **variables):
     """Check the pin's transform in a new interpreter, which says what it had to import."""
     script = (
-        "import sys; from manilock.api.transforms import transform_problems as problems\n"
-        "from manilock.store.project import Project; project = Project.find(None)\n"
+        "import sys\n"
+        "from manilock.commands.shared.transform import transform_problems as problems\n"
+        "from manilock.project.project import Project; project = Project.find(None)\n"
         "for problem in problems(project.pins()['mine'].transform, project): print(problem)\n"
-        "print('probed' if 'manilock.audio.transforms.probes' in sys.modules else 'skipped')"
+        "print('probed' if 'manilock.transforms.probes' in sys.modules else 'skipped')"
     )
     path = os.pathsep.join(filter(None, [library_folder, os.environ.get("PYTHONPATH")]))
     environment = os.environ | {"PYTHONPATH": path} | variables

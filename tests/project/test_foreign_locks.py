@@ -176,7 +176,7 @@ def test_a_login_goes_only_to_the_host_that_it_is_for(project, tmp_path, web, mo
 
 
 def test_a_regex_that_never_ends_is_given_up(cli, corpus):
-    rules = Rules(patterns=(Pattern(regex="(a+)+b"),))
+    rules = Rules(patterns=(Pattern(regex="(a|aa)+[bc]"),))
     forge(rules=rules, selection=Selection(where=("split=test",)))
     write(corpus, {"a" * 60 + ".wav": clip(0)})
     assert "took over 1 s" in cli("verify", status=2).stderr

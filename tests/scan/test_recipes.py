@@ -283,7 +283,7 @@ def test_a_users_own_recipe_is_kept_in_the_lock(project, tmp_path):
         ("$number", "$count", r"`set\.id` uses a group .* at `rules\.patterns\[0\]`"),
         ("d+)", "d+", "`regex` is not a regular expression"),
         ('name = "mine"', "", "missing required field `name`"),
-        ("[[published]]", "[[published", "not TOML"),
+        ("[[published]]", "[[published", "not valid TOML"),
     ],
 )
 def test_a_recipes_fault_is_named(project, tmp_path, old, new, message):

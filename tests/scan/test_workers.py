@@ -45,7 +45,7 @@ def test_an_interrupted_pin_does_not_decode_again_what_it_had_finished(
     write(root, {"wav/c0.wav": clip("changed since")})
     decoded, examine = [], facts.read_audio_info
     monkeypatch.setattr(
-        facts, "examine", lambda content: decoded.append(content) or examine(content)
+        facts, "read_audio_info", lambda content: decoded.append(content) or examine(content)
     )
     manilock.pin("lab", root, jobs=1)
     assert clip("changed since") in decoded

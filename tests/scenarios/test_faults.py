@@ -282,7 +282,7 @@ def test_an_unusable_local_folder_only_stops_what_must_write_there(project, corp
 def test_ctrl_c_in_a_decoders_callback_is_not_lost(project, tmp_path):
     script = """
 import signal
-from manilock.audio.content import Content
+from manilock.audio.decode.content import ByteRange as Content
 from manilock.cli import main
 import sys
 tell = Content.tell

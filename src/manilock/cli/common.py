@@ -9,7 +9,6 @@ from typing import Any, NoReturn, TypeVar
 import click
 
 from manilock.errors import ManilockError
-from manilock.scan.patience import patterns_timed
 
 F = TypeVar("F", bound=Callable[..., Any])
 R = TypeVar("R")
@@ -28,8 +27,7 @@ class CommandGroup(click.Group):
         as_json = "--json" in (words[: words.index("--")] if "--" in words else words)
         sys.unraisablehook = _heed_lost_interrupt
         try:
-            with patterns_timed():
-                _leave(super().main(words, standalone_mode=False, **options) or 0)
+            _leave(super().main(words, standalone_mode=False, **options) or 0)
         except (click.Abort, KeyboardInterrupt):
             _interrupted()
         except click.ClickException as error:

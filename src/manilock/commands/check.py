@@ -8,7 +8,6 @@ from manilock.commands.claim.api import list_claims
 from manilock.commands.claim.conflicts import ended_claim
 from manilock.commands.run.compare import changed_protocols, explain_line_ends, file_state
 from manilock.commands.run.outputs import TABLE_ENDINGS
-from manilock.commands.run.provenance import git
 from manilock.commands.score.score_files import open_kept_table
 from manilock.commands.shared.arguments import PathLike
 from manilock.commands.shared.run_evidence import reproduces
@@ -18,6 +17,7 @@ from manilock.model.records import ClaimRecord, RecordedFile, RunRecord, Withdra
 from manilock.project.project import Project
 from manilock.project.records import Records
 from manilock.results.records import CheckResult, ListedClaim
+from manilock.sources.git import try_git
 
 
 def check(*, project: PathLike | None = None) -> CheckResult:
@@ -107,7 +107,7 @@ def _not_in_git(project: Project, tables: Sequence[str], scores: Sequence[str]) 
     """A lock that is committed without its manifests or scores works here, and nowhere else."""
     scores = [path for path in scores if is_contained(path)]
     words = "--literal-pathspecs", "ls-files", "-z", "--", LOCK_NAME, "manifests", *scores
-    tracked = set(os.fsdecode(git(project.root, *words) or b"").split("\0"))
+    tracked = set(os.fsdecode(try_git(project.root, *words) or b"").split("\0"))
     for path in (*tables, *scores):
         if LOCK_NAME in tracked and path not in tracked and (project.root / path).exists():
             add = shlex.join(["git", "add", path if path in scores else "manifests"])

@@ -27,6 +27,21 @@ def validate(data: object, kind: type[T], error: type[ManilockError], message: s
         raise error(message.replace("{}", str(fault).replace("`$.", "`"))) from None
 
 
+def parse_toml(
+    data: bytes, origin: str, max_bytes: int, error: type[ManilockError]
+) -> dict[str, Any]:
+    """Parse a TOML file in UTF-8. `origin` names it in an error, as in "The recipe mine.toml"."""
+    import tomllib
+
+    if len(data) > max_bytes:
+        limit = f"{max_bytes >> 20} MiB" if max_bytes >> 20 else f"{max_bytes >> 10} KiB"
+        raise error(f"{origin} is over {limit}. Check that it is the right file.")
+    try:
+        return tomllib.loads(data.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as cause:
+        raise error(f"{origin} is not valid TOML in UTF-8: {cause}. Correct the file.") from None
+
+
 def refuse_newer(document: dict[str, Any], newest: int, origin: str) -> None:
     """Call this before validating, so that a newer format does not pass for damage."""
     found = document.get("format")

@@ -1,7 +1,11 @@
 """The classes of a clip, and their known spellings."""
 
 import re
+from collections.abc import Collection
 from functools import lru_cache
+
+from manilock.errors import UsageError
+from manilock.text import truncated_list
 
 BONAFIDE, SPOOF, PARTIAL = "bonafide", "spoof", "partial"
 
@@ -27,3 +31,20 @@ def is_placeholder(value: str) -> bool:
     """Tell whether this is what a bona fide row holds in a column that describes attacks."""
     blanks = ("", "-", "a00", "none", "human")
     return value.lower() in blanks or known_class(value) == BONAFIDE
+
+
+def bonafide_classes(labels: Collection[str], bonafide: str, source: str) -> dict[str, str]:
+    """Return the class of each label, given the one that `--bonafide` names.
+
+    Labels that are classes already stay as they are, since only one side of a diff may need this.
+    """
+    wanted, written = normalise_label(bonafide), set(map(normalise_label, labels))
+    if labels and all(map(known_class, labels)) and (wanted == BONAFIDE or wanted not in written):
+        return {label: normalise_label(label) for label in labels}
+    # A list of one class has only one of the two numbers.
+    if not ((wanted in written and len(written) <= 2) or written | {wanted} == {"0", "1"}):
+        raise UsageError(
+            f"--bonafide {bonafide} needs two labels, with {bonafide} among them, but those of "
+            f"{source} are: {truncated_list(sorted(labels), 8) or 'none'}."
+        )
+    return {label: BONAFIDE if normalise_label(label) == wanted else SPOOF for label in labels}

@@ -11,6 +11,8 @@ from manilock.model.lock import PinName
 from manilock.model.rules import Rules
 
 FORMAT = 1
+#: A licence with one of these words gives a clip no rights.
+IN_DOUBT = r"\b(disputed|unconfirmed)\b"
 
 
 class Checksum(Value, frozen=True, kw_only=True):
@@ -120,7 +122,7 @@ class Recipe(Value, frozen=True, kw_only=True):
     @property
     def settled_licence(self) -> str:
         """The licence, or nothing where it is in doubt."""
-        doubted = re.search(r"\b(disputed|unconfirmed)\b", self.licence, re.IGNORECASE)
+        doubted = re.search(IN_DOUBT, self.licence, re.IGNORECASE)
         return "" if doubted else self.licence.strip()
 
     def counts_as_text(self, confirmed: bool) -> list[str]:

@@ -1,6 +1,7 @@
 """Recognising secrets by their names and shapes, to keep them out of committed files."""
 
 import re
+from urllib.parse import urlsplit, urlunsplit
 
 REDACTED = "{secret}"
 
@@ -65,6 +66,21 @@ _TOKEN = re.compile(
     r"|(?<=wandb login )\w{40,}|(?<=\w:)[^\s:]+(?=@tcp\()"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*-----|\Z)"
 )
+
+
+# Any other parameter of a URL may be a credential.
+_HARMLESS = frozenset(
+    {"confirm", "dl", "download", "export", "file", "filename", "files", "format", "id", "inline"}
+    | {"isallowed", "name", "path", "raw", "ref", "revision", "sequence", "version"}
+)
+
+
+def strip_url_secrets(url: str) -> str:
+    """Drop a URL's user, password, fragment and any parameter that may be a credential."""
+    parts = urlsplit(url)
+    query = [pair for pair in parts.query.split("&") if pair.partition("=")[0].lower() in _HARMLESS]
+    host = parts.netloc.rpartition("@")[2]
+    return urlunsplit((parts.scheme, host, parts.path, "&".join(query), ""))
 
 
 def is_secret(name: str, value: str) -> bool:

@@ -99,6 +99,11 @@ class Selection(Value, frozen=True, kw_only=True):
         return msgspec.structs.replace(self, ids=ids, exclude_ids=exclude_ids)
 
 
+def parse_splits(texts: Sequence[str]) -> tuple[str, ...]:
+    """Return the splits that `--split` names. Each value may hold several, divided by commas."""
+    return tuple(dict.fromkeys(nfc(one.strip()) for text in texts for one in text.split(",")))
+
+
 def canonical_conditions(texts: list[str]) -> tuple[str, ...]:
     """Sort and respell conditions, so that their order and spacing do not change a version."""
     return tuple(sorted({str(Condition.parse(text)) for text in texts}))

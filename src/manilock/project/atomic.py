@@ -19,22 +19,30 @@ def write_atomic(
     path: Path, data: bytes, durable: bool = True, staging: Path | None = None
 ) -> None:
     """Write in `staging` or beside `path`, then rename. A cache need not be `durable`."""
-    temporary = (staging or path.parent) / _STAGED.replace("*", os.urandom(8).hex())
     with write_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         if durable and not staging:
             remove_stale_temporaries(path.parent, _SECONDS_FOR_A_WRITE)
-        try:
+        with staged_file(staging or path.parent) as temporary:
             with open(temporary, "xb") as stream:
                 stream.write(data)
                 stream.flush()
                 if durable:
                     os.fsync(stream.fileno())
             os.replace(temporary, path)
-        finally:
-            temporary.unlink(missing_ok=True)
     if durable:
         _sync_folder(path.parent)
+
+
+@contextmanager
+def staged_file(folder: str | Path) -> Iterator[str]:
+    """Yield a temporary file's path in `folder`. It is deleted unless the caller renames it."""
+    temporary = os.path.join(folder, _STAGED.replace("*", os.urandom(8).hex()))
+    try:
+        yield temporary
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(temporary)
 
 
 def remove_stale_temporaries(folder: Path, seconds: float) -> None:

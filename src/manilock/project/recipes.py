@@ -1,7 +1,6 @@
 """Reading recipes: the built-in ones, and a user's own."""
 
 import os
-import tomllib
 from functools import cache
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from msgspec.structs import asdict
 
 from manilock.containers.folder import read_at_most
 from manilock.errors import InputError
+from manilock.model.base import parse_toml
 from manilock.model.lock import PinVersion
 from manilock.model.recipe import Recipe, validate_recipe
 
@@ -38,13 +38,10 @@ def pin_recipe(pin: PinVersion) -> Recipe | None:
 
 def read_recipe(file: str | os.PathLike[str]) -> Recipe:
     try:
-        if len(data := read_at_most(file, _MAX_BYTES + 1)) > _MAX_BYTES:
-            raise InputError(f"The recipe {file} is over {_MAX_BYTES >> 20} MiB. Check the path.")
-        document = tomllib.loads(data.decode("utf-8-sig"))
+        data = read_at_most(file, _MAX_BYTES + 1)
     except OSError as error:
         raise InputError(
             f"Cannot read the recipe {file}: {error.strerror}. Check the path."
         ) from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"The recipe {file} is not TOML in UTF-8: {error}. Mend it.") from None
+    document = parse_toml(data, f"The recipe {file}", _MAX_BYTES, InputError)
     return validate_recipe(document, os.fspath(file))

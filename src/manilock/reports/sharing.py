@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from pathlib import PurePath
 
-from manilock.model.secrets import redact_secrets
+from manilock.model.secrets import redact_secrets, strip_url_secrets
 from manilock.project.local_paths import is_in_home, last_name, replace_paths
 from manilock.sources.registry import is_remote
 from manilock.text import escape_controls
@@ -14,7 +14,6 @@ _MOUNT = re.compile(
     r"(?i)/(?:mnt|media|data|datasets?|scratch|work|workspace|projects?|export|nfs|gpfs|lustre"
     r"|storage|net|volumes|content|kaggle|srv|opt|tmp|var|root|private)[\d_-]*/"
 )
-_SECRETS = re.compile(r"(?<=://)[^/]*@|[?#].*")
 
 
 class PathShortener:
@@ -23,7 +22,7 @@ class PathShortener:
     def __init__(self, given: Iterable[str]) -> None:
         names = set(given)
         paths = {name for name in names if os.path.isabs(name) and PurePath(name).name}
-        self._short = {name: _SECRETS.sub("", name) for name in names if is_remote(name)}
+        self._short = {name: strip_url_secrets(name) for name in names if is_remote(name)}
         self._short |= {path: _tail(path, paths) for path in paths}
         longest_first = sorted(self._short, key=len, reverse=True)
         self._given = re.compile(

@@ -6,18 +6,18 @@ recipe's protocols, the user's protocols.
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from string import Template
 
 import msgspec
 
 from manilock.containers.base import FileRef
 from manilock.containers.contents import Contents
-from manilock.errors import InputError, UsageError
-from manilock.model.labels import BONAFIDE, SPOOF, normalise_label
+from manilock.errors import InputError
+from manilock.model.labels import bonafide_classes, normalise_label
 from manilock.model.manifest import CLIP, RESERVED, SIDECAR, UNLISTED, Manifest
 from manilock.model.paths import shared_folders, without_extension, without_media_extension
 from manilock.model.private_values import redact_column
-from manilock.model.rules import FIELDS, Pattern, ProtocolRule, ReadingVersion, Rules
+from manilock.model.rules import FIELDS, ProtocolRule, ReadingVersion, Rules
+from manilock.scan.path_parser import PathParser
 from manilock.scan.strays import find_namesakes, find_strays
 from manilock.tables.hints import path_hints, spelling_hints
 from manilock.tables.match import match_rows
@@ -43,27 +43,6 @@ class LoadedProtocol(msgspec.Struct, frozen=True):
     by_user: bool
     #: Whether a row without a file stops the pin.
     binding: bool = True
-
-
-class PathParser:
-    """Applies a recipe's patterns. The first pattern to give a value wins."""
-
-    def __init__(self, patterns: Sequence[Pattern]) -> None:
-        self._patterns = [(re.compile(p.regex).search, p.set) for p in patterns]
-
-    # patience.py knows this method by its name, to stop a pattern that never ends.
-    def __call__(self, name: str) -> dict[str, str]:
-        found: dict[str, str] = {}
-        stem = without_media_extension(name)
-        for search, extra in self._patterns:
-            if match := search(stem):
-                groups = match.groupdict("")
-                for field, text in extra.items():
-                    groups[field] = Template(text).substitute(groups) if "$" in text else text
-                for field, value in groups.items():
-                    if value:
-                        found.setdefault(field, value)
-        return found
 
 
 class Catalogue:
@@ -167,12 +146,7 @@ class Catalogue:
         column, meanings = self.column("label"), dict(labels)
         written = {label for label in column if label}
         if bonafide:
-            if bonafide not in written or len(written) > 2:
-                raise UsageError(
-                    f"--bonafide {bonafide} needs two labels, with {bonafide} among them, but the "
-                    f"labels are: {truncated_list(sorted(written), 8) or 'none'}."
-                )
-            meanings = dict.fromkeys(written, SPOOF) | {bonafide: BONAFIDE}
+            meanings = bonafide_classes(written, bonafide, "the source")
         classes = {label: normalise_label(meanings.get(label, label)) for label in written}
         column[:] = [label and classes[label] for label in column]
 

@@ -16,6 +16,7 @@ from manilock.containers.folder import list_folder
 from manilock.errors import InputError, ProjectError, SourceError, UsageError
 from manilock.model.manifest import Manifest
 from manilock.model.paths import METADATA_FOLDERS, OWN_FILES, is_contained, is_ignored
+from manilock.project.atomic import staged_file
 from manilock.scan.read import gather, make_batches
 from manilock.scan.workers import Workers
 from manilock.text import truncated_list
@@ -104,9 +105,8 @@ def _write_batch(folder: str, batch: tuple[Container, Sequence[tuple[Any, str, s
 
 def _write(content: Content, file: str, sha256: str) -> bool:
     os.makedirs(os.path.dirname(file), exist_ok=True)
-    staged = os.path.join(os.path.dirname(file), f".manilock-{os.urandom(8).hex()}.tmp")
     hasher = hashlib.sha256()
-    try:
+    with staged_file(os.path.dirname(file)) as staged:
         with open(staged, "xb") as stream:
             chunks = (
                 [content]
@@ -120,7 +120,4 @@ def _write(content: Content, file: str, sha256: str) -> bool:
         if hasher.hexdigest() == sha256 and not os.path.lexists(file):
             with suppress(FileNotFoundError):  # Another fetch has finished, and tidied up.
                 os.replace(staged, file)
-    finally:
-        with suppress(FileNotFoundError):
-            os.unlink(staged)
     return hasher.hexdigest() == sha256

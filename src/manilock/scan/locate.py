@@ -16,7 +16,7 @@ from manilock.model.lock import Pin
 from manilock.model.manifest import CLIP, REPEAT, Manifest, value_counts
 from manilock.model.paths import is_ignored
 from manilock.model.selection import excludes
-from manilock.scan.catalogue import PathParser
+from manilock.scan.path_parser import PathParser
 
 
 class Located(msgspec.Struct):

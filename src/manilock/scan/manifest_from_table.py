@@ -14,7 +14,8 @@ from manilock.model.paths import (
     without_media_extension,
 )
 from manilock.model.rules import NEWEST_READING, ReadingVersion, Rules
-from manilock.scan.catalogue import Column, PathParser, free_name
+from manilock.scan.catalogue import Column, free_name
+from manilock.scan.path_parser import PathParser
 from manilock.tables.checksums import (
     BAG_DECLARATION,
     BAG_MANIFEST,

@@ -13,7 +13,8 @@ from manilock.errors import InputError, SourceError
 from manilock.model.paths import glob_pattern, media_type
 from manilock.model.rules import Options, ProtocolRule, Rules
 from manilock.model.selection import Selection, excludes
-from manilock.scan.catalogue import LoadedProtocol, PathParser
+from manilock.scan.catalogue import LoadedProtocol
+from manilock.scan.path_parser import PathParser
 from manilock.tables.protocol import read_protocol
 from manilock.tables.text_table import MAX_BYTES
 from manilock.text import truncated_list

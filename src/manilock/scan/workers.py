@@ -5,12 +5,11 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from manilock.errors import ManilockError, UsageError
 from manilock.model.runtime import Progress, no_progress
-from manilock.scan.patience import patterns_timed
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future, ProcessPoolExecutor
@@ -31,16 +30,14 @@ class Workers:
         if jobs is not None and jobs < 1:
             raise UsageError(f"jobs is {jobs}. Give 1 or more.")
         self.jobs, self.progress = jobs or allotted_cpus(), progress or no_progress
-        self._executor, self._timer = executor, ExitStack()
+        self._executor = executor
         self._pool: ProcessPoolExecutor | None = None
         self._unfinished: list[dict[Future[Any], int]] = []
 
     def __enter__(self) -> Self:
-        self._timer.enter_context(patterns_timed())
         return self
 
     def __exit__(self, failure: object, *details: object) -> None:
-        self._timer.close()
         if self._pool:
             # A worker deep in a large file would otherwise hold up Ctrl-C.
             for process in list(self._pool._processes.values()) if failure else ():

@@ -10,7 +10,7 @@ from subprocess import DEVNULL, PIPE
 from urllib.parse import urlsplit
 
 from manilock.errors import SourceError
-from manilock.sources.http_client import without_secrets
+from manilock.model.secrets import redact_secrets, strip_url_secrets
 
 #: Only these may be named by a lock. Others, such as `ext::`, can run a command.
 PROTOCOLS = ("https", "http", "ssh", "git")
@@ -18,7 +18,25 @@ PROTOCOLS = ("https", "http", "ssh", "git")
 
 def git(folder: str, *arguments: str, check: bool = True) -> str:
     """Return git's output; or, without `check`, nothing if it fails."""
-    return _run(["git", "-c", "core.fsmonitor=false", *arguments], folder, check)
+    try:
+        return os.fsdecode(git_bytes(folder, *arguments)).rstrip("\n")
+    except SourceError:
+        if check:
+            raise
+        return ""
+
+
+def git_bytes(folder: str | os.PathLike[str], *arguments: str) -> bytes:
+    """Return git's output as it is. Raise `SourceError` if git fails or is not installed."""
+    return _run(["git", "-c", "core.fsmonitor=false", *arguments], os.fspath(folder), "git")
+
+
+def try_git(folder: str | os.PathLike[str], *arguments: str) -> bytes | None:
+    """Return git's output, or None where there is no git or no repository."""
+    try:
+        return git_bytes(folder, *arguments)
+    except SourceError:
+        return None
 
 
 def datalad(folder: str, *arguments: str) -> None:
@@ -28,7 +46,7 @@ def datalad(folder: str, *arguments: str) -> None:
             "pip install datalad git-annex"
         )
     start = "from datalad.cli.main import main; main()"
-    _run([sys.executable, "-P", "-c", start, *arguments], folder, check=True, name="datalad")
+    _run([sys.executable, "-P", "-c", start, *arguments], folder, "datalad")
 
 
 def public_url(url: str) -> str | None:
@@ -41,10 +59,10 @@ def public_url(url: str) -> str | None:
         return None
     # A forge's shared account is part of its address. Anyone else's name is their own affair.
     account = "git@" if parts.scheme == "ssh" and parts.username == "git" else ""
-    return without_secrets(url).replace("://", f"://{account}", 1)
+    return strip_url_secrets(url).replace("://", f"://{account}", 1)
 
 
-def _run(command: list[str], folder: str, check: bool, name: str = "git") -> str:
+def _run(command: list[str], folder: str, name: str) -> bytes:
     # A git hook's variables would point every command at the user's own repository.
     inherited = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
     environment = {key: value for key, value in os.environ.items() if key not in inherited}
@@ -56,15 +74,13 @@ def _run(command: list[str], folder: str, check: bool, name: str = "git") -> str
     try:
         done = _to_its_end(command, folder, environment)
     except OSError as error:
-        if check:
-            raise SourceError(f"Cannot run {name}: {error.strerror}. Install it.") from None
-        return ""
-    if done.returncode and check:
+        raise SourceError(f"Cannot run {name}: {error.strerror}. Install it.") from None
+    if done.returncode:
         said = (done.stderr + done.stdout).decode(errors="replace").strip().splitlines() or [""]
         cause = next((line for line in said if re.search(r"(?i)fatal|error", line)), said[-1])
-        cause = re.sub(r"://[^/@\s]+@", "://", cause)
-        raise SourceError(f"{name} failed in {folder}: {cause[:300]}. Mend that, and try again.")
-    return "" if done.returncode else os.fsdecode(done.stdout).rstrip("\n")
+        cause = redact_secrets(cause, strict=True)
+        raise SourceError(f"{name} failed in {folder}: {cause[:300].rstrip('.')}.")
+    return done.stdout
 
 
 def _to_its_end(

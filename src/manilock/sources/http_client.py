@@ -6,19 +6,14 @@ import time
 from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit, urlunsplit
 
 from manilock.errors import SourceError
+from manilock.model.secrets import strip_url_secrets
 
 if TYPE_CHECKING:
     import requests
 
 _TIMEOUT, _ATTEMPTS, _CHUNK = 60, 5, 1 << 16
-# Any other parameter of a URL may be a credential.
-_HARMLESS = frozenset(
-    {"confirm", "dl", "download", "export", "file", "filename", "files", "format", "id", "inline"}
-    | {"isallowed", "name", "path", "raw", "ref", "revision", "sequence", "version"}
-)
 _ADVICE = {
     401: "It needs a login: put one in ~/.netrc, or download it yourself and give its path.",
     403: "Access is refused: check your rights, or download it yourself and give its path.",
@@ -29,14 +24,6 @@ _ADVICE = {
 
 class NoRangesError(SourceError):
     """The server sends whole files only."""
-
-
-def without_secrets(url: str) -> str:
-    """Drop a URL's user, password, fragment and any parameter that may be a credential."""
-    parts = urlsplit(url)
-    query = [pair for pair in parts.query.split("&") if pair.partition("=")[0].lower() in _HARMLESS]
-    host = parts.netloc.rpartition("@")[2]
-    return urlunsplit((parts.scheme, host, parts.path, "&".join(query), ""))
 
 
 class Client:
@@ -60,13 +47,14 @@ class Client:
         except requests.RequestException as error:
             # The error's own text repeats the URL, secrets and all.
             raise SourceError(
-                f"Cannot get {without_secrets(url)}: {type(error).__name__}. Check the address and "
+                f"Cannot get {strip_url_secrets(url)}: {type(error).__name__}. Check the "
+                "address and "
                 "the network, and try again."
             ) from None
         if not response.ok:
             response.close()
             advice = _ADVICE.get(response.status_code, "Try again later.")
-            raise SourceError(f"{without_secrets(url)} answered {response.status_code}. {advice}")
+            raise SourceError(f"{strip_url_secrets(url)} answered {response.status_code}. {advice}")
         return response
 
     def json(self, url: str) -> Any:
@@ -75,7 +63,7 @@ class Client:
                 return response.json()
             except (ValueError, OSError):
                 raise SourceError(
-                    f"{without_secrets(url)} sent no JSON. Check the address."
+                    f"{strip_url_secrets(url)} sent no JSON. Check the address."
                 ) from None
 
     def chunks(self, url: str, start: int = 0, end: int | None = None) -> Iterator[bytes]:
@@ -89,12 +77,12 @@ class Client:
                 earlier, tag = tag, response.headers.get("ETag")
                 if earlier not in (None, tag):
                     raise SourceError(
-                        f"{without_secrets(url)} changed during the download. Try again."
+                        f"{strip_url_secrets(url)} changed during the download. Try again."
                     )
                 partial = re.match(r"bytes (\d+)-", response.headers.get("Content-Range", ""))
                 position = int(partial[1]) if partial and response.status_code == 206 else 0
                 if position > start or (end and response.status_code != 206):
-                    raise NoRangesError(f"{without_secrets(url)} cannot be read in parts.")
+                    raise NoRangesError(f"{strip_url_secrets(url)} cannot be read in parts.")
                 failures += 1
                 try:
                     # Not decoded: a .tar.gz that is served as "gzip-encoded" must stay as it is.
@@ -107,7 +95,7 @@ class Client:
                 except HTTPError:
                     continue
         raise SourceError(
-            f"The connection to {without_secrets(url)} keeps breaking. Try again; the download "
+            f"The connection to {strip_url_secrets(url)} keeps breaking. Try again; the download "
             "goes on where it stopped."
         )
 

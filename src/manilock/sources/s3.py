@@ -6,16 +6,16 @@ from functools import cached_property
 from typing import Any
 
 from manilock.errors import SourceError
+from manilock.model.secrets import strip_url_secrets
 from manilock.sources.base import RemoteFile
 from manilock.sources.download import DownloadedOrigin
-from manilock.sources.http_client import without_secrets
 
 _CHUNK = 16 << 20
 
 
 class S3(DownloadedOrigin):
     def __init__(self, address: str) -> None:
-        self.address = without_secrets(address).rstrip("/")
+        self.address = strip_url_secrets(address).rstrip("/")
         self._key = self.address.removeprefix("s3://")
         self._sizes: dict[str, int] = {}
 

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from manilock.errors import SourceError
 from manilock.model.runtime import Progress, no_progress
+from manilock.model.secrets import strip_url_secrets
 from manilock.sources.base import LocalCopy, PathFilter, RemoteFile
 from manilock.sources.download import DownloadedOrigin
-from manilock.sources.http_client import Client, without_secrets
+from manilock.sources.http_client import Client
 
 
 class UrlOrigin(DownloadedOrigin):
@@ -22,7 +23,7 @@ class UrlOrigin(DownloadedOrigin):
 
     def __init__(self, url: str, sha256: str | None = None) -> None:
         self._url, self._sha256, self._client = url, sha256, Client()
-        self.address = without_secrets(url)
+        self.address = strip_url_secrets(url)
 
     def listing(self, revision: str) -> dict[str, RemoteFile]:
         name = unquote(posixpath.basename(urlsplit(self._url).path)) or "download"

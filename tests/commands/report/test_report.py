@@ -222,7 +222,9 @@ def test_copies_do_not_make_up_the_numbers(small):
 @pytest.mark.parametrize("text", ["min_clip = 3", "min_clips = 0", "[", 'subgroups = ["a!=b"]'])
 def test_a_bad_policy_is_refused_by_name(ready, text):
     POLICY.write_text(text)
-    with pytest.raises(InputError, match=r"manilock\.policy\.toml is not a valid policy"):
+    with pytest.raises(
+        InputError, match=r"manilock\.policy\.toml is not (a valid policy|valid TOML)"
+    ):
         gates()
 
 

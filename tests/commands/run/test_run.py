@@ -214,7 +214,7 @@ def test_32_jobs_share_one_full_check_and_leave_32_records(corpus, project):
     for cache in (project / ".manilock/cache").glob("*"):
         cache.unlink()
     script = (
-        "import os, time, manilock.api.running as api\n"
+        "import os, time, manilock.commands.run.api as api\n"
         # As slow to read as a real corpus, so that the other jobs arrive meanwhile.
         "def slow(stage, done, total): time.sleep(1.5 if total and not done else 0)\n"
         "for _ in range(5): os.fork()\n"

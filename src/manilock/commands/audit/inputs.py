@@ -20,8 +20,8 @@ from manilock.model.rules import FIELDS, ProtocolRule, Rules
 from manilock.model.splits import split_use
 from manilock.project.project import Project
 from manilock.project.recipes import built_in_recipes, pin_recipe
-from manilock.scan.catalogue import PathParser
 from manilock.scan.manifest_from_table import manifest_from_table
+from manilock.scan.path_parser import PathParser
 
 
 def open_audit_inputs(

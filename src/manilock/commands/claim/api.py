@@ -28,6 +28,7 @@ from manilock.model.records import (
     record_path,
 )
 from manilock.model.scores import ScoreSettings
+from manilock.model.selection import parse_splits
 from manilock.project.project import Project
 from manilock.project.recipes import built_in_recipes, find_recipe
 from manilock.project.records import Records, resolve_id
@@ -98,7 +99,9 @@ def claim(
         raise UsageError(f"--n is {n}. Give the number of runs that the value is the mean of.")
     stated = Claim(
         corpus=_corpus(name, pins.get(name)),
-        split=told("+".join(sorted(as_tuple(split) or (pin.counts.splits if pin else ())))),
+        split=told(
+            "+".join(sorted(parse_splits(as_tuple(split)) or (pin.counts.splits if pin else ())))
+        ),
         system=told(system),
         metric=told(metric.strip().lower()),
         value=_figure(value, "--value") or "",

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import tomllib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -21,7 +20,7 @@ from manilock.commands.shared.locations import find_location
 from manilock.commands.shared.rights import clip_rights
 from manilock.commands.verify.api import verify
 from manilock.errors import InputError, SourceError
-from manilock.model.base import validate
+from manilock.model.base import parse_toml, validate
 from manilock.model.policy import POLICY_NAME, Policy
 from manilock.model.recipe import Recipe
 from manilock.model.runtime import Progress
@@ -35,6 +34,8 @@ from manilock.text import manilock_command
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
+
+_MAX_POLICY_BYTES = 1 << 20
 
 
 def check_gates(
@@ -138,9 +139,6 @@ def read_policy(project: Project, given: PathLike | None) -> PolicyFile:
     data = read_table_file(file)
     keys = ", ".join(Policy.__struct_fields__)
     message = f"{file} is not a valid policy: {{}}. It is TOML, with any of the keys {keys}."
-    try:
-        document = tomllib.loads(data.decode("utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        raise InputError(message.replace("{}", str(error))) from None
+    document = parse_toml(data, f"The policy {file}", _MAX_POLICY_BYTES, InputError)
     policy = validate(document, Policy, InputError, message)
     return PolicyFile(policy, hashlib.sha256(data).hexdigest())

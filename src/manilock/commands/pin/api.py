@@ -13,7 +13,7 @@ from manilock.model.paths import nfc
 from manilock.model.recipe import Recipe
 from manilock.model.rules import Options
 from manilock.model.runtime import Progress
-from manilock.model.selection import Sample, Selection, canonical_conditions
+from manilock.model.selection import Sample, Selection, canonical_conditions, parse_splits
 from manilock.project.project import Project
 from manilock.project.redact import Redactor
 from manilock.results.pins import PinResult
@@ -80,7 +80,7 @@ def pin(
         tuple(Sample.parse(text, seed) for text in as_tuple(str(x) if isinstance(x, int) else x))
         for x in (sample, exclude_sample)
     )
-    splits = [f"split={one}" for text in as_tuple(split) for one in text.split(",")]
+    splits = [f"split={one}" for one in parse_splits(as_tuple(split))]
     found = Project.find(project)
     told = Redactor(found.root).text
     request = PinRequest(

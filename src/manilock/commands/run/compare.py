@@ -1,6 +1,5 @@
 """Reading runs back: one against the project, or two against each other."""
 
-import hashlib
 import os
 from collections.abc import Iterator, Mapping
 from typing import Literal
@@ -23,6 +22,7 @@ from manilock.model.records import (
 from manilock.project.project import Project
 from manilock.project.records import Records, matching_ids, steps_back
 from manilock.results.records import FileState, RunDiff, RunReport
+from manilock.scan.line_ends import line_end_advice
 from manilock.text import manilock_command
 
 
@@ -100,16 +100,9 @@ def file_state(project: Project, file: RecordedFile) -> FileState:
 def explain_line_ends(project: Project, file: RecordedFile) -> str:
     """Say so if a recorded file has changed in nothing but its line ends."""
     path = project.root / file.path
-    if not path.is_file() or not file.size / 2 <= path.stat().st_size <= 2 * file.size:
-        return ""
-    unix = path.read_bytes().replace(b"\r\n", b"\n")
-    forms = unix, unix.replace(b"\n", b"\r\n")
-    if file.sha256 not in [hashlib.sha256(form).hexdigest() for form in forms]:
-        return ""
-    return (
-        "Only its line ends differ, as git's core.autocrlf makes them. Mark it `-text` in "
-        ".gitattributes, and check it out again."
-    )
+    similar = path.is_file() and file.size / 2 <= path.stat().st_size <= 2 * file.size
+    advice = similar and file.sha256 and line_end_advice(str(path), file.sha256)
+    return f"{advice[0].upper()}{advice[1:]}." if advice else ""
 
 
 def pin_state(

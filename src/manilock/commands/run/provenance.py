@@ -17,6 +17,7 @@ from types import CodeType, FrameType
 from manilock.commands.run.mentions import CONFIGURATION, TOKEN, paths_in_command
 from manilock.model.paths import OWN_FILES
 from manilock.model.records import Git
+from manilock.sources.git import try_git
 
 _LIBRARIES = (
     *("audioread", "av", "datasets", "jax", "librosa", "numpy", "onnxruntime", "resampy", "scipy"),
@@ -42,17 +43,12 @@ _IMPORT = re.compile(r"(?m)^\s*(?:from\s+([\w.]+)\s+)?import\s+\(?([\w., ]*)")
 _MAX_SCRIPTS = 200
 
 
-def git(folder: str | Path, *arguments: str) -> bytes | None:
-    """Return what a git command prints, or None where there is no git or no repository."""
-    return _output(["git", "-C", str(folder), *arguments])
-
-
 def checkout(outputs: Callable[[], Sequence[str]]) -> Git | None:
     """Describe the working folder's checkout, less the `outputs` of this run and of earlier ones.
 
     Nothing is written, not even git's index.
     """
-    if not (found := git(".", "rev-parse", "--show-toplevel", "HEAD")):
+    if not (found := try_git(".", "rev-parse", "--show-toplevel", "HEAD")):
         return None
     top, commit = os.fsdecode(found).splitlines()
     paths = (Path(os.path.realpath(output)) for output in outputs())
@@ -60,10 +56,10 @@ def checkout(outputs: Callable[[], Sequence[str]]) -> Git | None:
     others = [f":(exclude,glob)**/{glob}" for glob in _OWN_GLOBS]
     others += [f":(exclude,literal){path}" for path in written]
 
-    tree = git(top, "ls-tree", "-rz", "HEAD")
-    patch = git(top, "diff-index", "--patch", "--full-index", "HEAD", "--", ".", *others)
+    tree = try_git(top, "ls-tree", "-rz", "HEAD")
+    patch = try_git(top, "diff-index", "--patch", "--full-index", "HEAD", "--", ".", *others)
     sources = [f"*{ending}" for ending in _SOURCE_FILES]
-    untracked = git(top, "ls-files", "-zo", "--exclude-standard", "--", *sources, *others)
+    untracked = try_git(top, "ls-files", "-zo", "--exclude-standard", "--", *sources, *others)
     if tree is None or patch is None or untracked is None:
         return None
     committed, below = hashlib.sha256(), tuple(f"{path}/" for path in written)
@@ -98,8 +94,8 @@ def _code_hash(top: str, excluded: Sequence[str], untracked: bytes) -> str | Non
     # Other configuration is a run's own, such as the copy that a toolkit leaves beside its output.
     globs += [f":(glob)**/conf*/**/*{ending}" for ending in CONFIGURATION]
     globs += excluded
-    staged = git(top, "ls-files", "-zs", "--", *globs)
-    modified = git(top, "ls-files", "-zm", "--", *globs)
+    staged = try_git(top, "ls-files", "-zs", "--", *globs)
+    modified = try_git(top, "ls-files", "-zm", "--", *globs)
     if staged is None or modified is None:
         return None
     entries = (entry.split(b"\t", 1) for entry in staged.split(b"\0") if entry)
@@ -110,7 +106,7 @@ def _code_hash(top: str, excluded: Sequence[str], untracked: bytes) -> str | Non
         for path in changed
         if os.path.isfile(os.path.join(top, os.fsdecode(path))) and not path.endswith(b".ipynb")
     ]
-    found = git(top, "hash-object", "--", *map(os.fsdecode, present)) if present else b""
+    found = try_git(top, "hash-object", "--", *map(os.fsdecode, present)) if present else b""
     if found is None:
         return None
     blobs = {path: blob for path, blob in blobs.items() if path not in changed}

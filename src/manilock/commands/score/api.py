@@ -25,7 +25,7 @@ from manilock.commands.score.trials import NO_CLASS, Trials
 from manilock.commands.shared.arguments import PathLike, Texts, as_tuple
 from manilock.commands.shared.rendition import OpenRendition, is_table, open_stored, open_table
 from manilock.errors import UsageError
-from manilock.model.labels import known_class
+from manilock.model.labels import SPOOF, known_class
 from manilock.model.scores import (
     DEFAULT_DRAWS,
     EerRule,
@@ -197,7 +197,8 @@ def _run(
             if len(splits) == 1
             else "Several phases are pooled. The official figure is that of --split eval."
         )
-    if settings.bonafide is not None and all(map(known_class, trials.codes("label")[0])):
+    written = trials.codes("label")[0]
+    if settings.bonafide not in (None, SPOOF) and all(map(known_class, written)):
         notes.append(f"--bonafide was not used: the labels of {side.name} are classes already.")
     scorer = Scorer(trials, settings)
     return ScoreResult(

@@ -13,8 +13,9 @@ from manilock.commands.shared.arguments import as_tuple
 from manilock.commands.shared.rendition import OpenRendition
 from manilock.errors import InputError, UsageError
 from manilock.model.base import validate
-from manilock.model.labels import BONAFIDE, SPOOF, known_class, normalise_label
+from manilock.model.labels import BONAFIDE, SPOOF, bonafide_classes, known_class
 from manilock.model.scores import MAX_DRAWS, ScoreSettings
+from manilock.model.selection import parse_splits
 from manilock.tables.hints import leading_zero_hints
 from manilock.text import pluralize, truncated_list
 
@@ -35,7 +36,9 @@ class JoinedScores(msgspec.Struct, frozen=True):
 def validate_settings(**given: Any) -> ScoreSettings:
     """Validate the keywords of `score`. One that may be repeated takes a value or a list."""
     for name, value in given.items():
-        if name in ("columns", "split", "where", "by"):
+        if name == "split":
+            given[name] = parse_splits(as_tuple(value))
+        elif name in ("columns", "where", "by"):
             given[name] = tuple(dict.fromkeys(as_tuple(value)))
         elif name in ("bonafide", "column") and value is not None:
             given[name] = str(value)
@@ -49,16 +52,9 @@ def validate_settings(**given: Any) -> ScoreSettings:
 
 def clip_classes(side: OpenRendition, bonafide: str | None) -> Ints:
     labels = side.manifest.clips["label"].to_pylist()
-    written = sorted({label for label in labels if label})
-    # One side of a diff may have bare labels, and the other classes.
-    if bonafide is not None and not all(map(known_class, written)):
-        bonafide = normalise_label(bonafide)
-        if bonafide not in written or len(written) > 2:
-            raise UsageError(
-                f"--bonafide {bonafide} needs two labels, with {bonafide} among them, but those "
-                f"of {side.name} are: {truncated_list(written, 8)}."
-            )
-        labels = [label and (BONAFIDE if label == bonafide else SPOOF) for label in labels]
+    if bonafide is not None and (written := set(filter(None, labels))):
+        classes = bonafide_classes(written, bonafide, side.name)
+        labels = [label and classes[label] for label in labels]
     return class_codes(labels)
 
 

@@ -11,7 +11,7 @@ from manilock.errors import InputError
 from manilock.model.labels import BONAFIDE, known_class
 from manilock.model.paths import media_type
 from manilock.model.scores import ScoreSettings
-from manilock.scan.catalogue import PathParser
+from manilock.scan.path_parser import PathParser
 from manilock.tables.columns import parse_columns
 from manilock.tables.header import are_row_numbers
 from manilock.tables.match import base_name, match_rows

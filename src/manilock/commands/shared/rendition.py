@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import subprocess
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -14,7 +13,7 @@ from manilock.commands.shared.arguments import absolute, read_table_file
 from manilock.commands.shared.locations import available_protocols, find_location
 from manilock.containers.bagit import has_payload, is_bag
 from manilock.containers.base import FileRef
-from manilock.errors import InputError, ManilockError, UsageError
+from manilock.errors import InputError, ManilockError, SourceError, UsageError
 from manilock.model.base import stored_name
 from manilock.model.location import Location
 from manilock.model.lock import LOCK_NAME, Pin, PinVersion, short_hash
@@ -24,6 +23,7 @@ from manilock.model.rules import NEWEST_READING, ReadingVersion, Rules
 from manilock.project.project import Project, checked_manifest, parse_lock, untrusted_manifest
 from manilock.scan.locate import locate_clips
 from manilock.scan.manifest_from_table import read_table_as_manifest
+from manilock.sources.git import git_bytes
 from manilock.sources.registry import is_remote
 from manilock.tables.checksums import BAG_MANIFEST, is_checksum_list
 from manilock.text import pluralize, truncated_list
@@ -199,17 +199,13 @@ def _from_git(text: str, project: Project) -> OpenRendition:
         raise UsageError(f"'{text}' is not of the form git:REVISION:NAME, as in git:HEAD~1:dfadd.")
 
     def blob(path: str) -> bytes:
-        arguments = ["git", "-C", str(project.root), "cat-file", "blob", f"{revision}:./{path}"]
         try:
-            return subprocess.run(arguments, capture_output=True, check=True).stdout
-        except subprocess.CalledProcessError as error:
-            cause = error.stderr.decode(errors="replace").strip().partition("\n")[0]
-        except OSError as error:
-            cause = f"cannot run git: {error.strerror}"
-        raise UsageError(
-            f"Cannot read {path} at {revision} ({cause}). Check the revision; without git, NAME~1 "
-            "is the version before."
-        )
+            return git_bytes(project.root, "cat-file", "blob", f"{revision}:./{path}")
+        except SourceError as error:
+            raise UsageError(
+                f"Cannot read {path} at {revision}. {error} Check the revision; without git, "
+                "NAME~1 is the version before."
+            ) from None
 
     pins = parse_lock(blob(LOCK_NAME), f"{LOCK_NAME} at {revision}").pins
     if name not in pins:

@@ -6,11 +6,10 @@ import pyarrow.compute as pc
 from manilock.errors import UsageError
 from manilock.model.lock import PinVersion
 from manilock.model.manifest import Manifest
-from manilock.model.recipe import Recipe
+from manilock.model.recipe import IN_DOUBT, Recipe
 from manilock.project.recipes import pin_recipe
 
 _SAYS_NOTHING = r"^[\s\pP]*(unknown|none|null|nan|n/?a|tbd|todo|pending|missing)?[\s\pP]*$"
-_IN_DOUBT = r"\b(disputed|unconfirmed)\b"
 _WITHHELD = (
     r"^[\s\pP]*(no|false|0|refused|denied|declined|withdrawn|revoked|not[ _-]\w+"
     r"|(no|without)[ _-]consent|consent[ _-](refused|denied|declined|withdrawn|revoked))[\s\pP]*$"
@@ -49,7 +48,7 @@ def clip_rights(
     nothing = pa.scalar(None, pa.string())
     inherited = pa.scalar((recipe and recipe.settled_licence) or None, pa.string())
     own = [
-        pc.if_else(_matches(column, f"{_SAYS_NOTHING}|{_PLACEHOLDER}|{_IN_DOUBT}"), nothing, column)
+        pc.if_else(_matches(column, f"{_SAYS_NOTHING}|{_PLACEHOLDER}|{IN_DOUBT}"), nothing, column)
         for column in (licence, consent)
     ]
     # A clip whose own licence is in doubt does not fall back on the corpus's.

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from manilock.errors import ManilockError, UsageError
+from manilock.model.base import parse_toml
 from manilock.model.lock import LOCK_NAME
 from manilock.model.steps import Step
 from manilock.model.transform import Probe, Transform, computed_by
@@ -41,18 +42,12 @@ def resolve_transform(text: str) -> Transform | None:
 
 
 def _file_steps(file: str) -> tuple[Step, ...]:
-    import tomllib
 
     from manilock.commands.shared.arguments import read_table_file
     from manilock.transforms.parse import document_steps
 
-    data = read_table_file(file)
-    if len(data) > _MAX_FILE_BYTES:
-        raise UsageError(f"{file} is over {_MAX_FILE_BYTES >> 10} KiB. Name a file of steps.")
-    try:
-        return document_steps(tomllib.loads(data.decode("utf-8-sig")), file)
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{file} is not valid TOML: {error}. Mend it.") from None
+    document = parse_toml(read_table_file(file), file, _MAX_FILE_BYTES, UsageError)
+    return document_steps(document, file)
 
 
 def transform_problems(transform: Transform | None, project: "Project") -> list[Problem]:

@@ -9,13 +9,12 @@ from msgspec.structs import replace
 from manilock.commands.diff.sides.source import ReadOptions, open_source
 from manilock.commands.shared.rendition import OpenRendition, is_table, open_stored, open_table
 from manilock.errors import UsageError
-from manilock.model.labels import BONAFIDE, SPOOF, known_class, normalise_label
+from manilock.model.labels import bonafide_classes
 from manilock.model.manifest import Manifest, value_counts
 from manilock.model.paths import glob_pattern
 from manilock.model.private_values import redact_column
 from manilock.project.project import Project
 from manilock.scan.workers import Workers
-from manilock.text import truncated_list
 
 
 def open_sides(
@@ -75,18 +74,13 @@ def with_classes(
     """Turn bare labels into classes, by --bonafide or else as the pin `like` did."""
     written = set(value_counts(manifest.clips["label"]))
     value = bonafide or (like.pin.options.bonafide if like and like.pin else "")
-    if not value or all(map(known_class, written)):
-        return manifest
-    value = normalise_label(value)
-    if not ((len(written) <= 2 and value in written) or written | {value} == {"0", "1"}):
-        if not bonafide:
-            return manifest
-        raise UsageError(
-            f"--bonafide {bonafide} needs two labels, with {bonafide} among them, but those of "
-            f"{name} are: {truncated_list(sorted(written), 8)}."
-        )
-    classes = {label: known_class(label) or SPOOF for label in written} | {value: BONAFIDE}
-    return _replaced(manifest, "label", classes)
+    try:
+        classes = bonafide_classes(written, value, name) if value and written else {}
+    except UsageError:
+        if bonafide:
+            raise
+        return manifest  # The pin's value does not fit this side's labels.
+    return _replaced(manifest, "label", classes) if classes else manifest
 
 
 def redact_manifest(manifest: Manifest, like: OpenRendition) -> Manifest:

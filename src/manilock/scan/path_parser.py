@@ -1,0 +1,40 @@
+"""Reading a clip's id and fields from its path, by a recipe's patterns."""
+
+from collections.abc import Sequence
+from string import Template
+
+import regex
+
+from manilock.errors import InputError
+from manilock.model.paths import without_media_extension
+from manilock.model.rules import Pattern
+
+#: A lock from someone else may hold a pattern that backtracks without end.
+_TIMEOUT_SECONDS = 1
+
+
+class PathParser:
+    """Applies a recipe's patterns. The first pattern to give a value wins."""
+
+    def __init__(self, patterns: Sequence[Pattern]) -> None:
+        self._patterns = [(regex.compile(p.regex).search, p.set) for p in patterns]
+
+    def __call__(self, name: str) -> dict[str, str]:
+        found: dict[str, str] = {}
+        stem = without_media_extension(name)
+        for search, extra in self._patterns:
+            try:
+                match = search(stem, timeout=_TIMEOUT_SECONDS)
+            except TimeoutError:
+                raise InputError(
+                    f"A `regex` of the pin's recipe took over {_TIMEOUT_SECONDS} s on one file's "
+                    "name. Write it without repeats that overlap, such as (a|aa)+, and pin again."
+                ) from None
+            if match:
+                groups = match.groupdict("")
+                for field, text in extra.items():
+                    groups[field] = Template(text).substitute(groups) if "$" in text else text
+                for field, value in groups.items():
+                    if value:
+                        found.setdefault(field, value)
+        return found
