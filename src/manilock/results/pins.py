@@ -177,7 +177,8 @@ ExportFormat = Literal["sha256sum", "csv", "bagit", "croissant", "arena", "asvsp
 
 class ExportResult(Result, frozen=True, kw_only=True):
     name: str
-    format: ExportFormat
+    #: The name of the export format, as given to `--format`.
+    format: str
     #: The file or folder that was written.
     path: str
     digest: str
