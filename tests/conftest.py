@@ -6,11 +6,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-import jsonschema
 import pytest
 from hypothesis import settings
 from support.files import FileServer
 from support.hub import HubServer
+from support.schemas import check_schema
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -87,8 +87,7 @@ class Cli:
         """Return the command's document, checked against its schema."""
         document = json.loads(self(command, "--json", *words, status=status, **options).stdout)
         name = "error" if "exit_status" in document and "error" in document else command
-        schema = json.loads((REPOSITORY / "schemas" / f"{name}.schema.json").read_text())
-        jsonschema.validate(document, schema)
+        check_schema(document, name)
         return document
 
 

@@ -1,9 +1,13 @@
-"""JSON Schemas, made from the types that manilock itself reads and writes."""
+"""Write the JSON Schemas of the types that manilock reads and writes.
+
+Every type is defined once, in defs.schema.json. The other schemas refer to it by a relative `$ref`.
+"""
 
 import json
 import sys
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
@@ -18,8 +22,8 @@ from manilock.results.audit import Audit
 from manilock.results.base import Failure
 from manilock.results.diff import Comparison, Demo
 from manilock.results.gates import Report, Statement
-from manilock.results.pins import ExportResult
 
+DEFINITIONS = "defs.schema.json"
 _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 _TYPES: dict[str, Any] = {
     "lock": Lock,
@@ -47,20 +51,29 @@ _TYPES: dict[str, Any] = {
     "record": AnyRecord,
     "audit": Audit,
     "report": Report,
-    "export": ExportResult,
+    "export": results.ExportResult,
     "demo": Demo,
     "error": Failure,
 }
 
 
 def schemas() -> dict[str, str]:
-    """Return each file of schemas/ and its text."""
-    documents: dict[str, Any] = {}
-    for name, kind in _TYPES.items():
-        references, definitions = msgspec.json.schema_components(getattr(kind, "__args__", [kind]))
-        top = references[0] if len(references) == 1 else {"anyOf": references}
-        documents[f"{name}.schema.json"] = _DIALECT | top | {"$defs": definitions}
-    columns = [{"name": n, "type": str(kind), "description": text} for n, kind, text in COLUMNS]
+    """Return the name and the text of each file in schemas/."""
+    members = {name: get_args(kind) or (kind,) for name, kind in _TYPES.items()}
+    types = list(dict.fromkeys(chain.from_iterable(members.values())))
+    # One call names all the types, so msgspec can add the module to a name that two of them share.
+    references, definitions = msgspec.json.schema_components(types)
+    pointers = {kind: ref["$ref"] for kind, ref in zip(types, references, strict=True)}
+    documents: dict[str, Any] = {
+        DEFINITIONS: _DIALECT | {"$defs": dict(sorted(definitions.items()))}
+    }
+    for name, kinds in members.items():
+        choices = [{"$ref": DEFINITIONS + pointers[kind]} for kind in kinds]
+        schema = choices[0] if len(choices) == 1 else {"anyOf": choices}
+        documents[f"{name}.schema.json"] = _DIALECT | schema
+    columns = [
+        {"name": name, "type": str(kind), "description": text} for name, kind, text in COLUMNS
+    ]
     documents["manifest.columns.json"] = {"format": FORMAT, "columns": columns}
     return {name: json.dumps(document, indent=1) + "\n" for name, document in documents.items()}
 

@@ -5,8 +5,11 @@ from inspect import signature
 from pathlib import Path
 
 import jsonschema
+import msgspec
 import pytest
+import write_schemas
 from support.corpora import clip, labelled, write
+from support.schemas import check_schema
 from write_schemas import schemas
 
 import manilock as api
@@ -42,7 +45,7 @@ def test_a_users_day(cli, corpus, project):
     assert len(cli.json("log", "lab")["versions"]) == 2
     assert "c1 as FLAC" in cli("log").stdout
     lock = tomllib.loads((project / "manilock.lock").read_text())
-    jsonschema.validate(lock, json.loads(schemas()["lock.schema.json"]))
+    check_schema(lock, "lock")
     cli("--project", project, "verify", cwd=corpus)
     assert cli.json("remove", "lab")["removed"] == ["lab"]
 
@@ -92,6 +95,23 @@ def test_the_demo_computes_what_it_shows_and_spares_other_folders(cli, project, 
 def test_the_schemas_are_current():
     files = {file.name: file.read_text("utf-8") for file in (REPOSITORY / "schemas").iterdir()}
     assert files == schemas(), "run: make schemas"
+
+
+def test_the_schemas_are_valid_and_reject_a_wrong_document():
+    for name, text in schemas().items():
+        if name.endswith(".schema.json"):
+            jsonschema.Draft202012Validator.check_schema(json.loads(text))
+    with pytest.raises(jsonschema.ValidationError, match="'digest' is a required property"):
+        check_schema({"format": 2, "pins": {"lab": {}}}, "lock")
+
+
+def test_two_types_of_one_name_keep_their_own_definitions(monkeypatch):
+    types = {field: msgspec.defstruct("Row", [(field, int)], module=field) for field in "ab"}
+    monkeypatch.setattr(write_schemas, "_TYPES", types)
+    documents = {name: json.loads(text) for name, text in schemas().items()}
+    for field in types:
+        file, _, name = documents[f"{field}.schema.json"]["$ref"].partition("#/$defs/")
+        assert documents[file]["$defs"][name]["required"] == [field]
 
 
 def test_a_command_offers_the_workers_that_its_verb_takes():

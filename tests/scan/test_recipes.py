@@ -4,7 +4,6 @@ import json
 import tomllib
 import zipfile
 
-import jsonschema
 import pytest
 from msgspec.structs import replace
 from support.corpora import (
@@ -19,6 +18,7 @@ from support.corpora import (
     write,
     zipped,
 )
+from support.schemas import check_schema
 
 import manilock
 from manilock.project.recipes import built_in_recipes, bundled_folder, find_recipe
@@ -64,9 +64,8 @@ def test_common_spellings(spelling, name):
 
 
 def test_built_in_recipes_fit_the_schema_and_their_counts_add_up():
-    schema = json.loads((bundled_folder("schemas") / "recipe.schema.json").read_text())
     for file in bundled_folder("manifests/recipes").iterdir():
-        jsonschema.validate(tomllib.loads(file.read_text("utf-8")), schema)
+        check_schema(tomllib.loads(file.read_text("utf-8")), "recipe")
     for fact in (fact for recipe in built_in_recipes() for fact in recipe.published):
         if fact.confirmed and fact.clips:
             assert sum(fact.labels.values()) == fact.clips
