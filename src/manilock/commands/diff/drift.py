@@ -1,4 +1,4 @@
-"""The lock against the data: what has happened to a pin's own copy."""
+"""Compare a pin's entry in the lock with its data on disk."""
 
 from msgspec.structs import astuple, replace
 
@@ -19,11 +19,11 @@ from manilock.text import truncated_list
 def compare_with_data(
     project: Project, name: str, audio: bool, workers: Workers
 ) -> tuple[Diff, tuple[OpenRendition, OpenRendition]]:
-    """Return the difference, which is none exactly where `verify` passes, and its two sides."""
+    """Return the diff and its two sides. The diff is empty exactly when `verify` passes."""
     pinned = open_stored(name, project)
     assert pinned and pinned.pin
     pin, manifest = pinned.pin, pinned.manifest
-    pinned.audio = dict  # Where a clip differs, its pinned bytes are no longer in this place.
+    pinned.audio = dict  # If a clip differs, its pinned bytes are no longer on disk.
     location, left_out = require_location(project, name, pin), set(project.names(pin.left_out))
     plan = Plan(
         root=location.root,
@@ -38,57 +38,57 @@ def compare_with_data(
         left_out=left_out,
         prefix_map=location.prefix_map or locate(pin, manifest, left_out, location).prefix_map,
     )
-    now = open_plan("the data", plan, workers)
-    if not len(now.manifest) and len(manifest) > 1:
+    current = open_plan("the data", plan, workers)
+    if not len(current.manifest) and len(manifest) > 1:
         raise SourceError(f"{location.root} is empty. Check that its disk is mounted.")
 
     outside = set(manifest.table["path"].filter(manifest.table["outside"]).to_pylist())
     unlinked = sorted(outside - location.protocols.keys())
     ignored = {protocol + OUTSIDE_SUFFIX for protocol in unlinked}
     if unlinked:
-        now.known_fields = ()
+        current.known_fields = ()
     if unlinked and not location.no_protocol:
-        now.unchecked.append(
-            f"The protocol {truncated_list(unlinked)} is not linked here, so the labels were "
-            "not compared. "
-            f"Run `manilock link {name} --protocol FILE`, or `manilock link {name} --no-protocol` "
-            "to use the manifest's labels."
+        current.unchecked.append(
+            f"The protocol {truncated_list(unlinked)} is not linked here, so the labels were not "
+            f"compared. Run `manilock link {name} --protocol FILE`, or "
+            f"`manilock link {name} --no-protocol` to use the manifest's labels."
         )
-    if manifest.shards and len(now.manifest.clips) and not now.manifest.shards:
-        # Files that were laid out from shards have left the shards' columns behind.
-        now.known_fields, ignored = (), ignored | manifest.shards.keys()
-    return compare_renditions(pinned, now, audio, workers, same_source=True, ignored=ignored), (
-        pinned,
-        now,
-    )
+    if manifest.shards and len(current.manifest.clips) and not current.manifest.shards:
+        # Files that were extracted from shards do not have the shards' columns.
+        current.known_fields, ignored = (), ignored | manifest.shards.keys()
+    diff = compare_renditions(pinned, current, audio, workers, same_source=True, ignored=ignored)
+    return diff, (pinned, current)
 
 
 def merge_diffs(diffs: dict[str, Diff]) -> Diff:
+    """Combine the diffs of several pins into one, marking each entry with its pin's name."""
     if len(diffs) == 1:
         return next(iter(diffs.values()))
     totals = map(sum, zip(*(astuple(diff.counts) for diff in diffs.values()), strict=True))
     counts = DiffCounts(**dict(zip(DiffCounts.__struct_fields__, totals, strict=True)))
-    named = diffs.items()
-    pins_of: dict[str, list[str]] = {}
-    for name, diff in named:
-        for what in diff.compared:
-            pins_of.setdefault(what, []).append(name)
+    items = diffs.items()
+    pins_by_aspect: dict[str, list[str]] = {}
+    for name, diff in items:
+        for aspect in diff.compared:
+            pins_by_aspect.setdefault(aspect, []).append(name)
     result = Diff(
         same=False,
         compared=tuple(
-            what if len(pins) == len(diffs) else f"{what} (of {truncated_list(pins)})"
-            for what, pins in pins_of.items()
+            aspect if len(pins) == len(diffs) else f"{aspect} (of {truncated_list(pins)})"
+            for aspect, pins in pins_by_aspect.items()
         ),
-        unchecked=tuple(f"{name}: {text}" for name, diff in named for text in diff.unchecked),
+        unchecked=tuple(f"{name}: {text}" for name, diff in items for text in diff.unchecked),
         a=Side(name="the lock", clips=counts.a),
         b=Side(name="the data", clips=counts.b),
         counts=counts,
         findings=tuple(
-            replace(f, text=f"{name}: {f.text}") for name, d in named for f in d.findings
+            replace(finding, text=f"{name}: {finding.text}")
+            for name, diff in items
+            for finding in diff.findings
         ),
-        clips=tuple(replace(clip, pin=name) for name, diff in named for clip in diff.clips),
-        files=tuple(replace(file, pin=name) for name, diff in named for file in diff.files),
-        notes=tuple(f"{name}: {note}" for name, diff in named for note in diff.notes),
-        warnings=tuple(f"{name}: {text}" for name, diff in named for text in diff.warnings),
+        clips=tuple(replace(clip, pin=name) for name, diff in items for clip in diff.clips),
+        files=tuple(replace(file, pin=name) for name, diff in items for file in diff.files),
+        notes=tuple(f"{name}: {note}" for name, diff in items for note in diff.notes),
+        warnings=tuple(f"{name}: {text}" for name, diff in items for text in diff.warnings),
     )
     return with_status(result, any(diff.status == "different" for diff in diffs.values()))
