@@ -28,9 +28,17 @@ def validate(data: object, kind: type[T], error: type[ManilockError], message: s
 
 
 def parse_toml(
-    data: bytes, origin: str, max_bytes: int, error: type[ManilockError]
+    data: bytes,
+    origin: str,
+    max_bytes: int,
+    error: type[ManilockError],
+    advice: str = "Correct the file.",
 ) -> dict[str, Any]:
-    """Parse a TOML file in UTF-8. `origin` names it in an error, as in "The recipe mine.toml"."""
+    """Parse a TOML file in UTF-8.
+
+    An error starts with `origin`, as in "The recipe mine.toml". If the syntax is wrong, it ends
+    with `advice`.
+    """
     import tomllib
 
     if len(data) > max_bytes:
@@ -39,7 +47,7 @@ def parse_toml(
     try:
         return tomllib.loads(data.decode("utf-8-sig"))
     except (ValueError, RecursionError) as cause:
-        raise error(f"{origin} is not valid TOML in UTF-8: {cause}. Correct the file.") from None
+        raise error(f"{origin} is not valid TOML in UTF-8: {cause}. {advice}") from None
 
 
 def refuse_newer(document: dict[str, Any], newest: int, origin: str) -> None:

@@ -6,7 +6,6 @@ Tables are written first and the lock last, so a crash leaves the old project or
 import codecs
 import os
 import re
-import tomllib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from manilock.errors import ProjectError, UsageError
-from manilock.model.base import canonical_json, stored_name
+from manilock.model.base import canonical_json, parse_toml, stored_name
 from manilock.model.lock import (
     FORMAT,
     LOCK_NAME,
@@ -203,21 +202,21 @@ def parse_lock(data: bytes, origin: str) -> Lock:
     if _is_past_limits(data):
         raise ProjectError(f"{origin} is past {_LOCK_LIMITS}. {RESTORE}")
     try:
-        document = _parse_toml(data.decode("utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        invalid = ProjectError(f"{origin} is not valid TOML: {error}. {RESTORE}")
-        raise _conflict(data, origin) or invalid from None
+        document = _parse_lock_toml(data, origin)
+    except ProjectError as error:
+        raise _conflict(data, origin) or error from None
     return validate_lock(document, origin)
 
 
-def _parse_toml(text: str) -> dict[str, Any]:
+def _parse_lock_toml(data: bytes, origin: str) -> dict[str, Any]:
     try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError:
+        return parse_toml(data, origin, _MAX_LOCK_BYTES, ProjectError, RESTORE)
+    except ProjectError:
         # Where two branches each rewrote a lock of format 1, both sides of git's conflict may
         # repeat the pins that they share. The checksums show that nothing else is dropped here.
-        with suppress(tomllib.TOMLDecodeError):
-            return tomllib.loads("\n".join(dict.fromkeys(text.split("\n"))))
+        lines = dict.fromkeys(data.removeprefix(codecs.BOM_UTF8).split(b"\n"))
+        with suppress(ProjectError):
+            return parse_toml(b"\n".join(lines), origin, _MAX_LOCK_BYTES, ProjectError)
         raise
 
 
