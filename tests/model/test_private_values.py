@@ -92,8 +92,50 @@ def test_columns_that_only_sound_secret_stay(name):
     assert redact_column(name, ["p225", "LA_0079"]) == {}
 
 
+# These outputs are in users' digests. If one has to change, add a reading; do not edit it here.
+GOLDEN = {
+    "/home/me/a.wav": "{path:1f19107742}/a.wav",
+    "/home/me": "{path:1f19107742}",
+    "/home2/me/": "{path:a6190ce630}/",
+    "/homer/me": "{path:eb3f1b6fb9}",
+    "/home123/me": "{path:677c7fca42}/me",
+    "/user/me": "{path:2043609143}",
+    "/scratch/me": "{path:91766804d2}",
+    "/Users/Ann Lee/My Clips/a.wav": "{path:8dc35b9ce8}/a.wav",
+    "C:\\Documents and Settings\\me\\a.wav": "{path:0cb94547ef}/a.wav",
+    "\\\\server\\share\\a.wav": "{path:05e24481d4}/a.wav",
+    "~me/a.wav": "{path:b15f7e1dfa}/a.wav",
+    "../../home/me/a.wav": "{path:70084998a5}/a.wav",
+    "backup/home/me/a.wav": "{path:f4cad09d34}/a.wav",
+    "me@host:clips/a.wav": "{path:b8b224baed}/a.wav",
+    "file:///data/a.wav": "{path:191c46fd22}/a.wav",
+    "from /data/a.wav to /tmp/b.wav": "from {path:bd47413b5c}/a.wav to {path:e9671acd24}/b.wav",
+    "https://me:pw@a.invalid/a?token=abc&v=2": "https://{secret}@a.invalid/a?{secret}&v=2",
+    "https://a.invalid/a?q=0123456789abcdefghijklmn": "https://a.invalid/a?q={secret}",
+    "https://a.invalid/a?id=0123456789abcdefghijklmn": "https://a.invalid/a?id=0123456789abcdefghijklmn",
+    "password=hunter2": "password={secret}",
+    "Bearer abc123def456": "Bearer {secret}",
+    "/a/": "/a/",
+    "clips/a.wav": "clips/a.wav",
+    "sk-SK-ViktoriaNeural": "sk-SK-ViktoriaNeural",
+}
+
+
 def test_the_redaction_is_fixed_since_digests_hold_it():
-    assert redact_value("/home/me/a.wav") == "{path:1f19107742}/a.wav"
+    assert dict(zip(GOLDEN, GOLDEN, strict=True)) | redact_column("note", GOLDEN) == GOLDEN
+    assert redact_column("api_key", ["b-2", "a-1", "{secret}", "none", None]) == {
+        "a-1": "{secret} #2",
+        "b-2": "{secret} #3",
+    }
+
+
+def test_the_redaction_does_not_depend_on_the_machine(tmp_path, monkeypatch):
+    values = [f"{tmp_path}/my clips/a.wav", "../me/a.wav", "a hunter2-hunter2"]
+    before = redact_column("note", values)
+    write(tmp_path, {"my clips/a.wav": "x"})
+    monkeypatch.setenv("HOME", "/srv/me")
+    monkeypatch.setenv("API_KEY", "hunter2-hunter2")
+    assert redact_column("note", values) == before
 
 
 def protocol(**columns):

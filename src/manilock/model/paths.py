@@ -7,6 +7,8 @@ from fnmatch import translate
 from typing import Literal
 from unicodedata import normalize
 
+from manilock.model.path_patterns import DRIVE_ROOT
+
 Media = Literal["audio", "image", "video"]
 
 # These lists decide ids and digests, so they are part of the file format.
@@ -75,7 +77,7 @@ def shared_folders(paths: Collection[str]) -> str:
 def is_contained(path: str) -> bool:
     """Tell whether joining `path` to a folder stays below that folder, on any system."""
     parts = path.replace("\\", "/").split("/")
-    return bool(parts[0]) and ".." not in parts and not re.match(r"[A-Za-z]:[/\\]", path)
+    return bool(parts[0]) and ".." not in parts and not re.match(DRIVE_ROOT, path)
 
 
 def glob_pattern(globs: Sequence[str]) -> re.Pattern[str]:

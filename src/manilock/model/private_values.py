@@ -1,6 +1,8 @@
-"""Keeping private paths and secrets in a table's columns out of the manifest.
+"""Hide private paths and secrets in a table's columns, before they enter a manifest.
 
-The result goes into digests, so it depends on the values alone, and never on the machine.
+The result enters digests, so it is fixed, and depends on the values alone, never on the machine. A
+folder is replaced by its hash, because values that differ must still differ afterwards. Records and
+reports have neither need, and are redacted by project/redact.py and project/local_paths.py.
 """
 
 import hashlib
@@ -8,68 +10,50 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from manilock.model.secrets import QUALIFIED_NAME, REDACTED, is_secret, redact_secrets
+from manilock.model.path_patterns import COLUMN_FOLDERS
+from manilock.model.secrets import (
+    QUALIFIED_NAME,
+    REDACTED,
+    is_secret,
+    redact_secrets,
+    redact_url_signatures,
+)
 
-_START = r"(?<![^\s\"'=,;:(\[|<>])"
-_EDGE = r"[^\\/\s\"',;:|<>]"
-# A folder's name may hold spaces, but neither begins nor ends with one.
-_FOLDER = rf"(?:{_EDGE}(?:[^\\/\":|<>\n]*{_EDGE})?[\\/]+)"
-_HOMES = r"(?:home\w{0,2}|users?|documents and settings)"
-_USERS = rf"(?:{_HOMES}|u|scratch|work)"
-_ROOT = (
-    r"(?:(?:file|s?ftp|ssh|scp|smb|nfs|rsync):/+(?:[^/\s]+/|(?<=/))|[\w.-]+@[\w.-]+:~?/?"
-    r"|(?<!:)//|/|[a-z]:[\\/]+|\\\\+)"
-)
-_PATH = re.compile(
-    rf"(?i){_START}(?:"
-    # A user's own folder, whose name must go although it comes last.
-    rf"(?:{_ROOT}|(?:\.\.[\\/])+){_FOLDER}*?{_USERS}[\\/]+(?![^\\/\"]*{_EDGE}[\\/]+{_EDGE})"
-    rf"[^\\/\",;|\n]+[\\/]*"
-    # With one folder a name must follow, as /a/ is a phoneme.
-    rf"|{_ROOT}{_FOLDER}+(?={_EDGE})(?!\.(?!\w))"
-    rf"|~(?:[a-z][\w.-]*)?[\\/]{_FOLDER}*(?={_EDGE})"
-    rf"|(?:\.\.[\\/])+{_FOLDER}*?{_USERS}[\\/]+{_FOLDER}+"
-    rf"|(?:{_EDGE}+[\\/]+)*?{_HOMES}[\\/]+{_FOLDER}+(?=[^\\/]*\.\w)"
-    r")"
-)
-# A URL's parameter with a long random value, unless it names what the URL stands for.
-_SIGNATURE = re.compile(
-    r"(?i)([?&#](?!(?:v|\w*id|list|file|\w*name|path|rev|revision)=)\w+=)"
-    r"(?=[^&#\s]*\d)[\w%+/=~-]{24,}(?![^&#\s\"'])"
-)
-_WORTH_A_LOOK = re.compile(r"[\\/=:\s]|[\w-]{20}|eyJ")
+_FOLDERS = re.compile(COLUMN_FOLDERS)
+_MAY_BE_PRIVATE = re.compile(r"[\\/=:\s]|[\w-]{20}|eyJ")
 _REDACTED = re.compile(rf"{re.escape(REDACTED)}(?: #\d+)?")
 
 
 def redact_column(name: str, values: Iterable[str | None]) -> dict[str, str]:
-    """Return what stands for each value that must not be committed. No two get the same."""
+    """Return the replacement for each value that must not be committed. No two get the same."""
     distinct = {value for value in values if value}
-    doubtful = filter(_WORTH_A_LOOK.search, distinct)
-    redacted = {value: new for value in doubtful if (new := redact_value(value)) != value}
+    candidates = filter(_MAY_BE_PRIVATE.search, distinct)
+    redacted = {
+        value: replacement for value in candidates if (replacement := redact_value(value)) != value
+    }
     # The name alone decides whether to look. A table's `key` names its rows or their labels.
     if name.lower() != "key" and (is_secret(name, "some-value") or QUALIFIED_NAME.search(name)):
         redacted |= {
-            v: REDACTED for v in distinct if is_secret(name, v) and not _REDACTED.fullmatch(v)
+            cell: REDACTED
+            for cell in distinct
+            if is_secret(name, cell) and not _REDACTED.fullmatch(cell)
         }
     # Numbers keep secrets apart. A hash would let a weak password be guessed.
     seen = Counter(distinct.intersection(redacted.values()))
-    for value, new in sorted(redacted.items()):
-        seen[new] += 1
-        if seen[new] > 1:
-            redacted[value] = f"{new} #{seen[new]}"
+    for value, replacement in sorted(redacted.items()):
+        seen[replacement] += 1
+        if seen[replacement] > 1:
+            redacted[value] = f"{replacement} #{seen[replacement]}"
     return redacted
 
 
 def redact_value(text: str) -> str:
     """Replace secrets by `{secret}`, and the folders of a private path by `{path:HASH}`."""
-    text = redact_secrets(text)
-    if "://" in text:
-        text = _SIGNATURE.sub(rf"\1{REDACTED}", text)
-    return _PATH.sub(_hashed_folders, text) if "/" in text or "\\" in text else text
+    text = redact_url_signatures(redact_secrets(text))
+    return _FOLDERS.sub(_hash_folders, text) if "/" in text or "\\" in text else text
 
 
-def _hashed_folders(match: re.Match[str]) -> str:
+def _hash_folders(match: re.Match[str]) -> str:
     folders = match[0].rstrip("\\/")
-    return f"{{path:{hashlib.sha256(folders.encode()).hexdigest()[:10]}}}" + "/" * (
-        folders != match[0]
-    )
+    slash = "" if folders == match[0] else "/"
+    return f"{{path:{hashlib.sha256(folders.encode()).hexdigest()[:10]}}}{slash}"

@@ -1,4 +1,16 @@
-"""Recognising secrets by their names and shapes, to keep them out of committed files."""
+"""Recognise secrets by their names and shapes, so that they stay out of committed files.
+
+There are three rules for the parameters of a URL, since each use can afford to lose different ones:
+
+- A source's address loses every parameter that is not known to be harmless (`strip_url_secrets`).
+- A command loses its whole query (`redact_secrets` with `strict`).
+- Other text loses only the parameters that are named like a secret, since the rest tell values
+  apart (`redact_secrets`). A table's cell also loses long random ones (`redact_url_signatures`).
+"""
+
+# A table's columns pass through `is_secret`, `redact_secrets` and `redact_url_signatures` on their
+# way into a digest. A change to what these return changes digests, and so needs a new reading
+# (`ReadingVersion` in model/rules.py). tests/model/test_private_values.py pins their output.
 
 import re
 from urllib.parse import urlsplit, urlunsplit
@@ -10,7 +22,7 @@ _ENDINGS = (
     r"|signature|sig|pw|jwt|bearer|creds)"
     r"(?:[-_]?\d{1,2}|[-_][a-z]{1,12})?"
 )
-_CANDIDATE = re.compile(rf"(?i){_ENDINGS}$")
+_MAY_NAME_SECRET = re.compile(rf"(?i){_ENDINGS}$")
 #: Names that alone show a secret, with "_" between their words.
 SECRET_NAME = re.compile(
     r"(?i)(?:token|secret|passw(?:or)?d|passphrase|credentials?|authorization|^auth"
@@ -48,7 +60,7 @@ _SETTING = re.compile(
     re.IGNORECASE,
 )
 _ANY_SETTING = re.compile(rf"(?i){_ENDINGS}[\\\"' =:]")
-_SCHEME = re.compile(r"(?i)\b(bearer +|authorization: *\w+ +)([^\s\"']+)")
+_AUTH_SCHEME = re.compile(r"(?i)\b(bearer +|authorization: *\w+ +)([^\s\"']+)")
 _WORD = re.compile(r"\W*[^\W\d_]{1,15}\W*")
 _USER_OPTION = re.compile(r"((?<!\S)(?:-u|--user)[ =]?[^\s:]+:|\bsshpass +-p *)[^\s\"']+")
 _USER_INFO = re.compile(r"://(?:[^/\s?]+|[^/\s:@]*:(?!\d+[/?])[^\s@]+)@")
@@ -56,6 +68,11 @@ _QUERY = re.compile(r"(://[^\s?\"']+\?)([^\s\"']+)")
 _SECRET_PARAMETER = re.compile(
     r"(?i)x-(?:amz|goog)-.*|code|policy|hmac|jwt|sid|ticket|access|key-pair-id"
     r"|.*(?:token|key|keyid|accessid|sig|signature|secret|credential|session(?:_?id)?|auth)"
+)
+# A URL's parameter with a long random value, unless it names what the URL stands for.
+_SIGNATURE = re.compile(
+    r"(?i)([?&#](?!(?:v|\w*id|list|file|\w*name|path|rev|revision)=)\w+=)"
+    r"(?=[^&#\s]*\d)[\w%+/=~-]{24,}(?![^&#\s\"'])"
 )
 _TOKEN = re.compile(
     r"(?<![A-Za-z0-9])(?:(?:hf|gh[pousr]|gsk|npm|r8|sk|api_org|[sr]k_(?:live|test))_[A-Za-z0-9]{20,}"
@@ -69,7 +86,7 @@ _TOKEN = re.compile(
 
 
 # Any other parameter of a URL may be a credential.
-_HARMLESS = frozenset(
+_HARMLESS_PARAMETERS = frozenset(
     {"confirm", "dl", "download", "export", "file", "filename", "files", "format", "id", "inline"}
     | {"isallowed", "name", "path", "raw", "ref", "revision", "sequence", "version"}
 )
@@ -78,14 +95,18 @@ _HARMLESS = frozenset(
 def strip_url_secrets(url: str) -> str:
     """Drop a URL's user, password, fragment and any parameter that may be a credential."""
     parts = urlsplit(url)
-    query = [pair for pair in parts.query.split("&") if pair.partition("=")[0].lower() in _HARMLESS]
+    query = [
+        pair
+        for pair in parts.query.split("&")
+        if pair.partition("=")[0].lower() in _HARMLESS_PARAMETERS
+    ]
     host = parts.netloc.rpartition("@")[2]
     return urlunsplit((parts.scheme, host, parts.path, "&".join(query), ""))
 
 
 def is_secret(name: str, value: str) -> bool:
     """Tell whether an option, variable or setting of this name holds a secret."""
-    if not _CANDIDATE.search(name) or _NO_VALUE.fullmatch(value):
+    if not _MAY_NAME_SECRET.search(name) or _NO_VALUE.fullmatch(value):
         return False
     name = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", name).lower()
     name = re.sub(r"(?:_?\d+|_base|_dev|_prod)$", "", name)
@@ -102,7 +123,7 @@ def is_secret(name: str, value: str) -> bool:
             and "." not in value
             and bool(_RANDOM.search(value))
         )
-    # In this field a key is as often a file of labels, or the name of a column.
+    # In speech research a key is as often a file of labels, or the name of a column.
     if _FILE.fullmatch(value):
         return (
             bool(_RANDOM.search(value) or value.endswith("=") or "+" in value) and "." not in value
@@ -113,7 +134,7 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def redact_secrets(text: str, strict: bool = False) -> str:
-    """Hide secrets, and leave prose and the ordinary parameters of a URL, which tell values apart.
+    """Replace the secrets in `text` by `{secret}`, leaving prose and ordinary URL parameters.
 
     `strict` is for commands: it hides all of a URL's query, and the word after "password:" too.
     """
@@ -123,20 +144,25 @@ def redact_secrets(text: str, strict: bool = False) -> str:
     # Slovak voices are named like sk-SK-ViktoriaNeural.
     text = _TOKEN.sub(lambda m: m[0] if m["sk"] and not _RANDOM.search(m[0]) else REDACTED, text)
     if " " in text or ":" in text:
-        text = _SCHEME.sub(
+        text = _AUTH_SCHEME.sub(
             lambda m: m[0] if not strict and _WORD.fullmatch(m[2]) else m[1] + REDACTED, text
         )
         text = _USER_OPTION.sub(rf"\1{REDACTED}", text)
     return _redact_settings(text, strict) if _ANY_SETTING.search(text) else text
 
 
+def redact_url_signatures(text: str) -> str:
+    """Hide the long random parameters of URLs, whatever they are called."""
+    return _SIGNATURE.sub(rf"\1{REDACTED}", text) if "://" in text else text
+
+
 def _redact_query(query: str) -> str:
-    def redacted(parameter: str) -> str:
+    def redact(parameter: str) -> str:
         name, equals, value = parameter.partition("=")
         secret = _SECRET_PARAMETER.fullmatch(name) or is_secret(name, value)
         return REDACTED if secret or (not equals and _RANDOM.search(name)) else parameter
 
-    return "&".join(map(redacted, query.split("&")))
+    return "&".join(map(redact, query.split("&")))
 
 
 def _redact_settings(text: str, strict: bool) -> str:

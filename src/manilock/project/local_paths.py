@@ -1,37 +1,37 @@
-"""Finding a machine's paths in text that will be committed or shared."""
+"""Find a machine's paths in text that will be committed or shared.
+
+Records (project/redact.py) and reports (reports/sharing.py) both find paths here, and each chooses
+its own replacement. model/path_patterns.py says what a path looks like. Unlike a table's columns,
+this text enters no digest, so the file system may be asked where a path with spaces ends.
+"""
 
 import os
 import re
 from collections.abc import Callable
 
-# A path starts a word, or follows a separator, a one-letter option such as -I, a shell's
-# default (:-), or the scheme of file:///a and sqlite:////a.
-PATH_START = (
-    r"(?:file://|(?<=:///)|(?<=:-)|(?<![^\s=])/(?=/\w)|(?<![\w/\\.~*})\]-])|(?<=^-\w)|(?<=\s-\w))"
-)
-PATH_END = r"\s\"':;,|&<>()\[\]"
-_ROOT = r"(?:/(?![/\s])|[A-Za-z]:[/\\](?!/)|\\\\|~[A-Za-z_][\w.-]*[/\\]|(?:\.[/\\])?\.\.[/\\])"
-_PATH = re.compile(
-    rf"(?:{PATH_START}|(?<=/)(?=\.\.[/\\]))({_ROOT}(?:\\ |(?<=\w)'(?=\w)|[^{PATH_END}])+)"
-)
+from manilock.model.path_patterns import HOME_FOLDER, PATH_END, TEXT_PATH
+
+_PATH, _HOME = re.compile(TEXT_PATH), re.compile(HOME_FOLDER)
 # The rest of a folder's name that has a space or a bracket in it, and what lies below the folder.
-_REST = re.compile(
+_REST_OF_PATH = re.compile(
     r"(?:(?: (?!--?\w|[/\\{$~\"']|\.\.?[/\\]|& ?&)|[(\[,&](?![/\\&]))"
     rf"[^\s\"/\\:;=|<>]*+){{1,6}}[/\\](?:(?<=\w)'(?=\w)|[^{PATH_END}])*"
 )
 _SURNAMES = re.compile(r"(?: [A-Z][\w.-]*)+")
-_COMPLETE = re.compile(r"\.[a-z][a-z0-9]{1,3}$|[/\\]s?bin[/\\][^/\\]+$")
-_HOME = re.compile(
-    r"(?i)(?:^~[^/\\]+|[/\\](?:home[s\d]*|users|documents and settings)[/\\]+[^/\\]+)(?=[/\\]|$)"
-)
+_FILE_ENDING = re.compile(r"\.[a-z][a-z0-9]{1,3}$|[/\\]s?bin[/\\][^/\\]+$")
 
 
 def replace_paths(text: str, replacement: Callable[[str], str | None]) -> str:
-    """Replace absolute paths, and relative ones through a home folder, unless given None."""
+    """Replace absolute paths, and relative ones that name a home folder.
+
+    A path stays as it is if `replacement` returns None for it.
+    """
     parts, copied, position = [], 0, 0
     while match := _PATH.search(text, position):
         start, position = match.span(1)
-        while (rest := _REST.match(text, position)) and _continues(text[start:position], rest[0]):
+        while (rest := _REST_OF_PATH.match(text, position)) and _path_continues(
+            text[start:position], rest[0]
+        ):
             position = rest.end()
         if last_name(text[start:position]) == "~" and (rest := _SURNAMES.match(text, position)):
             position = rest.end()
@@ -53,15 +53,16 @@ def last_name(path: str) -> str:
 
 
 def is_in_home(path: str) -> bool:
+    """Tell whether a path leads through some user's home folder, on any system."""
     return bool(_HOME.search(path))
 
 
-def _continues(path: str, rest: str) -> bool:
-    """Tell a space in a folder's name from one between a path and a command's next word."""
+def _path_continues(path: str, rest: str) -> bool:
+    """Tell whether the space after `path` is part of a folder's name, and not a word break."""
     folder = re.split(r"[/\\]", rest)[0]
     if os.path.isdir(path + folder):
         return True
-    if len(path) < 3 or (_COMPLETE.search(path) and last_name(path) != "~"):
+    if len(path) < 3 or (_FILE_ENDING.search(path) and last_name(path) != "~"):
         return False
     return not os.path.lexists(path)
 

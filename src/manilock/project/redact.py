@@ -1,4 +1,9 @@
-"""Keeping this machine's paths, and secrets, out of records that will be committed."""
+"""Hide this machine's paths and secrets in records, which will be committed.
+
+A record describes this machine, so unlike a table's columns (model/private_values.py) it is
+redacted with what the machine knows: its home folder, the project, the data and the secrets in the
+environment. Any other path is found by project/local_paths.py, and only its last name is left.
+"""
 
 import os
 import re
@@ -6,9 +11,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
+from manilock.model.path_patterns import PATH_END, PATH_START
 from manilock.model.records import LOCAL_PREFIX
 from manilock.model.secrets import REDACTED, is_secret, redact_secrets
-from manilock.project.local_paths import PATH_END, PATH_START, last_name, replace_paths
+from manilock.project.local_paths import last_name, replace_paths
 
 _QUOTED = re.compile(r"(?<!\w)([\"'])((?:/|[A-Za-z]:\\)[^\"'\n]*[/\\][^\"'\n]*)\1")
 _DEVICES = ("/dev/null", "/dev/std", "/dev/fd/")
@@ -22,18 +28,22 @@ _MIN_SUBSTRING = 8
 
 
 class Redactor:
+    """Replaces known folders by words such as `{project}`, and secrets by `{secret}`."""
+
     def __init__(self, root: Path, data: Mapping[str, str] = {}) -> None:
         """`data` gives each pin's location, which becomes `{data:NAME}`."""
         self._root = root
-        places = {os.path.expanduser("~"): "{home}", str(root): "{project}"}
-        places |= {folder: f"{{data:{name}}}" for name, folder in data.items()}
-        places = {os.path.realpath(folder): word for folder, word in places.items()} | places
-        self._places = [
+        placeholders = {os.path.expanduser("~"): "{home}", str(root): "{project}"}
+        placeholders |= {folder: f"{{data:{name}}}" for name, folder in data.items()}
+        placeholders = {
+            os.path.realpath(folder): word for folder, word in placeholders.items()
+        } | placeholders
+        self._folder_patterns = [
             (
                 re.compile(rf"{PATH_START}{re.escape(folder)}(?![^/\\{PATH_END}])"),
-                places[folder],
+                placeholders[folder],
             )
-            for folder in sorted(places, key=len, reverse=True)
+            for folder in sorted(placeholders, key=len, reverse=True)
             if folder != os.sep
         ]
         self._secrets = [
@@ -46,10 +56,11 @@ class Redactor:
         ]
 
     def text(self, text: str) -> str:
+        """Redact any text."""
         for secret in self._secrets:
             text = secret.sub(REDACTED, text)
         text = redact_secrets(text, strict=True)
-        for pattern, replacement in self._places:
+        for pattern, replacement in self._folder_patterns:
             text = pattern.sub(replacement, text)
         text = _QUOTED.sub(_without_quoted_folder, text)
         return _encodable(replace_paths(text, _without_folder))
@@ -57,13 +68,14 @@ class Redactor:
     def words(self, words: Sequence[str]) -> tuple[str, ...]:
         """Redact a command, in which an option's value may be the next word."""
         redacted = []
-        for second_last, last, word in zip(["", "", *words], ["", *words], words, strict=False):
-            if (os.path.basename(second_last), last) in (("wandb", "login"), ("sshpass", "-p")):
-                last = "--key" if last == "login" else "--password"
-            redacted.append(self.value(last if _OPTION.fullmatch(last) else "", word))
+        for two_before, before, word in zip(["", "", *words], ["", *words], words, strict=False):
+            if (os.path.basename(two_before), before) in (("wandb", "login"), ("sshpass", "-p")):
+                before = "--key" if before == "login" else "--password"
+            redacted.append(self.value(before if _OPTION.fullmatch(before) else "", word))
         return tuple(redacted)
 
     def value(self, name: str, text: str) -> str:
+        """Redact the value of the option or setting `name`, which may be empty."""
         if is_secret(name, text) and not text.startswith("--"):
             return REDACTED
         if name in ("-u", "--user") and re.fullmatch(r"[\w.@-]+:\S+", text):
@@ -80,7 +92,7 @@ class Redactor:
             for root in self._root, self._root.resolve():
                 if spelling.is_relative_to(root):
                     return _encodable(spelling.relative_to(root).as_posix())
-        return "{home}" if file == os.path.expanduser("~") else _encodable(_elsewhere(file))
+        return "{home}" if file == os.path.expanduser("~") else _encodable(_local_name(file))
 
 
 def _environment_secrets() -> Iterator[str]:
@@ -88,7 +100,7 @@ def _environment_secrets() -> Iterator[str]:
         value = value.strip()
         if name == "PWD" or len(value) < 4 or os.path.exists(value):
             continue
-        # Base64 has slashes, and this value is no file.
+        # The value is not a file, so its slashes may be those of Base64.
         if is_secret(name, value.replace("/", "")) or (
             len(value) >= _MIN_SUBSTRING
             and _SECRET_VARIABLE.search(name)
@@ -98,18 +110,18 @@ def _environment_secrets() -> Iterator[str]:
 
 
 def _without_folder(path: str) -> str | None:
-    # One part that is not there is more likely a division or a switch, as in `n /2` or `cmd /c`.
+    # A single name that does not exist is more likely a division or a switch: `n /2`, `cmd /c`.
     bare = path.startswith("/") and not re.search(r"[/\\]", path[1:]) and not os.path.lexists(path)
-    return None if bare or path.startswith(_DEVICES) else _elsewhere(path)
+    return None if bare or path.startswith(_DEVICES) else _local_name(path)
 
 
 def _without_quoted_folder(match: re.Match[str]) -> str:
     # With a space before a slash or an option it is a command, whose paths are found one by one.
     is_path = " " in match[2] and not re.search(r" [-/{]", match[2])
-    return match[1] + _elsewhere(match[2]) + match[1] if is_path else match[0]
+    return match[1] + _local_name(match[2]) + match[1] if is_path else match[0]
 
 
-def _elsewhere(path: str) -> str:
+def _local_name(path: str) -> str:
     return LOCAL_PREFIX + last_name(path)
 
 
