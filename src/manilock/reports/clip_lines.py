@@ -1,17 +1,20 @@
-"""One line of words for a clip that differs, which every view of a diff shares."""
+"""Phrases about clips that every view of a diff shares."""
 
 import re
 
 from manilock.results.diff import ClipDiff, Diff
 
 
-def what_was_compared(diff: Diff) -> str:
-    *first, last = [re.sub(r"^label(?=$| \()", "labels", w) for w in diff.compared] or ["nothing"]
+def describe_compared(diff: Diff) -> str:
+    """Return a phrase such as "Compared ids, bytes and labels"."""
+    *first, last = [re.sub(r"^label(?=$| \()", "labels", name) for name in diff.compared] or [
+        "nothing"
+    ]
     return f"Compared {', '.join(first)}{' and ' * bool(first)}{last}"
 
 
 def clip_row(clip: ClipDiff) -> tuple[str, str, str]:
-    """Return what happened, to which clip, and the particulars."""
+    """Return the kind of change, the clip's name, and the details."""
     name = f"{clip.a} -> {clip.b}" if clip.a and clip.b and clip.a != clip.b else clip.a or clip.b
     details = [f"holds {clip.holds}" if clip.holds else "", clip.detail]
     for field, (old, new) in (clip.values or {}).items():
@@ -20,6 +23,7 @@ def clip_row(clip: ClipDiff) -> tuple[str, str, str]:
 
 
 def change_kind(clip: ClipDiff) -> str:
+    """Return the one kind that a clip is listed under. A change of audio takes precedence."""
     if not clip.a or not clip.b:
         return "removed" if clip.a else "added"
     if clip.audio not in (None, "identical"):
@@ -28,4 +32,5 @@ def change_kind(clip: ClipDiff) -> str:
 
 
 def with_pin_name(pin: str | None, name: str) -> str:
+    """Prefix a name with its pin, which is set only in a diff of several pins."""
     return f"{pin}: {name}" if pin else name

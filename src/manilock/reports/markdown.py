@@ -6,21 +6,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from manilock.model.lock import short_hash
 from manilock.model.scores import ScoreGap
 from manilock.reports import score_plots, text_plots
-from manilock.reports.clip_lines import clip_row, what_was_compared, with_pin_name
+from manilock.reports.clip_lines import clip_row, describe_compared, with_pin_name
 from manilock.reports.examples import pick_examples
 from manilock.reports.outline import (
     KINDS,
     breakdowns,
-    conflicts,
+    conflict_lines,
     count_kind,
-    findings,
-    value_filter,
+    finding_lines,
+    value_sanitizer,
     without_local_paths,
 )
 from manilock.results.diff import Comparison
 from manilock.text import pluralize
 
-_MAX_LINES, _LONGEST_TEXT = 20, 400
+_MAX_LINES, _MAX_TEXT_LENGTH = 20, 400
 _VERDICTS = {
     "same": "are the same",
     "different": "differ",
@@ -29,12 +29,12 @@ _VERDICTS = {
 # An underscore inside a word is plain already, and ids are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$#!]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")
 _NUMBERED = re.compile(r"^(\d+)([.)] )")
-# A forge makes links, mentions and emoji of these even when they are escaped, but not in code.
-_LINKED = re.compile(r"(\S*(?:@|://|www\.|#\d|:[a-z_+-]+:)\S*?)(?=[.,;]?(?:\s|$))")
+# A site such as GitHub turns these into links, mentions and emoji, except inside code.
+_AUTOLINKED = re.compile(r"(\S*(?:@|://|www\.|#\d|:[a-z_+-]+:)\S*?)(?=[.,;]?(?:\s|$))")
 
 
 def markdown(result: Comparison) -> Iterator[str]:
-    """Yield the lines. The breakdown and plots are there if the result is `detailed`."""
+    """Yield a diff's lines of Markdown. The breakdown and plots need a `detailed` result."""
     result = without_local_paths(result)
     writer = _Writer(result)
     yield from writer.summary()
@@ -46,13 +46,13 @@ def markdown(result: Comparison) -> Iterator[str]:
 def escape_markdown(text: str) -> str:
     """Return Markdown that shows `text` as it is, in a paragraph or a table's cell."""
     joined = "".join(
-        _code(piece) if index % 2 else _MARKUP.sub(r"\\\g<0>", piece)
-        for index, piece in enumerate(_LINKED.split(text))
+        _code_span(piece) if index % 2 else _MARKUP.sub(r"\\\g<0>", piece)
+        for index, piece in enumerate(_AUTOLINKED.split(text))
     )
     return _NUMBERED.sub(r"\1\\\2", joined)
 
 
-def _code(word: str) -> str:
+def _code_span(word: str) -> str:
     # A bar would end a table's cell, and outside a table its escape would show.
     fence = "`" * (1 + max(map(len, re.findall("`+", word)), default=0))
     pad = " " * (len(fence) > 1)
@@ -60,23 +60,27 @@ def _code(word: str) -> str:
 
 
 class _Writer:
+    """Yields the sections of the report, escaping all text that comes from the data."""
+
     def __init__(self, result: Comparison) -> None:
-        self.result, self.shown = result, value_filter(result)
+        self.result, self.sanitize = result, value_sanitizer(result)
 
     def text(self, text: str) -> str:
-        text = self.shown(text).strip()
-        return escape_markdown(text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…")
+        text = self.sanitize(text).strip()
+        return escape_markdown(
+            text if len(text) <= _MAX_TEXT_LENGTH else text[:_MAX_TEXT_LENGTH] + "…"
+        )
 
     def table(
         self, header: Sequence[str], rows: Iterable[Sequence[str]], numbers: int = 0
     ) -> Iterator[str]:
-        """The last `numbers` columns hold our own figures."""
-        words = len(header) - numbers
+        """Yield a table. Its last `numbers` columns are right-aligned figures, and not escaped."""
+        text_columns = len(header) - numbers
         yield ""
         yield f"| {' | '.join(header)} |"
-        yield "|" + "---|" * words + "--:|" * numbers
+        yield "|" + "---|" * text_columns + "--:|" * numbers
         for row in rows:
-            yield f"| {' | '.join([*map(self.text, row[:words]), *row[words:]])} |"
+            yield f"| {' | '.join([*map(self.text, row[:text_columns]), *row[text_columns:]])} |"
 
     def warnings(self, warnings: Sequence[str]) -> Iterator[str]:
         for warning in warnings[:_MAX_LINES]:
@@ -85,36 +89,40 @@ class _Writer:
     def scores(self, gap: ScoreGap) -> Iterator[str]:
         yield from ("", "### Scores", "", f"**{self.text(gap.conclusion)}**")
         yield from self.warnings(gap.warnings)
-        yield from _block(text_plots.waterfall_lines(score_plots.waterfall(gap)))
+        yield from _code_block(text_plots.waterfall_lines(score_plots.waterfall(gap)))
         yield from ("", " ".join(map(self.text, score_plots.plot_notes(gap))))
         for name, shares in (("attack", gap.audio_by_attack), ("cause", gap.audio_by_cause)):
             if gap.part_clips.get("audio"):
-                rows = ([s.name, f"{s.clips:,}", f"{s.points:+.2f}"] for s in shares)
+                rows = (
+                    [share.name, f"{share.clips:,}", f"{share.points:+.2f}"] for share in shares
+                )
                 yield from self.table([f"The audio part, by {name}", "Clips", "Points"], rows, 2)
         if gap.moved:
             yield from self.table(
                 ["Moved most", "Attack", "Audio", "On A", "On B"],
                 (
-                    [m.b, m.attack, m.audio, f"{m.score_a:.5g}", f"{m.score_b:.5g}"]
-                    for m in gap.moved
+                    [clip.b, clip.attack, clip.audio, f"{clip.score_a:.5g}", f"{clip.score_b:.5g}"]
+                    for clip in gap.moved
                 ),
                 numbers=2,
             )
         if plots := self.result.plots:
-            yield from _folded("DET plot", text_plots.det_lines(plots, score_plots.DetAxis(gap)))
+            yield from _collapsed_block(
+                "DET plot", text_plots.det_lines(plots, score_plots.DetAxis(gap))
+            )
             if plots.span:
-                yield from _folded("Score against score", text_plots.scatter_lines(plots))
+                yield from _collapsed_block("Score against score", text_plots.scatter_lines(plots))
 
     def summary(self) -> Iterator[str]:
         result = self.result
         verdict = _VERDICTS[result.status]
         if result.same:
-            verdict += f" ({self.text(what_was_compared(result).replace('C', 'c', 1))})"
+            verdict += f" ({self.text(describe_compared(result).replace('C', 'c', 1))})"
         yield f"## {self.text(result.a.name)} and {self.text(result.b.name)} {verdict}"
-        for line in conflicts(result):
+        for line in conflict_lines(result):
             yield from ("", f"> {self.text(line)}")
         yield ""
-        lines = [self.text(text) for _, text in findings(result)]
+        lines = [self.text(text) for _, text in finding_lines(result)]
         yield f"- **{lines[0]}.**"
         yield from (f"- {line}." for line in lines[1:_MAX_LINES])
         if len(lines) > _MAX_LINES:
@@ -127,12 +135,12 @@ class _Writer:
             (
                 [
                     letter,
-                    s.name,
-                    short_hash(s.digest or ""),
-                    short_hash(s.version or ""),
-                    f"{s.clips:,}",
+                    side.name,
+                    short_hash(side.digest or ""),
+                    short_hash(side.version or ""),
+                    f"{side.clips:,}",
                 ]
-                for letter, s in (("A", result.a), ("B", result.b))
+                for letter, side in (("A", result.a), ("B", result.b))
             ),
             numbers=1,
         )
@@ -143,7 +151,7 @@ class _Writer:
             yield from ("", f"### By {part.title}")
             rows = (
                 [
-                    group.value or part.nameless,
+                    group.value or part.missing_value_name,
                     f"{group.clips:,}",
                     *(f"{n:,}" if (n := count_kind(group, kind)) else "" for kind in part.columns),
                 ]
@@ -155,10 +163,13 @@ class _Writer:
                 yield from ("", f"And {pluralize(part.more, 'more value')}.")
         if clips := result.clips:
             chosen = clips if len(clips) <= _MAX_LINES else pick_examples(clips, KINDS, _MAX_LINES)
-            yield from ("", f"### {_some(len(chosen), len(clips), 'Clips')}")
+            yield from ("", f"### {_title_with_count(len(chosen), len(clips), 'Clips')}")
             yield from self.table(["Change", "Clip", "Detail"], map(clip_row, chosen))
         if files := result.files[:_MAX_LINES]:
-            yield from ("", f"### {_some(len(files), len(result.files), 'Other files')}")
+            yield from (
+                "",
+                f"### {_title_with_count(len(files), len(result.files), 'Other files')}",
+            )
             yield from self.table(
                 ["Change", "File"],
                 ([file.change, with_pin_name(file.pin, file.path)] for file in files),
@@ -167,13 +178,13 @@ class _Writer:
             yield from ("", self.text(note))
 
 
-def _block(lines: Iterable[str]) -> list[str]:
+def _code_block(lines: Iterable[str]) -> list[str]:
     return ["", "```text", *lines, "```"]
 
 
-def _folded(title: str, lines: Iterable[str]) -> list[str]:
-    return ["", f"<details><summary>{title}</summary>", *_block(lines), "", "</details>"]
+def _collapsed_block(title: str, lines: Iterable[str]) -> list[str]:
+    return ["", f"<details><summary>{title}</summary>", *_code_block(lines), "", "</details>"]
 
 
-def _some(shown: int, total: int, title: str) -> str:
-    return title if shown == total else f"{title} ({shown:,} of {total:,})"
+def _title_with_count(count: int, total: int, title: str) -> str:
+    return title if count == total else f"{title} ({count:,} of {total:,})"

@@ -1,4 +1,4 @@
-"""What the page and the Markdown both say, and in what order."""
+"""The content that the HTML page and the Markdown report share, and its order."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -10,17 +10,17 @@ from msgspec.structs import replace
 from manilock.model.secrets import redact_secrets
 from manilock.project.local_paths import is_in_home, replace_paths
 from manilock.reports.claim_lines import describe_conflicts
-from manilock.reports.clip_lines import what_was_compared
+from manilock.reports.clip_lines import describe_compared
 from manilock.reports.sharing import PathShortener
 from manilock.results.diff import BreakdownGroup, Comparison
 from manilock.text import escape_controls, pluralize
 
-#: Each kind of change and its meaning, the gravest first.
+#: Each kind of change and its meaning, the most serious first.
 KINDS = {
     "replaced": "Another recording. A resynthesis of the same sentence counts as one.",
     "misplaced": "This id now holds the recording that another id had.",
     "altered": "The same recording, processed.",
-    "unknown": "The bytes differ, and the evidence at hand says no more.",
+    "unknown": "The bytes differ, and the available evidence says no more.",
     "removed": "Only in A.",
     "added": "Only in B.",
     "fields": "A protocol field, such as the label, has changed.",
@@ -32,6 +32,8 @@ _MAX_GROUPS = 20
 
 
 class Breakdown(NamedTuple):
+    """The counts of each kind of change, for each value of one field."""
+
     field: str
     #: The kinds that occur.
     columns: list[str]
@@ -44,68 +46,68 @@ class Breakdown(NamedTuple):
         return "class" if self.field == "label" else self.field
 
     @property
-    def nameless(self) -> str:
+    def missing_value_name(self) -> str:
         """What to call the clips that have no value."""
         return "(unlabelled)" if self.field == "label" else "(none)"
 
 
 def without_local_paths(result: Comparison) -> Comparison:
-    """Shorten the paths in the text that can hold one."""
-    shown = PathShortener([result.a.name, result.b.name])
+    """Shorten the local paths in every text of the result that can contain one."""
+    shorten = PathShortener([result.a.name, result.b.name])
 
-    def all_shown(texts: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(map(shown, texts))
+    def shorten_all(texts: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(map(shorten, texts))
 
     gap = result.scores
     return replace(
         result,
-        a=replace(result.a, name=shown(result.a.name)),
-        b=replace(result.b, name=shown(result.b.name)),
-        notes=all_shown(result.notes),
-        warnings=all_shown(result.warnings),
-        unchecked=all_shown(result.unchecked),
+        a=replace(result.a, name=shorten(result.a.name)),
+        b=replace(result.b, name=shorten(result.b.name)),
+        notes=shorten_all(result.notes),
+        warnings=shorten_all(result.warnings),
+        unchecked=shorten_all(result.unchecked),
         # A list of hashes may name its files by absolute paths.
         files=tuple(
-            replace(f, path=shown(f.path)) if os.path.isabs(f.path) else f for f in result.files
+            replace(file, path=shorten(file.path)) if os.path.isabs(file.path) else file
+            for file in result.files
         ),
-        scores=gap and replace(gap, notes=all_shown(gap.notes), warnings=all_shown(gap.warnings)),
+        scores=gap
+        and replace(gap, notes=shorten_all(gap.notes), warnings=shorten_all(gap.warnings)),
     )
 
 
-def value_filter(result: Comparison) -> Callable[[str], str]:
-    """Return what makes ids and fields fit to share. Only a pin's are known to be so already."""
+def value_sanitizer(result: Comparison) -> Callable[[str], str]:
+    """Return a function that makes ids and fields safe to share. A pin's are already redacted."""
     if result.a.digest and result.b.digest:
         return escape_controls
-    shown = PathShortener(())
+    shorten = PathShortener(())
 
-    def shortened(path: str) -> str | None:
-        return shown(path) if path.startswith("/") or is_in_home(path) else None
+    def shorten_path(path: str) -> str | None:
+        return shorten(path) if path.startswith("/") or is_in_home(path) else None
 
-    def filtered(text: str) -> str:
+    def sanitize(text: str) -> str:
         if "/" in text or "\\" in text:
-            text = replace_paths(redact_secrets(text) if "://" in text else text, shortened)
+            text = replace_paths(redact_secrets(text) if "://" in text else text, shorten_path)
         return escape_controls(text)
 
-    return filtered
+    return sanitize
 
 
-def conflicts(result: Comparison) -> list[str]:
+def conflict_lines(result: Comparison) -> list[str]:
+    """Return a sentence for each conflict between the claims on the two sides."""
     return [f"{line.strip()}." for line in describe_conflicts(result.conflicts)]
 
 
-def findings(result: Comparison) -> Iterator[tuple[str, str]]:
+def finding_lines(result: Comparison) -> Iterator[tuple[str, str]]:
     """Yield a kind and a sentence for each finding. There is always one."""
     for finding in result.findings:
         yield finding.kind.partition(":")[0].replace("field", "fields"), finding.text
     if result.transform:
         yield "transform", f"The transforms differ: {'; '.join(result.transform)}"
     if result.same:
-        yield "unchanged", f"No clip differs. {what_was_compared(result)}"
+        yield "unchanged", f"No clip differs. {describe_compared(result)}"
     elif result.status == "not established":
-        yield (
-            "unknown",
-            f"Not established. {what_was_compared(result)} only",
-        )
+        yield "unknown", f"Not established. {describe_compared(result)} only"
     elif not result.clips and not result.findings:
         yield "unchanged", "No clip differs" + (", but other files do" if result.files else "")
     elif result.clips and (unchanged := result.counts.unchanged):
@@ -114,14 +116,19 @@ def findings(result: Comparison) -> Iterator[tuple[str, str]]:
 
 
 def count_kind(group: BreakdownGroup, kind: str) -> int:
-    """Count a kind. A clip that is renamed, or has a changed field, counts as that too."""
+    """Count a group's clips of one kind. "renamed" and "fields" may overlap the other kinds."""
     return {"renamed": group.renamed, "fields": group.fields}.get(kind, group.kinds.get(kind, 0))
 
 
 def breakdowns(result: Comparison) -> Iterator[Breakdown]:
-    columns = [kind for kind in KINDS if any(count_kind(g, kind) for g in result.breakdown)]
-    for field, found in groupby(result.breakdown if result.clips else (), lambda g: g.field):
-        groups = list(found)
+    """Yield each field's breakdown. If it has many values, keep the most affected ones."""
+    columns = [kind for kind in KINDS if any(count_kind(group, kind) for group in result.breakdown)]
+    for field, field_groups in groupby(
+        result.breakdown if result.clips else (), lambda group: group.field
+    ):
+        groups = list(field_groups)
         if len(groups) > _MAX_GROUPS:
-            groups.sort(key=lambda group: [-count_kind(group, k) / group.clips for k in columns])
+            groups.sort(
+                key=lambda group: [-count_kind(group, kind) / group.clips for kind in columns]
+            )
         yield Breakdown(field, columns, groups[:_MAX_GROUPS], max(0, len(groups) - _MAX_GROUPS))

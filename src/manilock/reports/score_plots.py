@@ -1,4 +1,4 @@
-"""Where things go in the plots of scores, for the page and the Markdown to draw."""
+"""The layout of the plots of scores, which the HTML page and the Markdown report both draw."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -14,7 +14,7 @@ Point = tuple[float, float]
 
 _TICKS = (0.01, 0.1, 1, 5, 20, 50, 80, 95, 99)
 OTHER_SETUP = "with another score, from another setup"
-_PARTS = {
+_PART_PHRASES = {
     "membership": "that only one side scored",
     "labels": "in another class",
     "audio": "with other audio and score",
@@ -28,34 +28,34 @@ class WaterfallStep(NamedTuple):
 
     name: str
     figure: str
-    remark: str
+    note: str
     start: float
     end: float
-    #: level (an EER), rise, fall, still or range.
+    #: One of "level" (an EER), "rise", "fall", "still" and "range".
     shape: str
 
 
 def waterfall(gap: ScoreGap) -> list[WaterfallStep]:
-    """Go from A's EER through the parts to B's; with one file, show the range that B can have."""
+    """Return the steps from A's EER to B's. With one score file, show the range that B can have."""
 
-    def level(name: str, eer: float, remark: str) -> WaterfallStep:
-        return WaterfallStep(name, f"{eer:.2f}%", remark, eer, eer, "level")
+    def level(name: str, eer: float, note: str) -> WaterfallStep:
+        return WaterfallStep(name, f"{eer:.2f}%", note, eer, eer, "level")
 
-    steps = [level("EER on A", gap.eer_a, _scored(gap.coverage_a))]
+    steps = [level("EER on A", gap.eer_a, _describe_coverage(gap.coverage_a))]
     if gap.parts and gap.eer_b is not None:
         for name, points in asdict(gap.parts).items():
             start, clips = steps[-1].end, gap.part_clips[name]
-            what = OTHER_SETUP if gap.setup and name == "unexplained" else _PARTS[name]
-            remark = f"{pluralize(clips, 'clip')} {what}" if clips else ""
+            phrase = OTHER_SETUP if gap.setup and name == "unexplained" else _PART_PHRASES[name]
+            note = f"{pluralize(clips, 'clip')} {phrase}" if clips else ""
             shape = "still" if not round(points, 2) else "rise" if points > 0 else "fall"
             figure = "0.00" if shape == "still" else f"{points:+.2f}"
-            steps.append(WaterfallStep(name, figure, remark, start, start + points, shape))
-        steps.append(level("EER on B", gap.eer_b, _scored(gap.coverage_b)))
+            steps.append(WaterfallStep(name, figure, note, start, start + points, shape))
+        steps.append(level("EER on B", gap.eer_b, _describe_coverage(gap.coverage_b)))
     if gap.reachable:
         low, high = gap.reachable
-        remark = f"with any scores for {pluralize(gap.free or 0, 'clip')}"
+        note = f"with any scores for {pluralize(gap.free or 0, 'clip')}"
         steps.append(
-            WaterfallStep("reachable on B", f"{low:.2f} to {high:.2f}%", remark, low, high, "range")
+            WaterfallStep("reachable on B", f"{low:.2f} to {high:.2f}%", note, low, high, "range")
         )
     if gap.claimed is not None:
         steps.append(level("claimed for B", gap.claimed, gap.verdict or ""))
@@ -63,12 +63,14 @@ def waterfall(gap: ScoreGap) -> list[WaterfallStep]:
     # A gap too small to print should not fill the axis.
     middle, span = (min(ends) + max(ends)) / 2, max(max(ends) - min(ends), 0.1)
     return [
-        s._replace(start=(s.start - middle) / span + 0.5, end=(s.end - middle) / span + 0.5)
-        for s in steps
+        step._replace(
+            start=(step.start - middle) / span + 0.5, end=(step.end - middle) / span + 0.5
+        )
+        for step in steps
     ]
 
 
-def _scored(coverage: Sequence[Coverage]) -> str:
+def _describe_coverage(coverage: Sequence[Coverage]) -> str:
     scored, clips = sum(c.scored for c in coverage), sum(c.clips for c in coverage)
     return f"{f'{scored:,} of ' * (scored < clips)}{pluralize(clips, 'clip')} scored"
 
@@ -76,12 +78,14 @@ def _scored(coverage: Sequence[Coverage]) -> str:
 def plot_notes(gap: ScoreGap) -> Iterator[str]:
     """Yield what a reader needs to know of how the figures were made."""
     if gap.gap is not None:
-        yield f"The gap is {gap.gap:+.2f} points" + (
-            f", with a paired {i.level}% interval of {i.low:+.2f} to {i.high:+.2f} "
-            f"({pluralize(i.draws, 'draw')} by {i.resample}, seed {i.seed})."
-            if (i := gap.interval)
-            else "."
-        )
+        text = f"The gap is {gap.gap:+.2f} points"
+        if interval := gap.interval:
+            text += (
+                f", with a paired {interval.level}% interval of {interval.low:+.2f} to "
+                f"{interval.high:+.2f} ({pluralize(interval.draws, 'draw')} by "
+                f"{interval.resample}, seed {interval.seed})"
+            )
+        yield f"{text}."
         yield "The parts are an accounting in the order shown."
     if gap.assumption:
         yield f"Assumption: {gap.assumption}"
@@ -92,7 +96,7 @@ def plot_notes(gap: ScoreGap) -> Iterator[str]:
 
 
 def score_ticks(span: tuple[float, float]) -> list[tuple[str, float]]:
-    """Return names and places for both ends and the middle, with digits to tell them apart."""
+    """Return labels and positions for an axis's ends and middle, with enough digits to differ."""
     low, high = span
     ticks = {low / 2 + high / 2: 0.5, high: 1.0, low: 0.0}
     digits = next(n for n in range(3, 18) if len({f"{t:.{n}g}" for t in ticks}) == len(ticks))
@@ -109,13 +113,13 @@ class DetAxis:
         self.ticks = [(f"{tick:g}", self(tick)) for tick in _TICKS if self.low <= tick <= self.high]
 
     def __call__(self, percent: float) -> float:
-        """Return a place from 0 to 1. Rates beyond the axis lie on its end."""
-        within = min(max(percent, self.low), self.high)
-        at, low, high = (NormalDist().inv_cdf(p / 100) for p in (within, self.low, self.high))
-        return (at - low) / (high - low)
+        """Return a position from 0 to 1. A rate beyond the axis is placed at its end."""
+        clamped = min(max(percent, self.low), self.high)
+        deviate, low, high = (NormalDist().inv_cdf(p / 100) for p in (clamped, self.low, self.high))
+        return (deviate - low) / (high - low)
 
     def trace(self, curve: Sequence[Point]) -> Iterator[tuple[Point, Point]]:
-        """Yield a curve's segments, less those that lie beyond the axes."""
+        """Yield a curve's segments, except those that lie beyond the axes."""
         for start, end in pairwise((self(x), self(y)) for x, y in curve):
             if all(0 < first + second < 2 for first, second in zip(start, end, strict=True)):
                 yield start, end

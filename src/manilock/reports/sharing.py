@@ -1,4 +1,4 @@
-"""Text for a report that leaves this machine: no local folders, and no control characters."""
+"""Remove local folders, secrets and control characters from text that will be shared."""
 
 import os
 import re
@@ -17,22 +17,22 @@ _MOUNT = re.compile(
 
 
 class PathShortener:
-    """Rewrites text. `given` are the paths and addresses that the user named."""
+    """Shortens the paths in a text. `user_paths` are the paths and URLs that the user named."""
 
-    def __init__(self, given: Iterable[str]) -> None:
-        names = set(given)
+    def __init__(self, user_paths: Iterable[str]) -> None:
+        names = set(user_paths)
         paths = {name for name in names if os.path.isabs(name) and PurePath(name).name}
-        self._short = {name: strip_url_secrets(name) for name in names if is_remote(name)}
-        self._short |= {path: _tail(path, paths) for path in paths}
-        longest_first = sorted(self._short, key=len, reverse=True)
-        self._given = re.compile(
+        self._short_forms = {name: strip_url_secrets(name) for name in names if is_remote(name)}
+        self._short_forms |= {path: _distinct_name(path, paths) for path in paths}
+        longest_first = sorted(self._short_forms, key=len, reverse=True)
+        self._pattern = re.compile(
             rf"(?<![^\s(])(?:{'|'.join(map(re.escape, longest_first))})(?![\w-]|\.\w)"
         )
 
     def __call__(self, text: str) -> str:
         if "/" in text or "\\" in text:
-            if self._short:
-                text = self._given.sub(lambda match: self._short[match[0]], text)
+            if self._short_forms:
+                text = self._pattern.sub(lambda match: self._short_forms[match[0]], text)
             # A protocol or a list of hashes may name its files by absolute paths.
             text = replace_paths(text, lambda path: _without_folders(path, text))
             if "://" in text:
@@ -57,13 +57,13 @@ def _without_folders(path: str, text: str) -> str | None:
     return f"{scheme}…/{last_name(path)}" if is_local else None
 
 
-def _tail(path: str, paths: set[str]) -> str:
-    """Return the last name in `path`, and the nearest folder that tells it from a namesake."""
+def _distinct_name(path: str, paths: set[str]) -> str:
+    """Return the last name in `path`, with a folder if another of `paths` has the same name."""
     parts = PurePath(path).parts[:0:-1]
     for other in sorted(paths):
-        theirs = PurePath(other).parts[:0:-1]
-        if theirs[0] == parts[0]:
-            for depth, (mine, its) in enumerate(zip(parts, theirs, strict=False)):
-                if mine != its:
-                    return f"{mine}/{'…/' * (depth > 1)}{parts[0]}"
+        other_parts = PurePath(other).parts[:0:-1]
+        if other_parts[0] == parts[0]:
+            for depth, (name, other_name) in enumerate(zip(parts, other_parts, strict=False)):
+                if name != other_name:
+                    return f"{name}/{'…/' * (depth > 1)}{parts[0]}"
     return last_name(path)

@@ -1,8 +1,10 @@
-"""Reading a pinned clip's audio after checking its SHA-256, and comparing pairs of clips."""
+"""Load a pinned clip's audio after checking its SHA-256, and compare pairs of clips."""
 
+import errno
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -14,7 +16,7 @@ from manilock.containers.base import Content, FileRef, ReadError
 from manilock.errors import InputError, SourceError
 from manilock.model.manifest import Manifest
 from manilock.model.steps import Step
-from manilock.scan.read import gather, hash_content, make_batches
+from manilock.scan.read import ALWAYS, gather, hash_content, hash_files, make_batches
 from manilock.scan.workers import Workers
 from manilock.text import pluralize, truncated_list
 from manilock.transforms.apply import apply_chain, frames_needed
@@ -22,184 +24,238 @@ from manilock.transforms.decode import PinnedAudio, decode_pinned
 from manilock.transforms.sound import Sound, StepError
 
 # As a share of the peak. Resampling by FFT lets a change reach back and move the last bit.
-_ROUNDING = 1e-6
+_TOLERANCE = 1e-6
 _MAX_BYTES = 1 << 30
-_FEW = 32
-_NEXT = "`manilock verify` lists what changed, and `manilock diff` says how."
-T = TypeVar("T")
+# So few clips are not worth starting a process pool for.
+_MAX_SERIAL_JOBS = 32
+_MAX_BUFFERED_SAMPLES = 2**24
+_ADVICE = "`manilock verify` lists what changed, and `manilock diff` says how."
 
-_FEW_PAIRS = 32
-_MAX_SAMPLES_HELD = 2**24
+T = TypeVar("T")
+Job = TypeVar("Job")
+
+
+class PinnedFile(NamedTuple):
+    """Where a clip's bytes are, and the hash that they must have."""
+
+    ref: FileRef
+    sha256: str
 
 
 class PinnedClip(msgspec.Struct, gc=False):
+    """A clip's location, with all that the manifest says about how to load it."""
+
     id: str
-    item: FileRef
+    ref: FileRef
     sha256: str
     audio: PinnedAudio
 
 
 ClipPair = tuple[PinnedClip, PinnedClip]
+FilePair = tuple[PinnedFile, PinnedFile]
+#: The steps of A's transform, and of B's.
 Chains = tuple[Sequence[Step], Sequence[Step]]
-Job = TypeVar("Job")
+#: What a container yields for one file.
+_ReadResult = tuple[Content, bytes] | ReadError
 
 
-def pinned_clips(manifest: Manifest, items: Mapping[str, FileRef]) -> dict[str, PinnedClip]:
-    """Return the clips that are among `items`, in the order of their ids."""
+class _ChecksumError(Exception):
+    """A file does not have its pinned SHA-256. The message is the one that it has."""
+
+
+def _decode_verified(
+    result: _ReadResult, sha256: str, decoder: Callable[[Content], T], in_memory: bool = False
+) -> T:
+    """Check a file's SHA-256, and then pass its content to `decoder`.
+
+    Raises `OSError` if the file is unreadable, `_ChecksumError` if it has changed, and
+    `DecodeError` if it is not valid audio. With `in_memory`, a large file is read once instead of
+    streamed twice, so that a write between hashing and decoding cannot go unnoticed.
+    """
+    if isinstance(result, ReadError):
+        raise OSError(errno.EIO, result.detail)
+    content = result[0]
+    if in_memory:
+        content = content if isinstance(content, bytes) else content.read(_MAX_BYTES + 1)
+        if len(content) > _MAX_BYTES:
+            raise DecodeError(
+                f"it is over {_MAX_BYTES >> 30} GiB. Leave it out with --exclude-ids."
+            )
+    if (actual := hash_content(content)[0]) != sha256:
+        raise _ChecksumError(actual)
+    return decoder(content)
+
+
+def decode_if_unchanged(file: PinnedFile, decoder: Callable[[Content], T]) -> T | None:
+    """Return what `decoder` makes of a file, or None if the file is unreadable or has changed."""
+    with suppress(OSError, _ChecksumError):
+        for result in file.ref.pack.read([file.ref.key]):
+            return _decode_verified(result, file.sha256, decoder)
+    return None
+
+
+def read_audio_columns(
+    files: Sequence[PinnedFile], workers: Workers
+) -> list[tuple[Any, ...] | None]:
+    """Return each file's values for `AUDIO_COLUMNS`, or None if it is unreadable or has changed."""
+    # This is the pass that `pin` makes, so the values can be compared with any manifest's.
+    results = hash_files([file.ref for file in files], workers, "Decoding", [ALWAYS] * len(files))
+    return [
+        result.facts if result.sha256 == file.sha256 else None
+        for file, result in zip(files, results, strict=True)
+    ]
+
+
+def pinned_clips(manifest: Manifest, refs: Mapping[str, FileRef]) -> dict[str, PinnedClip]:
+    """Return the clips whose ids are in `refs`, in the order of their ids."""
     columns = map(Manifest(manifest.clips).values, ("id", "sha256", *PinnedAudio._fields))
     return {
-        row[0]: PinnedClip(row[0], items[row[0]], row[1], PinnedAudio._make(row[2:]))
+        row[0]: PinnedClip(row[0], refs[row[0]], row[1], PinnedAudio._make(row[2:]))
         for row in zip(*columns, strict=True)
-        if row[0] in items
+        if row[0] in refs
     }
 
 
 def require_all(manifest: Manifest, clips: Mapping[str, PinnedClip]) -> None:
+    """Raise `SourceError` unless `clips` has every clip of the manifest."""
     if len(clips) < len(manifest.clips):
         missing = [repr(id) for id in manifest.clips["id"].to_pylist() if id not in clips]
         raise SourceError(
             f"Cannot find {pluralize(len(missing), 'pinned clip')}: "
-            f"{truncated_list(missing)}. {_NEXT}"
+            f"{truncated_list(missing)}. {_ADVICE}"
         )
 
 
 def load_clip(clip: PinnedClip, steps: Sequence[Step]) -> Sound:
-    (sound,) = load_clips([clip], steps)
-    return sound
+    """Read a clip, check its SHA-256, decode it and apply `steps`."""
+    (audio,) = load_clips([clip], steps)
+    return audio
 
 
 def load_clips(clips: Sequence[PinnedClip], steps: Sequence[Step]) -> Iterator[Sound]:
-    """Read clips of one pack in one pass."""
-    contents = clips[0].item.pack.read([clip.item.key for clip in clips])
-    for clip, opened in zip(clips, contents, strict=True):
-        yield _heard(clip, opened, steps)
+    """Load clips that are all in one container, in one pass over it."""
+    results = clips[0].ref.pack.read([clip.ref.key for clip in clips])
+    for clip, result in zip(clips, results, strict=True):
+        yield _load(clip, result, steps)
 
 
-def in_batches(
+def _load(clip: PinnedClip, result: _ReadResult, steps: Sequence[Step]) -> Sound:
+    def decode_and_transform(content: Content) -> Sound:
+        assert isinstance(content, bytes)
+        frames = frames_needed(steps, clip.audio.rate or 0)
+        return apply_chain(steps, decode_pinned(content, clip.audio, frames))
+
+    try:
+        return _decode_verified(result, clip.sha256, decode_and_transform, in_memory=True)
+    except OSError as error:
+        raise SourceError(f"Cannot read {_describe(clip)}: {error.strerror}. {_ADVICE}") from None
+    except _ChecksumError as error:
+        raise InputError(
+            f"The bytes of {_describe(clip)} are not the pinned ones: their SHA-256 is {error}, "
+            f"and the manifest has {clip.sha256}. {_ADVICE}"
+        ) from None
+    except DecodeError as error:
+        raise InputError(f"Cannot load {_describe(clip)}: {error}") from None
+    except StepError as error:
+        raise InputError(
+            f"Cannot transform {_describe(clip)}: {error}. Change the transform, or leave the clip "
+            "out with --exclude-ids."
+        ) from None
+
+
+def _describe(clip: PinnedClip) -> str:
+    return f"clip {clip.id!r} ({clip.ref})"
+
+
+def run_in_batches(
     work: Callable[[list[Job]], list[T]],
     jobs: Sequence[Job],
-    items: Sequence[FileRef],
+    refs: Sequence[FileRef],
     workers: Workers,
     stage: str,
 ) -> list[T]:
-    """Run `work` on the jobs in parallel, in the order that their `items` are best read in."""
-    groups = list(make_batches(items, workers.jobs))
+    """Run `work` on the jobs in parallel, in the order in which their `refs` are read fastest."""
+    groups = list(make_batches(refs, workers.jobs))
     batches = [[jobs[index] for index in group] for group in groups]
-    return gather(workers.run(work, batches, len(jobs) <= _FEW), groups, workers, stage)
+    return gather(workers.run(work, batches, len(jobs) <= _MAX_SERIAL_JOBS), groups, workers, stage)
 
 
 def equal_after_transform(
     pairs: Sequence[ClipPair], chains: Chains, workers: Workers
 ) -> list[bool]:
-    items = [a.item for a, _ in pairs]
-    return in_batches(partial(_alike_batch, chains), pairs, items, workers, "Transforming")
+    """Return, for each pair, whether its two clips are equal once each has been transformed."""
+    refs = [a.ref for a, _ in pairs]
+    return run_in_batches(partial(_equal_batch, chains), pairs, refs, workers, "Transforming")
 
 
-def _alike_batch(chains: Chains, pairs: list[ClipPair]) -> list[bool]:
-    return [_alike(a, b, chains) for a, b in pairs]
+def _equal_batch(chains: Chains, pairs: list[ClipPair]) -> list[bool]:
+    return [_are_equal(a, b, chains) for a, b in pairs]
 
 
-def _alike(a: PinnedClip, b: PinnedClip, chains: Chains) -> bool:
-    """False too where either clip has changed since it was pinned, or does not decode."""
+def _are_equal(a: PinnedClip, b: PinnedClip, chains: Chains) -> bool:
+    """Compare two transformed clips. One that has changed or does not decode equals nothing."""
     try:
-        (ours, our_rate), (theirs, their_rate) = load_clip(a, chains[0]), load_clip(b, chains[1])
+        (samples_a, rate_a), (samples_b, rate_b) = load_clip(a, chains[0]), load_clip(b, chains[1])
     except (InputError, SourceError):
         return False
-    if (our_rate, ours.shape) != (their_rate, theirs.shape) or not np.isfinite(ours).all():
+    if (rate_a, samples_a.shape) != (rate_b, samples_b.shape) or not np.isfinite(samples_a).all():
         return False
-    return np.allclose(ours, theirs, rtol=0, atol=_ROUNDING * np.abs(ours).max(initial=0))
-
-
-def _heard(
-    clip: PinnedClip, opened: tuple[Content, bytes] | ReadError, steps: Sequence[Step]
-) -> Sound:
-    if isinstance(opened, ReadError):
-        raise SourceError(f"Cannot read {_named(clip)}: {opened.detail}. {_NEXT}")
-    try:
-        content = _checked(clip, opened[0])
-        wanted = frames_needed(steps, clip.audio.rate or 0)
-        return apply_chain(steps, decode_pinned(content, clip.audio, wanted))
-    except OSError as error:
-        raise SourceError(f"Cannot read {_named(clip)}: {error.strerror}. {_NEXT}") from None
-    except DecodeError as error:
-        raise InputError(f"Cannot load {_named(clip)}: {error}") from None
-    except StepError as error:
-        raise InputError(
-            f"Cannot transform {_named(clip)}: {error}. Change the transform, or leave the clip "
-            "out with --exclude-ids."
-        ) from None
-
-
-def _checked(clip: PinnedClip, content: Content) -> bytes:
-    # Hashing a stream and then decoding it would miss a write between the two.
-    data = content if isinstance(content, bytes) else content.read(_MAX_BYTES + 1)
-    if len(data) > _MAX_BYTES:
-        raise DecodeError(f"it is over {_MAX_BYTES >> 30} GiB. Leave it out with --exclude-ids.")
-    if (found := hash_content(data)[0]) != clip.sha256:
-        raise InputError(
-            f"The bytes of {_named(clip)} are not the pinned ones: their SHA-256 is {found}, and "
-            f"the manifest has {clip.sha256}. {_NEXT}"
-        )
-    return data
-
-
-def _named(clip: PinnedClip) -> str:
-    return f"clip {clip.id!r} ({clip.item})"
-
-
-class PinnedFile(NamedTuple):
-    """Where a clip lies, and the hash that its bytes must have."""
-
-    item: FileRef
-    sha256: str
+    peak = np.abs(samples_a).max(initial=0)
+    return np.allclose(samples_a, samples_b, rtol=0, atol=_TOLERANCE * peak)
 
 
 def compare_clip_pairs(
-    pairs: Sequence[tuple[PinnedFile, PinnedFile]], workers: Workers
+    pairs: Sequence[tuple[PinnedFile | None, PinnedFile | None]], workers: Workers
 ) -> list[AudioVerdict | None]:
-    """Return each pair's verdict, or None if a file has changed, or is unreadable or too long."""
-    groups = list(make_batches([a.item for a, _ in pairs], workers.jobs))
-    batches = [[pairs[index] for index in group] for group in groups]
-    outcomes = workers.run(_compare_batch, batches, small=len(pairs) <= _FEW_PAIRS)
-    return gather(outcomes, groups, workers, "Comparing")
+    """Compare each pair by waveform, where the audio of both clips is available.
+
+    A clip with no file is given as None. A pair's verdict is None if either of its files is None,
+    unreadable, changed or too long.
+    """
+    available = {index: (a, b) for index, (a, b) in enumerate(pairs) if a and b}
+    refs = [a.ref for a, _ in available.values()]
+    verdicts = run_in_batches(_compare_batch, [*available.values()], refs, workers, "Comparing")
+    by_index = dict(zip(available, verdicts, strict=True))
+    return [by_index.get(index) for index in range(len(pairs))]
 
 
-def _compare_batch(pairs: Sequence[tuple[PinnedFile, PinnedFile]]) -> list[AudioVerdict | None]:
-    """Read each side in the order that its packs like, which means holding some of B's clips."""
+def _compare_batch(pairs: Sequence[FilePair]) -> list[AudioVerdict | None]:
+    """Compare pairs, buffering B's clips so that each side is read in its fastest order."""
     verdicts: list[AudioVerdict | None] = [None] * len(pairs)
-    held: list[tuple[int, Waveform]] = []
+    buffer: list[tuple[int, Waveform]] = []
 
-    def compare_held() -> None:
-        for place, a in _waveforms([pairs[index][0] for index, _ in held]):
-            index, b = held[place]
+    def flush() -> None:
+        for position, a in _read_waveforms([pairs[index][0] for index, _ in buffer]):
+            index, b = buffer[position]
             verdicts[index] = compare_waveforms(a, b)
-        held.clear()
+        buffer.clear()
 
     samples = 0
-    for index, b in _waveforms([b for _, b in pairs]):
-        held.append((index, b))
-        if (samples := samples + b.samples.size) >= _MAX_SAMPLES_HELD:
-            compare_held()
+    for index, b in _read_waveforms([b for _, b in pairs]):
+        buffer.append((index, b))
+        if (samples := samples + b.samples.size) >= _MAX_BUFFERED_SAMPLES:
+            flush()
             samples = 0
-    compare_held()
+    flush()
     return verdicts
 
 
-def _waveforms(clips: Sequence[PinnedFile]) -> Iterator[tuple[int, Waveform]]:
-    """Yield the index and audio of each clip that can be had. A file is read once."""
-    places: dict[tuple[object, ...], list[int]] = {}
-    for index, (item, sha256) in enumerate(clips):
-        places.setdefault((item.pack, item.key, sha256), []).append(index)
-    repeats = list(places.values())
-    items = [clips[indices[0]].item for indices in repeats]
-    for group in make_batches(items, jobs=1):
-        files = items[group[0]].pack.read([items[place].key for place in group])
-        for place, opened in zip(group, files, strict=True):
-            sha256 = clips[repeats[place][0]].sha256
+def _read_waveforms(files: Sequence[PinnedFile]) -> Iterator[tuple[int, Waveform]]:
+    """Yield the index and audio of each usable file. A file that is listed twice is read once."""
+    indices_by_file: dict[tuple[object, ...], list[int]] = {}
+    for index, (ref, sha256) in enumerate(files):
+        indices_by_file.setdefault((ref.pack, ref.key, sha256), []).append(index)
+    indices = list(indices_by_file.values())
+    distinct = [files[first] for first, *_ in indices]
+    for batch in make_batches([file.ref for file in distinct], jobs=1):
+        results = distinct[batch[0]].ref.pack.read([distinct[n].ref.key for n in batch])
+        for n, result in zip(batch, results, strict=True):
             try:
-                if isinstance(opened, ReadError) or hash_content(opened[0])[0] != sha256:
-                    continue
-                waveform = Waveform.of(decode(opened[0], MAX_SAMPLES))
-            except (OSError, DecodeError):
+                waveform = _decode_verified(result, distinct[n].sha256, _decode_waveform)
+            except (OSError, _ChecksumError, DecodeError):
                 continue
-            yield from ((index, waveform) for index in repeats[place])
+            yield from ((index, waveform) for index in indices[n])
+
+
+def _decode_waveform(content: Content) -> Waveform:
+    return Waveform.of(decode(content, MAX_SAMPLES))

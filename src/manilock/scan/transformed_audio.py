@@ -1,4 +1,4 @@
-"""Writing a pin's clips as they are after its transform."""
+"""Write a pin's clips as WAV files, after applying its transform."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,7 +12,13 @@ from manilock.model.manifest import Manifest
 from manilock.model.paths import is_contained
 from manilock.model.steps import G711, Mel, Requantize, Step
 from manilock.project.atomic import write_atomic, write_errors
-from manilock.scan.clip_audio import PinnedClip, in_batches, load_clips, pinned_clips, require_all
+from manilock.scan.clip_audio import (
+    PinnedClip,
+    load_clips,
+    pinned_clips,
+    require_all,
+    run_in_batches,
+)
 from manilock.scan.workers import Workers
 from manilock.transforms.wav import wav_bytes
 
@@ -20,30 +26,32 @@ from manilock.transforms.wav import wav_bytes
 def write_clips(
     pin: PinVersion,
     manifest: Manifest,
-    items: Mapping[str, FileRef],
+    refs: Mapping[str, FileRef],
     folder: str,
     workers: Workers,
 ) -> dict[str, str]:
+    """Write every clip below `folder`, and return each file's relative path by the clip's id."""
     steps = pin.transform.steps if pin.transform else ()
     if steps and isinstance(steps[-1], Mel):
         raise UsageError(
             "The transform ends in a mel spectrogram, which is not audio. Pin the chain without "
             "mel under another name, or read the spectrograms with manilock.load."
         )
-    found, root = pinned_clips(manifest, items), os.path.realpath(folder)
-    require_all(manifest, found)
-    _check_places(found, root)
-    clips, work = list(found.values()), partial(_write_batch, steps, root)
-    paths = in_batches(work, clips, [clip.item for clip in clips], workers, "Transforming")
-    return dict(zip(found, paths, strict=True))
+    clips_by_id, root = pinned_clips(manifest, refs), os.path.realpath(folder)
+    require_all(manifest, clips_by_id)
+    _check_paths(clips_by_id, root)
+    clips, work = list(clips_by_id.values()), partial(_write_batch, steps, root)
+    paths = run_in_batches(work, clips, [clip.ref for clip in clips], workers, "Transforming")
+    return dict(zip(clips_by_id, paths, strict=True))
 
 
 def file_name(id: str) -> str:
+    """Return the path of a clip's file, relative to the output folder."""
     return f"{id}.wav"
 
 
-def _check_places(ids: Iterable[str], root: str) -> None:
-    """Before anything is written, refuse an id that leads out of `root`, or is not plain."""
+def _check_paths(ids: Iterable[str], root: str) -> None:
+    """Refuse any id that is not a plain path inside `root`, before anything is written."""
     folders = {}
     for id in ids:
         path = file_name(id)
@@ -61,8 +69,8 @@ def _check_places(ids: Iterable[str], root: str) -> None:
 def _write_batch(steps: Sequence[Step], root: str, clips: list[PinnedClip]) -> list[str]:
     last = steps[-1] if steps else None
     as_integers = isinstance(last, G711) or (isinstance(last, Requantize) and last.bits <= 16)
-    for clip, sound in zip(clips, load_clips(clips, steps), strict=True):
-        file, data = Path(root, file_name(clip.id)), wav_bytes(sound, as_integers)
+    for clip, audio in zip(clips, load_clips(clips, steps), strict=True):
+        file, data = Path(root, file_name(clip.id)), wav_bytes(audio, as_integers)
         with write_errors(file):
             if not os.path.lexists(file):
                 write_atomic(file, data, durable=False)

@@ -188,7 +188,7 @@ def test_audio_that_has_changed_or_gone_gives_way_to_sketches(project, tmp_path)
     manilock.pin("q", write(tmp_path / "b", {"x.wav": encoded(X / 2)}))
     assert manilock.diff("p", "q").clips[0].sizes.evidence == "audio"
     write(tmp_path / "b", {"x.wav": encoded(speech(2))})
-    for words in ("changed since they were pinned", "the audio of q is not at hand"):
+    for words in ("changed since they were pinned", "the audio of q is not available"):
         result = manilock.diff("p", "q")
         assert (result.clips[0].causes, result.clips[0].sizes.evidence) == (("gain",), "sketch")
         assert words in result.notes[0]

@@ -12,6 +12,7 @@ from manilock.commands.audit.coverage import audited_parts, rules_out_leaks
 from manilock.commands.audit.findings import collect_findings
 from manilock.commands.audit.inputs import omitted_training_pins, open_audit_inputs
 from manilock.commands.audit.pool import AuditInput, Pool
+from manilock.commands.gates.api import check_gates
 from manilock.commands.shared.arguments import PathLike, Recipes, Texts, as_tuple, resolve_recipes
 from manilock.commands.shared.rendition import OpenRendition
 from manilock.errors import UsageError
@@ -40,41 +41,67 @@ def audit(
     executor: "Executor | None" = None,
     progress: Progress | None = None,
 ) -> Audit:
-    """Audit the named pins or protocol files, or all pins, each by itself and against the others.
+    """Look for leaks, duplicates, label conflicts, shortcut features and bad clips.
 
-    `recipe` gives one or more recipes of your own, for the lineage and licence of the pins that
-    were made with them, or to read protocol files by. `columns` names the columns of protocol
-    files, as in "name,-,label". Without `audio`, only manifests are read. `publish` also checks
-    the gates for publishing, by the `policy` file or the project's own.
+    Each input is audited by itself and against the others.
+
+    Args:
+        names: The pins, manifests or protocol files to audit. By default, every pin with clips.
+        recipe: One or more recipes of your own. They give the lineage and licence of the pins
+            that were made with them, and say how to read protocol files.
+        columns: Names for the columns of protocol files, as in "name,-,label".
+        audio: Whether to confirm matches by reading audio. If false, only manifests are read.
+        publish: Whether to check the gates for publishing too.
+        policy: The policy file that sets those gates, in place of the project's own.
+        project: The project's folder. By default it is found from the current folder.
+        jobs: The number of worker processes.
+        executor: An executor to use in place of a pool of processes.
+        progress: A function that is called with a stage's name, the work done and the total.
+
+    Returns:
+        An `Audit`. Its `ok` is false if a finding makes an evaluation invalid or a gate fails.
+
+    Raises:
+        UsageError: A name is neither a pin nor a protocol file, there are no clips to audit, or
+            the arguments do not fit together.
+        InputError: A protocol, recipe or policy is invalid, or there are too many splits.
+        ProjectError: The lock or a manifest is missing or damaged.
     """
     if policy is not None and not publish:
         raise UsageError("A policy sets the gates for publishing. Add --publish.")
     recipes = resolve_recipes(recipe)
-    texts = list(dict.fromkeys(as_tuple(names)))
-    found = Project.find(project)
-    opened = open_audit_inputs(texts, recipes, found, parse_columns(as_tuple(columns)).protocol)
-    subjects, sides = [subject for subject, _ in opened], [side for _, side in opened]
-    if unused := [one.name for one in recipes if all(one is not s.recipe for s in subjects)]:
+    input_names = list(dict.fromkeys(as_tuple(names)))
+    current_project = Project.find(project)
+    opened = open_audit_inputs(
+        input_names, recipes, current_project, parse_columns(as_tuple(columns)).protocol
+    )
+    inputs, sides = [audit_input for audit_input, _ in opened], [side for _, side in opened]
+    if unused := [r.name for r in recipes if all(r is not i.recipe for i in inputs)]:
         raise UsageError(
             f"Nothing that is audited was made with the recipe {join_with_and(unused)}. "
-            "Pin with it "
-            "first, or leave it out."
+            "Pin with it first, or leave it out."
         )
     if publish and not any(side.pin for side in sides):
         raise UsageError("The gates judge a pin and its runs. Name the pin of the test set too.")
-    pool = Pool(subjects)
+    pool = Pool(inputs)
     with Workers(jobs, executor, progress) as workers:
         findings, properties = collect_findings(
             pool,
-            lambda pairs: _listen(pairs, pool, sides, workers) if audio else [None] * len(pairs),
+            lambda pairs: (
+                _compare_waveforms(pairs, pool, sides, workers) if audio else [None] * len(pairs)
+            ),
         )
     parts = audited_parts(pool)
     pins = [
-        _audited_pin(s, side, [b for a, b in zip(pool.parts, parts, strict=True) if a.subject is s])
-        for s, side in opened
+        _describe_pin(
+            audit_input,
+            side,
+            [b for a, b in zip(pool.parts, parts, strict=True) if a.input is audit_input],
+        )
+        for audit_input, side in opened
     ]
     has_pin = any(side.pin for side in sides)
-    omitted = omitted_training_pins([pin.name for pin in pins], found) if has_pin else ()
+    omitted = omitted_training_pins([pin.name for pin in pins], current_project) if has_pin else ()
     result = Audit(
         ok=all(finding.severity != "invalid" for finding in findings),
         leak_free=rules_out_leaks(pins, findings) and not omitted,
@@ -82,14 +109,12 @@ def audit(
         omitted=omitted,
         findings=tuple(findings),
         properties=tuple(properties),
-        notes=(*_gaps(pins, omitted), *_notes(opened, pool, findings, recipes)),
+        notes=(*_coverage_notes(pins, omitted), *_notes(opened, pool, findings, recipes)),
     )
     if not publish:
         return result
-    from manilock.commands.gates.api import check_gates
-
-    judged = check_gates(
-        *texts,
+    gates = check_gates(
+        *input_names,
         audit=result,
         policy=policy,
         recipe=recipes,
@@ -100,46 +125,45 @@ def audit(
     )
     return replace(
         result,
-        ok=result.ok and judged.ok,
-        gates=judged.gates,
-        policy=judged.policy,
-        policy_sha256=judged.policy_sha256,
-        gated=judged.pins,
-        notes=(*result.notes, *judged.notes),
+        ok=result.ok and gates.ok,
+        gates=gates.gates,
+        policy=gates.policy,
+        policy_sha256=gates.policy_sha256,
+        gated=gates.pins,
+        notes=(*result.notes, *gates.notes),
     )
 
 
-def _audited_pin(
-    subject: AuditInput, side: OpenRendition, parts: Sequence[AuditedPart]
+def _describe_pin(
+    audit_input: AuditInput, side: OpenRendition, parts: Sequence[AuditedPart]
 ) -> AuditedPin:
     return AuditedPin(
-        name=subject.name,
-        corpus=subject.corpus,
+        name=audit_input.name,
+        corpus=audit_input.corpus,
         version=side.pin.version if side.pin else None,
-        clips=len(subject.manifest.clips),
+        clips=len(audit_input.manifest.clips),
         absent=side.pin.counts.absent if side.pin else 0,
         splits={part.split: part.clips for part in parts if part.split},
         parts=tuple(parts),
     )
 
 
-def _listen(
+def _compare_waveforms(
     pairs: Sequence[tuple[int, int]], pool: Pool, sides: Sequence[OpenRendition], workers: Workers
 ) -> list[AudioVerdict | None]:
+    """Compare pairs of the pool's rows by waveform, giving None where audio is not available."""
     rows = sorted({row for pair in pairs for row in pair})
     clips = pool.take(np.array(rows, np.int64), "id", "sha256").to_pylist()
-    at_hand = {
-        row: PinnedFile(item, clip["sha256"])
+    files = {
+        row: PinnedFile(ref, clip["sha256"])
         for row, clip in zip(rows, clips, strict=True)
-        if (item := sides[pool.subject[row]].audio().get(clip["id"]))
+        if (ref := sides[pool.input_index[row]].audio().get(clip["id"]))
     }
-    audible = [(a, b) for a, b in pairs if a in at_hand and b in at_hand]
-    verdicts = compare_clip_pairs([(at_hand[a], at_hand[b]) for a, b in audible], workers)
-    return list(map(dict(zip(audible, verdicts, strict=True)).get, pairs))
+    return compare_clip_pairs([(files.get(a), files.get(b)) for a, b in pairs], workers)
 
 
-def _gaps(pins: Sequence[AuditedPin], omitted: Sequence[str]) -> Iterator[str]:
-    """Say where a leak would not have been seen."""
+def _coverage_notes(pins: Sequence[AuditedPin], omitted: Sequence[str]) -> Iterator[str]:
+    """Say where a leak would not have been detected."""
     uses = {part.use for pin in pins for part in pin.parts}
     if omitted:
         yield f"Overlap with the training data in {join_with_and(omitted)} was not looked for."
@@ -157,26 +181,39 @@ def _notes(
     opened: Sequence[tuple[AuditInput, OpenRendition]],
     pool: Pool,
     findings: Sequence[AuditFinding],
-    given: Sequence[Recipe],
+    recipes: Sequence[Recipe],
 ) -> Iterator[str]:
     """Say what was not checked, so that silence is not taken for a pass."""
-    if lists := [s.name for s, _ in opened if s.manifest.clips["sha256"].null_count]:
-        files = pluralize(len(lists), "protocol file")
+    if protocol_files := [
+        audit_input.name
+        for audit_input, _ in opened
+        if audit_input.manifest.clips["sha256"].null_count
+    ]:
+        files = pluralize(len(protocol_files), "protocol file")
         yield f"No audio comes with {files}: only ids and fields were compared."
-        if len(lists) < len(opened):
+        if len(protocol_files) < len(opened):
             yield "A protocol file's ids are not compared with a pin's. Pin it to look for leaks."
     for (i, a), (j, b) in combinations(enumerate(pool.parts), 2):
-        if a.subject is not b.subject and not pool.apart[i, j]:
+        if a.input is not b.input and not pool.apart[i, j]:
             yield (
-                f"{a.subject.name} and {b.subject.name} are renditions of one corpus: what they "
+                f"{a.input.name} and {b.input.name} are renditions of one corpus: what they "
                 "share is a leak only between different splits."
             )
             break
     # The lock keeps the licence of a user's recipe, but not its lineage.
-    unseen = [(s, side.pin) for s, side in opened if side.pin and s.recipe not in given]
-    if own := {pin.recipe for s, pin in unseen if pin.own_recipe or not s.recipe} - {""}:
-        yield f"For the lineage in the recipe {join_with_and(sorted(own))}, add --recipe FILE."
+    without_given_recipe = [
+        (audit_input, side.pin)
+        for audit_input, side in opened
+        if side.pin and audit_input.recipe not in recipes
+    ]
+    if user_recipes := {
+        pin.recipe
+        for audit_input, pin in without_given_recipe
+        if pin.own_recipe or not audit_input.recipe
+    } - {""}:
+        names = join_with_and(sorted(user_recipes))
+        yield f"For the lineage in the recipe {names}, add --recipe FILE."
     if any(finding.by == "sketch" for finding in findings):
         yield "A match by sketch was not confirmed with the audio."
-    if set(pool.stored["media"].unique().to_pylist()) - {"audio", None}:
+    if set(pool.table["media"].unique().to_pylist()) - {"audio", None}:
         yield "Images and videos were compared by their bytes alone."

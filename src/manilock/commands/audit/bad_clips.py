@@ -1,4 +1,4 @@
-"""What is wrong with clips one by one."""
+"""Find the clips that are undecodable, empty, silent, clipped or without rights."""
 
 from collections.abc import Iterator
 
@@ -13,31 +13,35 @@ _CLIPPED_SHARE = 0.001
 
 
 def find_bad_clips(pool: Pool) -> Iterator[AuditFinding]:
+    """Yield one finding for each kind of problem in each input."""
     samples = pool.numbers("frames") * pool.numbers("channels")
     clipped = (pool.numbers("clipped") >= _CLIPPED_SHARE * samples) & ~pool.empty
-    faults: list[tuple[FindingKind, Mask, str]] = [
+    checks: list[tuple[FindingKind, Mask, str]] = [
         ("undecodable", pool.has("decode_error") & ~pool.empty, "cannot be decoded whole"),
         ("empty", pool.empty, "with no samples"),
         ("silent", pool.silent, "with nothing above -70 dB"),
         ("clipped", clipped, "with 0.1% or more of the samples stuck at full scale"),
         ("missing-rights", ~pool.has("rights"), "with no licence or consent"),
     ]
-    for kind, mask, what in faults:
-        for index, subject in enumerate(pool.subjects):
-            if len(rows := np.flatnonzero(mask & (pool.subject == index))):
-                stated = kind == "missing-rights"
-                advice = _advice_on_rights(subject) if stated else ""
+    for kind, mask, phrase in checks:
+        for index, audit_input in enumerate(pool.inputs):
+            if len(rows := np.flatnonzero(mask & (pool.input_index == index))):
+                is_stated = kind == "missing-rights"
+                advice = _advice_on_rights(audit_input) if is_stated else ""
+                clips = pluralize(len(rows), "clip")
                 yield AuditFinding(
                     kind=kind,
                     severity="warning",
-                    basis="stated" if stated else "measured",
-                    summary=f"{pluralize(len(rows), 'clip')} of {subject.name} {what}{advice}",
+                    basis="stated" if is_stated else "measured",
+                    summary=f"{clips} of {audit_input.name} {phrase}{advice}",
                     ids=pool.ids(rows),
-                    pins=(subject.name,),
-                    parts=tuple(pool.parts[part].name for part in np.unique(pool.part[rows])),
+                    pins=(audit_input.name,),
+                    parts=tuple(pool.parts[part].name for part in np.unique(pool.part_index[rows])),
                 )
 
 
-def _advice_on_rights(subject: AuditInput) -> str:
-    doubted = subject.recipe and subject.recipe.licence and not subject.recipe.settled_licence
-    return "; its recipe's licence is in doubt" if doubted else "; see `pin --licence`"
+def _advice_on_rights(audit_input: AuditInput) -> str:
+    is_disputed = (
+        audit_input.recipe and audit_input.recipe.licence and not audit_input.recipe.settled_licence
+    )
+    return "; its recipe's licence is in doubt" if is_disputed else "; see `pin --licence`"

@@ -1,4 +1,7 @@
-"""A first look at many pairs of sketches at once. Most candidates share a key only by chance."""
+"""Filter many pairs of sketches at once by their crests, which are their waveforms' peaks.
+
+Most candidate pairs share an index key only by chance.
+"""
 
 import numpy as np
 import pyarrow as pa
@@ -7,34 +10,37 @@ from manilock.audio.sketch import format as sketch
 from manilock.audio.sketch.index import unpack_crests
 from manilock.commands.score.eer import Ints
 
-_PAIRS_AT_ONCE = 512
-_TONES, _TICKS = 4, 2
+_BATCH_SIZE = 512
+_TONE_TOLERANCE, _TICK_TOLERANCE = 4, 2
 # A hundredth of a decibel is the unit. Two steps of the sketch's level allow for its rounding.
 _LEVEL_SPAN = round(200 * sketch.LEVEL_STEP_DB) + 2
 _INVERTED, _PAIR_SHIFT = 2**26, 28
 
 
 def count_crests(sketches: pa.Array, pairs: Ints) -> tuple[Ints, Ints]:
-    """For each pair, count the crests in step, and those of them that also share one gain."""
-    in_step, steady = np.zeros((2, len(pairs)), np.int64)
-    for start in range(0, len(pairs), _PAIRS_AT_ONCE):
-        some = pairs[start : start + _PAIRS_AT_ONCE]
-        a, b = (unpack_crests(sketches.take(side)) for side in some.T)
-        # An empty place must be far in tone from every crest, and from another empty place.
+    """For each pair, count the crests that align in time, and those that also share one gain."""
+    aligned, same_gain = np.zeros((2, len(pairs)), np.int64)
+    for start in range(0, len(pairs), _BATCH_SIZE):
+        batch = pairs[start : start + _BATCH_SIZE]
+        a, b = (unpack_crests(sketches.take(side)) for side in batch.T)
+        # An empty slot must be far in tone from every crest, and from another empty slot.
         tone_a = np.where(a.tone > 0, a.tone, -500).astype(np.int16)
         tone_b = np.where(b.tone > 0, b.tone, 500).astype(np.int16)
-        near = np.flatnonzero(np.abs(tone_a[:, :, None] - tone_b[:, None, :]) <= _TONES)
+        near = np.flatnonzero(np.abs(tone_a[:, :, None] - tone_b[:, None, :]) <= _TONE_TOLERANCE)
         i = near // sketch.CRESTS
         pair = i // sketch.CRESTS
         j = pair * sketch.CRESTS + near % sketch.CRESTS
         offset = b.ticks.take(j) - a.ticks.take(i)
         offset += (a.negative.take(i) != b.negative.take(j)) * np.int32(_INVERTED)
-        chosen = _densest(pair, offset, 2 * _TICKS)
+        chosen = _densest(pair, offset, 2 * _TICK_TOLERANCE)
         pair, i, j = pair[chosen], i[chosen], j[chosen]
         gain = np.rint(100 * (b.level_db.take(j) - a.level_db.take(i))).astype(np.int64)
-        for counts, found in ((in_step, pair), (steady, pair[_densest(pair, gain, _LEVEL_SPAN)])):
-            counts[start : start + len(some)] = np.bincount(found, minlength=len(some))
-    return in_step, steady
+        for counts, matches in (
+            (aligned, pair),
+            (same_gain, pair[_densest(pair, gain, _LEVEL_SPAN)]),
+        ):
+            counts[start : start + len(batch)] = np.bincount(matches, minlength=len(batch))
+    return aligned, same_gain
 
 
 def _densest(pair: Ints, values: Ints, span: int) -> Ints:
@@ -44,7 +50,7 @@ def _densest(pair: Ints, values: Ints, span: int) -> Ints:
     keys = (pair << _PAIR_SHIFT) + values
     ordered = np.sort(keys)
     sizes = ordered.searchsorted(ordered + span, "right") - np.arange(len(ordered))
-    # Sorting moves no value out of its pair's stretch.
+    # Sorting moves no value out of its pair's range of indices.
     starts = np.flatnonzero(np.diff(pair, prepend=-1))
     best = np.maximum.reduceat(sizes * len(sizes) + np.arange(len(sizes)), starts) % len(sizes)
     lowest = np.repeat(ordered[best], np.diff(starts, append=len(pair)))

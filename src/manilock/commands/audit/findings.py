@@ -1,4 +1,4 @@
-"""Every check, in the order of a report."""
+"""Run every check of an audit."""
 
 from typing import get_args
 
@@ -16,9 +16,14 @@ _RANK = {
 
 
 def collect_findings(
-    pool: Pool, listen: CompareWaveforms
+    pool: Pool, compare_waveforms: CompareWaveforms
 ) -> tuple[list[AuditFinding], list[PropertyEer]]:
+    """Return the findings, the most serious first, and the EER that each property gives alone."""
     findings, properties = find_shortcuts(pool)
-    findings += [*find_duplicates(pool, listen), *find_bad_clips(pool), *find_overlap(pool)]
+    findings += [
+        *find_duplicates(pool, compare_waveforms),
+        *find_bad_clips(pool),
+        *find_overlap(pool),
+    ]
     findings.sort(key=lambda finding: (_RANK[finding.severity], _RANK[finding.kind]))
     return findings, properties

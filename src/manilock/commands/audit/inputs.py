@@ -1,4 +1,4 @@
-"""Opening what is to be audited: pins, manifests and protocol files."""
+"""Open the inputs of an audit: pins, manifests and protocol files."""
 
 import hashlib
 import os
@@ -27,7 +27,7 @@ from manilock.scan.path_parser import PathParser
 def open_audit_inputs(
     names: Sequence[str], recipes: Sequence[Recipe], project: Project, columns: Sequence[str] = ()
 ) -> list[tuple[AuditInput, OpenRendition]]:
-    """With no names, open every pin that has clips: a checkpoint has none."""
+    """Open the named inputs. With no names, open every pin that has clips, so no checkpoint."""
     names = names or [name for name, pin in project.pins().items() if pin.counts.clips]
     if not names:
         raise UsageError("No pin has any clips to audit. Pin a corpus, or name a protocol file.")
@@ -35,11 +35,15 @@ def open_audit_inputs(
     opened = []
     for name, file_name in zip(names, file_names, strict=True):
         if side := open_stored(name, project):
-            opened.append((_stored(side, recipes), side))
+            opened.append((_input_from_pin(side, recipes), side))
         elif is_table(name):
-            shown = file_name if file_names.count(file_name) == 1 else name
-            subject = _listed(name, shown, recipes, columns, alone=len(names) == 1)
-            opened.append((subject, OpenRendition(name=shown, manifest=subject.manifest)))
+            display_name = file_name if file_names.count(file_name) == 1 else name
+            audit_input = _input_from_protocol(
+                name, display_name, recipes, columns, alone=len(names) == 1
+            )
+            opened.append(
+                (audit_input, OpenRendition(name=display_name, manifest=audit_input.manifest))
+            )
         else:
             raise UsageError(
                 f"'{name}' is neither a pin nor a protocol file. `manilock show` lists the pins; "
@@ -47,7 +51,7 @@ def open_audit_inputs(
             )
         if not len(opened[-1][0].manifest.clips):
             raise UsageError(f"{name} has no clips to audit. Leave it out.")
-    if columns and not any(subject.rights is None for subject, _ in opened):
+    if columns and not any(audit_input.rights is None for audit_input, _ in opened):
         raise UsageError("--columns says how to read a protocol file. Name one, or leave it out.")
     return opened
 
@@ -64,46 +68,48 @@ def omitted_training_pins(audited: Sequence[str], project: Project) -> tuple[str
     )
 
 
-def _stored(side: OpenRendition, recipes: Sequence[Recipe]) -> AuditInput:
+def _input_from_pin(side: OpenRendition, recipes: Sequence[Recipe]) -> AuditInput:
     pin, manifest = side.pin, side.manifest
     name = side.name.rpartition(":")[2].partition("~")[0] if pin else side.name
     corpus = (pin.recipe or name.partition("@")[0]) if pin else name
-    recipe = next((given for given in recipes if given.has_name(corpus)), None)
+    recipe = next((candidate for candidate in recipes if candidate.has_name(corpus)), None)
     recipe = recipe or (pin_recipe(pin) if pin else None)
     rights, splits = clip_rights(pin, manifest, recipe), detect_pin_splits(name, pin, manifest)
     selected = bool(pin and (pin.selection or pin.options.include or pin.options.exclude))
     return AuditInput(side.name, corpus, manifest, recipe, rights, splits, selected)
 
 
-def _listed(
-    file: str, shown: str, recipes: Sequence[Recipe], header: Sequence[str], alone: bool
+def _input_from_protocol(
+    file: str, display_name: str, recipes: Sequence[Recipe], header: Sequence[str], alone: bool
 ) -> AuditInput:
-    """A published list is known by its hash. Any other is read by the recipe given, if one is."""
+    """Read a protocol file by the recipe that lists its hash, or else by the only one given."""
     data = read_table_file(file)
-    recipe, published = _published(hashlib.sha256(data).hexdigest(), recipes)
+    recipe, published = _find_published_protocol(hashlib.sha256(data).hexdigest(), recipes)
     recipe = recipe or (recipes[0] if len(recipes) == 1 else None)
     rules = recipe.rules if recipe else Rules()
     table = manifest_from_table(data, file, rules, None, header).clips
 
     paths = table["path"].to_pylist()
-    named = list(map(PathParser(rules.patterns), paths)) if rules.patterns else [{}] * len(paths)
+    parsed = list(map(PathParser(rules.patterns), paths)) if rules.patterns else [{}] * len(paths)
     # Ids keep their folders, or train/1.wav and test/1.wav would pass for one clip.
     ids = [
-        found.get("id") or without_media_extension(path)
-        for found, path in zip(named, paths, strict=True)
+        fields.get("id") or without_media_extension(path)
+        for fields, path in zip(parsed, paths, strict=True)
     ]
     columns = dict(zip(table.column_names, table.columns, strict=True), id=pa.array(ids))
     fixed = published.set if published else {}
     for field in FIELDS if recipe else ():
-        values = [fixed.get(field) or found.get(field) for found in named]
+        values = [fixed.get(field) or fields.get(field) for fields in parsed]
         columns[field] = pc.coalesce(table[field], pa.array(values, pa.string()))
     manifest = Manifest(pa.table(columns))
-    splits = detect_protocol_splits(os.path.basename(file), shown, manifest, alone)
-    # Lists that are audited together are taken for lists of one corpus.
-    return AuditInput(shown, recipe.name if recipe else "", manifest, recipe, None, splits)
+    splits = detect_protocol_splits(os.path.basename(file), display_name, manifest, alone)
+    # Protocol files that are audited together are assumed to describe one corpus.
+    return AuditInput(display_name, recipe.name if recipe else "", manifest, recipe, None, splits)
 
 
-def _published(sha256: str, recipes: Sequence[Recipe]) -> tuple[Recipe | None, ProtocolRule | None]:
+def _find_published_protocol(
+    sha256: str, recipes: Sequence[Recipe]
+) -> tuple[Recipe | None, ProtocolRule | None]:
     for recipe in (*recipes, *built_in_recipes()):
         for protocol in recipe.rules.protocols:
             if protocol.sha256 == sha256:

@@ -1,6 +1,6 @@
-"""Which clips with different samples are one recording.
+"""Find the clips that have different samples but are one recording.
 
-Sketches propose pairs, and waveforms decide where they are at hand. `diff` calls a reverberant or
+Sketches propose pairs, and waveforms decide where they are available. `diff` calls a reverberant or
 partly faked copy `altered`. Here such a copy is no duplicate: similarity is not identity.
 docs/audit.md has the measurements behind the limits.
 """
@@ -20,19 +20,21 @@ from manilock.commands.diff.pair_by_audio import CompareWaveforms
 from manilock.commands.score.eer import Ints
 from manilock.model.labels import PARTIAL
 
-_IN_STEP_BY_CHANCE = 5
+# Unrelated clips have up to this many crests that align in time.
+_MAX_ALIGNED_BY_CHANCE = 5
+# A crest is steady if it keeps both its time and its level relative to the others.
 # An echo changes the crests' levels more than a codec does.
 _STEADY_IF_LOSSLESS, _STEADY_IF_LOSSY = 22, 15
 # In a short or lossy file, comparing waveforms may take an echo for a codec's noise or rounding.
 # So the fewer crests are steady, the higher the coherence must be.
-_STEADY, _LEAST_COHERENCE = (6, 7, 14, 15), (0.98, 0.965, 0.965, 0.92)
+_STEADY_COUNTS, _MIN_COHERENCE = (6, 7, 14, 15), (0.98, 0.965, 0.965, 0.92)
 # It may also take a codec's noise for one of these, which would not leave so many crests steady.
-_MISTAKEN, _STEADY_IF_MISTAKEN = ("clipping", "an echo or reverberation"), 28
+_CODEC_LOOKALIKES, _STEADY_IF_LOOKALIKE = ("clipping", "an echo or reverberation"), 28
 _STILL_A_COPY = ("a low-pass filter", "a constant offset")
-# Whatever the rest is, a detector has met a waveform if it has met 97% of its power.
+# Whatever the residual is, a detector has seen a waveform if it has seen 97% of its power.
 _MAX_RESIDUAL_DB = -15
-# Hearing a pair costs as much as pinning several clips.
-_FEWEST_HEARD, _CLIPS_FOR_A_HEARING = 2000, 25
+# Comparing a pair's waveforms costs as much as pinning several clips.
+_MIN_COMPARISONS, _CLIPS_PER_COMPARISON = 2000, 25
 
 
 class NearDuplicate(NamedTuple):
@@ -40,115 +42,153 @@ class NearDuplicate(NamedTuple):
 
     a: int
     b: int
-    heard: bool
+    #: Whether their waveforms were compared, and not only their sketches.
+    by_waveform: bool
     #: Why they are not taken for copies of each other, if they are not.
-    doubt: str
+    caveat: str
     #: Whether they are so close that they would be a leak even if they are not copies.
     close: bool
 
 
-class _Pair(NamedTuple):
+class _Candidate(NamedTuple):
+    """Two rows whose sketches may match."""
+
     rows: tuple[int, int]
     labels: frozenset[str]
     lossy: bool
     eight_bit: bool
-    #: Whether a match would be a leak; and whether it would be that or a label conflict.
+    #: Whether a match would be a leak.
     apart: bool
-    grave: bool
-    #: By sketch: whether they match, and how many crests keep both their place and their level.
-    alike: bool
+    #: Whether a match would be a leak or a label conflict.
+    serious: bool
+    sketches_match: bool
+    #: The number of steady crests.
     steady: int
 
     @property
-    def sure(self) -> bool:
+    def is_strong_match(self) -> bool:
         """Whether the sketches agree as closely as those of a copy."""
         return self.steady >= (_STEADY_IF_LOSSY if self.lossy else _STEADY_IF_LOSSLESS)
 
     @property
-    def urgent(self) -> bool:
+    def needs_waveforms(self) -> bool:
         """Whether the sketches leave a leak open, or a likely conflict."""
-        return not (self.alike and self.sure) and (self.apart or (self.grave and self.alike))
+        return not (self.sketches_match and self.is_strong_match) and (
+            self.apart or (self.serious and self.sketches_match)
+        )
 
 
 def find_near_duplicates(
-    pool: Pool, by_samples: Ints, listen: CompareWaveforms
+    pool: Pool, by_samples: Ints, compare_waveforms: CompareWaveforms
 ) -> Iterator[NearDuplicate]:
-    """`by_samples` gives each row the first that has the same samples. Only those are linked."""
+    """Yield the pairs of rows that are, or may be, one recording.
+
+    `by_samples` gives each row the first row that has the same samples. Only those first rows are
+    paired. The number of waveform comparisons is limited, so the pairs that matter most go first.
+    """
     pairs = sorted(
-        _pairs(pool, by_samples), key=lambda p: (not p.urgent, not p.grave, not p.alike, p.sure)
+        _candidate_pairs(pool, by_samples),
+        key=lambda p: (
+            not p.needs_waveforms,
+            not p.serious,
+            not p.sketches_match,
+            p.is_strong_match,
+        ),
     )
-    most = sum(p.urgent for p in pairs) + max(_FEWEST_HEARD, len(pool) // _CLIPS_FOR_A_HEARING)
-    verdicts = iter(listen([pair.rows for pair in pairs[:most]]))
+    limit = sum(p.needs_waveforms for p in pairs) + max(
+        _MIN_COMPARISONS, len(pool) // _CLIPS_PER_COMPARISON
+    )
+    verdicts = iter(compare_waveforms([pair.rows for pair in pairs[:limit]]))
     for pair in pairs:
-        heard = next(verdicts, None)
-        if heard.audio == "altered" if heard else pair.alike or pair.apart:
+        verdict = next(verdicts, None)
+        is_related = verdict.audio == "altered" if verdict else pair.sketches_match or pair.apart
+        if is_related:
             yield NearDuplicate(
-                *pair.rows, bool(heard), _doubt(pair, heard), _are_close(pair, heard)
+                *pair.rows, bool(verdict), _caveat(pair, verdict), _are_close(pair, verdict)
             )
-        elif heard and heard.audio == "unknown" and pair.alike and pair.apart:
+        elif verdict and verdict.audio == "unknown" and pair.sketches_match and pair.apart:
             yield NearDuplicate(
                 *pair.rows, True, "their sketches agree, and their waveforms in part", False
             )
 
 
-def _pairs(pool: Pool, by_samples: Ints) -> Iterator[_Pair]:
+def _candidate_pairs(pool: Pool, by_samples: Ints) -> Iterator[_Candidate]:
     distinct = (by_samples == np.arange(len(pool))) & ~pool.empty & ~pool.silent
-    rows = pool.places.argsort()
-    found = np.sort(rows[candidates_among(pool.stored["sketch"], distinct[rows])])
-    found = found[np.lexsort(found.T[::-1])]
+    rows = pool.table_rows.argsort()
+    candidates = np.sort(rows[candidates_among(pool.table["sketch"], distinct[rows])])
+    candidates = candidates[np.lexsort(candidates.T[::-1])]
     # One clip in two renditions is for `diff` to compare.
-    a, b = found.T
+    a, b = candidates.T
     ids, labels = pool.codes("id"), pool.codes("label")
     apart = pool.groups_apart(by_samples, a, b)
-    wanted = (ids[a] != ids[b]) | (labels[a] != labels[b]) | apart
-    found, apart = found[wanted], apart[wanted]
-    rows, places = np.unique(found, return_inverse=True)
+    is_relevant = (ids[a] != ids[b]) | (labels[a] != labels[b]) | apart
+    candidates, apart = candidates[is_relevant], apart[is_relevant]
+    rows, positions = np.unique(candidates, return_inverse=True)
     sketches = pool.take(rows, "sketch")["sketch"].combine_chunks()
-    in_step, steady = count_crests(sketches, places.reshape(-1, 2))
-    likely = in_step > _IN_STEP_BY_CHANCE
-    pairs = found[likely]
-    for (i, j), leak, crests, (form_a, sketch_a, label_a), (form_b, sketch_b, label_b) in zip(
+    aligned, steady = count_crests(sketches, positions.reshape(-1, 2))
+    likely = aligned > _MAX_ALIGNED_BY_CHANCE
+    pairs = candidates[likely]
+    for (i, j), is_leak, crests, (format_a, sketch_a, label_a), (
+        format_b,
+        sketch_b,
+        label_b,
+    ) in zip(
         pairs.tolist(),
         apart[likely].tolist(),
         steady[likely].tolist(),
-        *(_facts(pool, s) for s in pairs.T),
+        *(_read_sketches(pool, side) for side in pairs.T),
         strict=True,
     ):
         # A partly faked copy is no duplicate, but is worth a warning.
-        verdict = compare_sketches(form_a, sketch_a, form_b, sketch_b, throughout=False)
+        verdict = compare_sketches(format_a, sketch_a, format_b, sketch_b, throughout=False)
         if verdict.audio != "replaced":
-            said, lossy = frozenset({label_a, label_b} - {""}), form_a.lossy or form_b.lossy
-            grave = leak or len(said) > 1
-            eight_bit, alike = 8 in (form_a.bits, form_b.bits), verdict.audio == "altered"
-            yield _Pair((i, j), said, lossy, eight_bit, leak, grave, alike, crests)
+            pair_labels, lossy = (
+                frozenset({label_a, label_b} - {""}),
+                format_a.lossy or format_b.lossy,
+            )
+            serious = is_leak or len(pair_labels) > 1
+            eight_bit, sketches_match = (
+                8 in (format_a.bits, format_b.bits),
+                verdict.audio == "altered",
+            )
+            yield _Candidate(
+                (i, j), pair_labels, lossy, eight_bit, is_leak, serious, sketches_match, crests
+            )
 
 
-def _facts(pool: Pool, rows: Ints) -> Iterator[tuple[ClipFormat, bytes, str]]:
+def _read_sketches(pool: Pool, rows: Ints) -> Iterator[tuple[ClipFormat, bytes, str]]:
     columns = pool.take(rows, *ClipFormat._fields, "sketch", "label").to_pydict().values()
     return (
-        (ClipFormat(*form), sketch, label or "")
-        for *form, sketch, label in zip(*columns, strict=True)
+        (ClipFormat(*values), sketch, label or "")
+        for *values, sketch, label in zip(*columns, strict=True)
     )
 
 
-def _are_close(pair: _Pair, heard: AudioVerdict | None) -> bool:
+def _are_close(pair: _Candidate, verdict: AudioVerdict | None) -> bool:
     # Under two labels, the small difference may be just what a detector is meant to find.
-    if not heard or not heard.sizes or len(pair.labels) > 1:
+    if not verdict or not verdict.sizes or len(pair.labels) > 1:
         return False
-    return heard.remark == FILTER or (heard.sizes.residual_db or 0) <= _MAX_RESIDUAL_DB
+    return verdict.remark == FILTER or (verdict.sizes.residual_db or 0) <= _MAX_RESIDUAL_DB
 
 
-def _doubt(pair: _Pair, heard: AudioVerdict | None) -> str:
+def _caveat(pair: _Candidate, verdict: AudioVerdict | None) -> str:
+    """Return why a pair is not taken for two copies of one recording, or "" if it is."""
     if len(pair.labels) > 1 and PARTIAL in pair.labels:
         return "a partial fake keeps much of its original"
-    if not heard:
-        return "" if pair.alike and pair.sure else "their sketches agree only roughly"
-    mistaken = heard.remark in _MISTAKEN and pair.steady >= _STEADY_IF_MISTAKEN
-    if heard.remark and not mistaken and not heard.remark.startswith(_STILL_A_COPY):
-        return f"they differ by {heard.remark}"
-    coded = mistaken or "lossy" in heard.causes
-    if not pair.eight_bit and heard.likeness < np.interp(pair.steady, _STEADY, _LEAST_COHERENCE):
+    if not verdict:
+        return (
+            ""
+            if pair.sketches_match and pair.is_strong_match
+            else "their sketches agree only roughly"
+        )
+    is_lookalike = verdict.remark in _CODEC_LOOKALIKES and pair.steady >= _STEADY_IF_LOOKALIKE
+    if verdict.remark and not is_lookalike and not verdict.remark.startswith(_STILL_A_COPY):
+        return f"they differ by {verdict.remark}"
+    has_codec_noise = is_lookalike or "lossy" in verdict.causes
+    if not pair.eight_bit and verdict.likeness < np.interp(
+        pair.steady, _STEADY_COUNTS, _MIN_COHERENCE
+    ):
         return "they differ by more than a usual codec"
-    if coded and not pair.lossy and len(pair.labels) > 1:
+    if has_codec_noise and not pair.lossy and len(pair.labels) > 1:
         return "a generator that keeps the waveform cannot be told from a codec"
     return ""

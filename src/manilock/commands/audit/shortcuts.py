@@ -1,4 +1,4 @@
-"""Properties that tell the classes apart without any listening."""
+"""Find shortcut features, such as duration, that predict the label."""
 
 import math
 from collections.abc import Iterator
@@ -12,21 +12,22 @@ from manilock.commands.score.eer import Floats, Mask, Ranking
 from manilock.model.labels import BONAFIDE, PARTIAL, SPOOF
 from manilock.results.audit import AuditFinding, PropertyEer
 
-_HIGHEST_EER = 35
+_MAX_EER = 35
 # Kolmogorov and Smirnov's limit for two samples of one distribution, at the 1% level.
-_BY_CHANCE = 1.63
+_KS_CRITICAL_VALUE = 1.63
 _CATEGORIES = {"rate": "{:,} Hz", "channels": "{}-channel", "encoding": "{}", "media": "{}"}
 _AMOUNTS = {"duration": "{:.2f} s", "leading silence": "{:.0f} ms", "peak": "{:.2f}"}
 _COLUMNS = (*_CATEGORIES, "label", "peak", "frames", "leading_silence_ms")
 
 
 def find_shortcuts(pool: Pool) -> tuple[list[AuditFinding], list[PropertyEer]]:
-    findings, measured = [], []
+    """Return a finding for each shortcut, and the EER of every property that was measured."""
+    findings, properties = [], []
     for part in pool.parts:
-        for result, contrast in _measure(part, pool.of(part, *_COLUMNS)):
-            measured.append(result)
-            chance = _BY_CHANCE * math.sqrt(1 / result.bonafide + 1 / result.spoof)
-            if result.eer <= _HIGHEST_EER and 1 - result.eer / 50 > chance:
+        for result, contrast in _measure(part, pool.part_table(part, *_COLUMNS)):
+            properties.append(result)
+            chance = _KS_CRITICAL_VALUE * math.sqrt(1 / result.bonafide + 1 / result.spoof)
+            if result.eer <= _MAX_EER and 1 - result.eer / 50 > chance:
                 findings.append(
                     AuditFinding(
                         kind="shortcut",
@@ -34,18 +35,19 @@ def find_shortcuts(pool: Pool) -> tuple[list[AuditFinding], list[PropertyEer]]:
                         basis="measured",
                         summary=f"{result.property} alone reaches an EER of {result.eer:.1f}% in "
                         f"{part.name} ({contrast})",
-                        pins=(part.subject.name,),
+                        pins=(part.input.name,),
                         parts=(part.name,),
                         values=(result.property,),
                         eer=result.eer,
                     )
                 )
-    return sorted(findings, key=lambda finding: finding.eer or 0), measured
+    return sorted(findings, key=lambda finding: finding.eer or 0), properties
 
 
 def _measure(part: AuditPart, clips: pa.Table) -> Iterator[tuple[PropertyEer, str]]:
+    """Yield the EER that each property gives alone, with a phrase that contrasts the classes."""
     labels = clips["label"]
-    real, fake = (
+    bonafide, spoof = (
         pc.is_in(labels, pa.array(classes)).to_numpy() for classes in ([BONAFIDE], [SPOOF, PARTIAL])
     )
     columns = {name: clips[name] for name in (*_CATEGORIES, "peak")} | {
@@ -54,14 +56,14 @@ def _measure(part: AuditPart, clips: pa.Table) -> Iterator[tuple[PropertyEer, st
     }
     for name in (*_CATEGORIES, *_AMOUNTS):
         known = pc.is_valid(columns[name]).to_numpy()
-        classes = real[known], fake[known]
+        classes = bonafide[known], spoof[known]
         if all(mask.any() for mask in classes):
-            judge = _by_category if name in _CATEGORIES else _by_amount
-            eer, contrast = judge(
+            compute = _eer_by_category if name in _CATEGORIES else _eer_by_amount
+            eer, contrast = compute(
                 columns[name].drop_null(), classes, (_CATEGORIES | _AMOUNTS)[name]
             )
             result = PropertyEer(
-                pin=part.subject.name,
+                pin=part.input.name,
                 split=part.split,
                 property=name,
                 eer=eer,
@@ -71,29 +73,33 @@ def _measure(part: AuditPart, clips: pa.Table) -> Iterator[tuple[PropertyEer, st
             yield result, contrast
 
 
-def _by_amount(column: pa.ChunkedArray, classes: tuple[Mask, Mask], form: str) -> tuple[float, str]:
-    real, fake = (column.to_numpy().astype(np.float64)[mask] for mask in classes)
-    eer = _eer(real, fake)
-    medians = (form.format(np.median(values)) for values in (real, fake))
+def _eer_by_amount(
+    column: pa.ChunkedArray, classes: tuple[Mask, Mask], template: str
+) -> tuple[float, str]:
+    bonafide, spoof = (column.to_numpy().astype(np.float64)[mask] for mask in classes)
+    eer = _eer(bonafide, spoof)
+    medians = (template.format(np.median(values)) for values in (bonafide, spoof))
     return min(eer, 100 - eer), "median {} bona fide, {} spoof".format(*medians)
 
 
-def _by_category(
-    column: pa.ChunkedArray, classes: tuple[Mask, Mask], form: str
+def _eer_by_category(
+    column: pa.ChunkedArray, classes: tuple[Mask, Mask], template: str
 ) -> tuple[float, str]:
     """Score each value by how much more usual it is among bona fide clips."""
     encoded = column.combine_chunks().dictionary_encode()
     codes, values = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
-    real, fake = (np.bincount(codes[mask], minlength=len(values)) / mask.sum() for mask in classes)
-    scores = real / np.maximum(real + fake, 1e-12)
-    telling = int(np.abs(real - fake).argmax())
+    bonafide, spoof = (
+        np.bincount(codes[mask], minlength=len(values)) / mask.sum() for mask in classes
+    )
+    scores = bonafide / np.maximum(bonafide + spoof, 1e-12)
+    most_different = int(np.abs(bonafide - spoof).argmax())
     contrast = (
-        f"{form.format(values[telling])}: {real[telling]:.0%} of bona fide, "
-        f"{fake[telling]:.0%} of spoof"
+        f"{template.format(values[most_different])}: {bonafide[most_different]:.0%} of bona fide, "
+        f"{spoof[most_different]:.0%} of spoof"
     )
     return _eer(*(scores[codes[mask]] for mask in classes)), contrast
 
 
-def _eer(real: Floats, fake: Floats) -> float:
+def _eer(bonafide: Floats, spoof: Floats) -> float:
     # Most values are tied, and only this rule gives 50 when all are.
-    return Ranking(real, fake).eer("interpolated")
+    return Ranking(bonafide, spoof).eer("interpolated")

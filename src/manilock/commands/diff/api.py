@@ -1,4 +1,4 @@
-"""`diff`: say what differs between two renditions, or between the lock and the data."""
+"""`diff`: report what differs between two renditions, or between the lock and the data."""
 
 import os
 from typing import TYPE_CHECKING
@@ -8,9 +8,12 @@ from msgspec.structs import asdict, replace
 from manilock.commands.claim.api import conflicts_between
 from manilock.commands.diff.compare import compare_renditions
 from manilock.commands.diff.drift import compare_with_data, merge_diffs
+from manilock.commands.diff.gap.explain import explain_gap
 from manilock.commands.diff.sides.pair import open_sides
 from manilock.commands.diff.sides.source import ReadOptions
+from manilock.commands.diff.views.files import Sides, plan_reports, write_reports
 from manilock.commands.run.compare import compare_runs, is_run_name
+from manilock.commands.score.join import validate_settings
 from manilock.commands.shared.arguments import (
     PathLike,
     Paths,
@@ -61,67 +64,67 @@ def diff(
     executor: "Executor | None" = None,
     progress: Progress | None = None,
 ) -> Comparison | RunDiff:
-    """Compare A with B; or, given one pin or none, the lock with the data.
+    """Compare A with B. Given one pin or none, compare the lock with the data on disk.
 
-    A side is a pin, `NAME~1` for its previous version, `git:REV:NAME`, a manifest file, a source,
-    a protocol or a `sha256sum` list. `protocol` (one, or one for each) and `recipe` say how to
-    read sources; `columns` and `bonafide` how to read protocols. Without `audio`, pins are compared
-    by their manifests alone. The result is false only where its `status` is `same`. Two runs give
-    a `RunDiff`.
+    Args:
+        a: A pin, `NAME~1` for its previous version, `git:REV:NAME`, a manifest file, a source, a
+            protocol, a `sha256sum` list or a run. Alone, it must be a pin. Without it, every pin
+            is compared with its data.
+        b: The other side, in any of the same forms. A run can be compared only with a run.
+        protocol: The protocol of the sides that are sources: one for both, or one for each.
+        recipe: The recipe to read sources by: a `Recipe`, a file or a built-in recipe's name.
+        audio: Whether to read audio. If false, pins are compared by their manifests alone.
+        scores: A's score file, or A's and then B's, to account for the gap between their EERs.
+        claimed: An EER that was reported for B, in percent, to check against `scores`.
+        rule: The rule by which EERs are computed, as in `score`.
+        higher: The class that a higher score stands for.
+        bonafide: The label that means bona fide, such as "0".
+        column: The score files' column of scores, by its header or its number from 1.
+        columns: Names for the columns of a protocol or a score file, as in "name,-,label".
+        bootstrap: The number of draws for the gap's interval, or 0 for no interval.
+        seed: The seed of those draws.
+        html: A file to write the report to, as one self-contained page.
+        players: Whether to embed the examples' audio in that page.
+        table: A `.csv` or `.parquet` file to write every clip that differs to.
+        force: Whether `html` and `table` may replace files that manilock did not write.
+        detailed: Whether to fill the result's `breakdown` and `plots`, as `html` and `table` do.
+        project: The project's folder. By default it is found from the current folder.
+        jobs: The number of worker processes.
+        executor: An executor to use in place of a pool of processes.
+        progress: A function that is called with a stage's name, the work done and the total.
 
-    `html` names a page to write, which holds audio only with `players`, and `table` a CSV or
-    Parquet file of the clips that differ. Either, or `detailed`, fills `breakdown` and `plots`.
+    Returns:
+        A `Comparison`, which is false only if its `status` is "same". Two runs give a `RunDiff`.
 
-    `scores` names A's score file, and perhaps B's; `claimed` is an EER reported for B. The options
-    from `rule` to `seed` are those of `score`.
+    Raises:
+        UsageError: A side does not exist, or the arguments do not fit together.
+        InputError: A protocol, recipe or score file is missing or invalid.
+        SourceError: A side's data cannot be reached.
+        ProjectError: The lock or a manifest is missing or damaged.
     """
-    found, protocols = Project.find(project), as_tuple(protocol)
-    texts = [os.fspath(side) for side in (a, b) if side is not None]
-    if len(texts) == 2 and all(is_run_name(text, found.root) for text in texts):
+    current_project, protocols = Project.find(project), as_tuple(protocol)
+    side_names = [os.fspath(side) for side in (a, b) if side is not None]
+    if len(side_names) == 2 and all(is_run_name(name, current_project.root) for name in side_names):
         if scores or html or table or detailed:
             raise UsageError("Scores and reports compare pins. Name the pins that the runs used.")
-        return compare_runs(texts[0], texts[1], found.root)
+        return compare_runs(side_names[0], side_names[1], current_project.root)
     if isinstance(recipe, os.PathLike):
         recipe = os.fspath(recipe)
-    named = parse_columns(as_tuple(columns)).protocol
-    if len(texts) < 2 and (protocols or recipe or named):
-        raise UsageError("--protocol, --recipe and --columns say how to read a side. Name two.")
-    if len(texts) == 1 and ("~" in texts[0] or ":" in texts[0] or os.sep in texts[0]):
+    protocol_columns = parse_columns(as_tuple(columns)).protocol
+    if len(side_names) < 2 and (protocols or recipe or protocol_columns):
         raise UsageError(
-            f"Only a pin can be compared with its data. Name a second side for {texts[0]}."
+            "--protocol, --recipe and --columns say how to read a side. Name two sides to compare."
         )
-    names = [] if len(texts) == 2 else list(found.pins(tuple(texts)))
-    score_files = _score_files(scores, claimed, names)
-    reports = None
-    if detailed or players or html is not None or table is not None:
-        from manilock.commands.diff.views import files as reporting
-
-        inputs = [*texts, *protocols, *score_files, *([recipe] if isinstance(recipe, str) else [])]
-        reports = reporting.plan_reports(html, table, players, audio, inputs, found, force)
-
-    sides: reporting.Sides = {}
-    with Workers(jobs, executor, progress) as workers:
-        if len(texts) == 2:
-            rules = resolve_recipe(recipe).rules if recipe else None
-            given = ReadOptions(protocols=protocols, rules=rules, columns=named, bonafide=bonafide)
-            first, second = open_sides(texts, given, found, workers)
-            sides[None] = first, second
-            compared = compare_renditions(
-                first, second, audio, workers, same_source=False, bonafide=bonafide
-            )
-        else:
-            drifts = {}
-            for name in names:
-                drifts[name], opened = compare_with_data(found, name, audio, workers)
-                if reports or score_files:
-                    sides[name if len(names) > 1 else None] = opened
-            compared = merge_diffs(drifts)
-    conflicts = conflicts_between(compared.a, compared.b, found.root)
-    result, plots = Comparison(**asdict(compared), conflicts=conflicts), None
+    if len(side_names) == 1 and (
+        "~" in side_names[0] or ":" in side_names[0] or os.sep in side_names[0]
+    ):
+        raise UsageError(
+            f"Only a pin can be compared with its data. Name a second side for {side_names[0]}."
+        )
+    pin_names = [] if len(side_names) == 2 else list(current_project.pins(tuple(side_names)))
+    score_files = _check_score_files(scores, claimed, pin_names)
+    settings = None
     if score_files:
-        from manilock.commands.diff.gap.explain import explain_gap
-        from manilock.commands.score.join import validate_settings
-
         settings = validate_settings(
             rule=rule,
             higher=higher,
@@ -131,15 +134,53 @@ def diff(
             bootstrap=bootstrap,
             seed=seed,
         )
-        gap, plots = explain_gap(*sides[None], compared, score_files, claimed, settings, found)
+    reports = None
+    if detailed or players or html is not None or table is not None:
+        inputs = [
+            *side_names,
+            *protocols,
+            *score_files,
+            *([recipe] if isinstance(recipe, str) else []),
+        ]
+        reports = plan_reports(html, table, players, audio, inputs, current_project, force)
+
+    sides: Sides = {}
+    with Workers(jobs, executor, progress) as workers:
+        if len(side_names) == 2:
+            rules = resolve_recipe(recipe).rules if recipe else None
+            read_options = ReadOptions(
+                protocols=protocols, rules=rules, columns=protocol_columns, bonafide=bonafide
+            )
+            first, second = open_sides(side_names, read_options, current_project, workers)
+            sides[None] = first, second
+            changes = compare_renditions(
+                first, second, audio, workers, same_source=False, bonafide=bonafide
+            )
+        else:
+            drifts = {}
+            for name in pin_names:
+                drifts[name], opened = compare_with_data(current_project, name, audio, workers)
+                if reports or score_files:
+                    sides[name if len(pin_names) > 1 else None] = opened
+            changes = merge_diffs(drifts)
+    conflicts = conflicts_between(changes.a, changes.b, current_project.root)
+    result, plots = Comparison(**asdict(changes), conflicts=conflicts), None
+    if settings:
+        gap, plots = explain_gap(
+            *sides[None], changes, score_files, claimed, settings, current_project
+        )
         # The result names score files without their folders, and a report is made from it alone.
-        shown = PathShortener([*texts, *score_files])
-        result = replace(result, scores=replace(gap, warnings=tuple(map(shown, gap.warnings))))
-    return reporting.write_reports(result, sides, plots, reports) if reports else result
+        shorten_paths = PathShortener([*side_names, *score_files])
+        result = replace(
+            result, scores=replace(gap, warnings=tuple(map(shorten_paths, gap.warnings)))
+        )
+    return write_reports(result, sides, plots, reports) if reports else result
 
 
-def _score_files(scores: Paths | None, claimed: float | None, pins: list[str]) -> tuple[str, ...]:
-    """Refuse now what would otherwise fail only after the whole comparison."""
+def _check_score_files(
+    scores: Paths | None, claimed: float | None, pins: list[str]
+) -> tuple[str, ...]:
+    """Return the score files, refusing now what would otherwise fail after the comparison."""
     files = as_tuple(scores)
     if claimed is not None and not files:
         raise UsageError("--claimed needs A's scores. Add --scores FILE.")

@@ -1,4 +1,4 @@
-"""Comparing two manifests."""
+"""Turn a pairing of clips into a `Diff`, and compare the files that are not clips."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,11 +12,12 @@ from manilock.commands.diff.summary import summarize_changes, uneven_changes
 from manilock.model.digest import common_prefix
 from manilock.model.manifest import CLIP, REPEAT, Manifest
 from manilock.model.rules import FIELDS
-from manilock.reports.wording import describe_alteration
+from manilock.reports.causes import describe_alteration
 from manilock.results.diff import ClipDiff, Diff, DiffCounts, FileDiff, Side
 
 #: Follows the name of a protocol that lies outside its source.
 OUTSIDE_SUFFIX = " (outside the source)"
+#: The role and SHA-256 of each file, by its path.
 Files = dict[str, tuple[str, str]]
 
 
@@ -79,7 +80,7 @@ def build_diff(a: ClipColumns, b: ClipColumns, pairing: Pairing, fields: Sequenc
 
 
 def with_status(diff: Diff, differs: bool) -> Diff:
-    """Give the verdict. A difference that was found stands, whatever else is unchecked."""
+    """Set the diff's status. A difference decides it, even if something else is unchecked."""
     if differs:
         return replace(diff, same=False, status="different")
     if diff.unchecked:
@@ -88,8 +89,9 @@ def with_status(diff: Diff, differs: bool) -> Diff:
 
 
 def _detail(a: ClipColumns, b: ClipColumns, pair: Pair) -> str:
+    """Describe in a few words how a pair's audio differs."""
     if pair.sizes:
-        return describe_alteration(pair.causes, pair.sizes, pair.remark)
+        return describe_alteration(pair.causes, pair.sizes, pair.note)
     if pair.audio not in ("repacked", "replaced", "unknown"):
         return ""
     for name, side, row in (("B", b, pair.b), ("A", a, pair.a)):
@@ -99,21 +101,25 @@ def _detail(a: ClipColumns, b: ClipColumns, pair: Pair) -> str:
     if not old or not new:
         return "other bytes; not decoded"
     if pair.audio == "replaced":
-        lengths = (f"{s['frames'][r] / s['rate'][r]:.2f} s" for s, r in ((a, pair.a), (b, pair.b)))
-        return f"{pair.remark}, {' to '.join(dict.fromkeys(lengths))}"
+        lengths = (
+            f"{side['frames'][row] / side['rate'][row]:.2f} s"
+            for side, row in ((a, pair.a), (b, pair.b))
+        )
+        return f"{pair.note}, {' to '.join(dict.fromkeys(lengths))}"
     parts = [f"{old} to {new}"] if old != new else []
     if (frames := a["frames"][pair.a]) != b["frames"][pair.b]:
         parts.append(f"{frames:,} to {b['frames'][pair.b]:,} frames")
-    return "; ".join(filter(None, [pair.remark, ", ".join(parts)])) or "other tags"
+    return "; ".join(filter(None, [pair.note, ", ".join(parts)])) or "other tags"
 
 
 def other_files(a: Manifest, b: Manifest, same_source: bool) -> Iterator[FileDiff]:
-    """Compare the files that are not clips. Between two sources, packing makes no difference."""
+    """Compare the files that are not clips. Shards count only if both sides are one source."""
     old, new = (file_hashes(manifest, same_source) for manifest in (a, b))
     yield from changed_files(old, new)
 
 
 def changed_files(old: Files, new: Files) -> Iterator[FileDiff]:
+    """Yield the files that were removed, added or changed, in order of path."""
     for path in sorted(old.keys() | new.keys()):
         if path not in new:
             yield FileDiff(path=path, role=old[path][0], change="removed")
@@ -124,28 +130,28 @@ def changed_files(old: Files, new: Files) -> Iterator[FileDiff]:
 
 
 def moved_clips(a: Manifest, b: Manifest, pairing: Pairing) -> Iterator[FileDiff]:
-    """Find files that were renamed and kept their id and bytes, which `verify` reports too."""
+    """Yield the clips whose path changed but not their id or bytes, as `verify` reports them."""
     if a.clips["path"].equals(b.clips["path"]):
         return
     for side, other, change, rows in (
         (a, b, "removed", {*pairing.removed, *(pair.a for pair in pairing.pairs)}),
         (b, a, "added", {*pairing.added, *(pair.b for pair in pairing.pairs)}),
     ):
-        elsewhere = set(other.values("path"))
+        other_paths = set(other.values("path"))
         for row, path in enumerate(side.clips["path"].to_pylist()):
-            if path not in elsewhere and row not in rows:
+            if path not in other_paths and row not in rows:
                 yield FileDiff(path=path, role=CLIP, change=change)  # type: ignore[arg-type]
 
 
 def file_hashes(manifest: Manifest, same_source: bool) -> Files:
     """Return the role and SHA-256 of each file that is not a clip."""
     others = Manifest(manifest.table.filter(pc.invert(manifest.has_role(CLIP))))
-    top = "" if same_source or not len(others) else common_prefix(manifest)
+    prefix = "" if same_source or not len(others) else common_prefix(manifest)
     rows = zip(*map(others.values, ("path", "role", "sha256", "outside")), strict=True)
     # A clip may lie both in its archive and unpacked beside it, under one path.
     clips = set(manifest.clips["path"].to_pylist()) if REPEAT in others.values("role") else ()
     return {
-        path + OUTSIDE_SUFFIX if outside else path.removeprefix(top): (role, sha256)
+        path + OUTSIDE_SUFFIX if outside else path.removeprefix(prefix): (role, sha256)
         for path, role, sha256, outside in rows
         if (same_source or path not in manifest.shards) and not (role == REPEAT and path in clips)
     }

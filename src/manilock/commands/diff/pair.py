@@ -1,4 +1,4 @@
-"""Pairing two sides' clips on exact evidence: by id, then by bytes, then by samples.
+"""Pair the clips of two sides on exact evidence: by id, then by bytes, then by samples.
 
 Each step takes rows in order of id, so the result does not depend on the order of files.
 """
@@ -28,11 +28,12 @@ class Pair(msgspec.Struct, gc=False):
     holds: int | None = None
     causes: tuple[Cause, ...] = ()
     sizes: Sizes | None = None
-    remark: str = ""
+    #: What the comparison of the audio noted, in words.
+    note: str = ""
 
 
 class Pairing(msgspec.Struct):
-    """Everything but the `unchanged` clips, which have one id, equal bytes and equal fields."""
+    """The clips that differ. `unchanged` counts those with the same id, bytes and fields."""
 
     pairs: list[Pair]
     removed: list[int]
@@ -41,10 +42,12 @@ class Pairing(msgspec.Struct):
 
     @property
     def undecided(self) -> list[Pair]:
+        """The pairs whose change of audio is still `unknown`."""
         return [pair for pair in self.pairs if pair.audio == "unknown"]
 
 
 def pair_clips(a: ClipColumns, b: ClipColumns, fields: Sequence[str]) -> Pairing:
+    """Pair the rows of A and B, and keep the pairs that differ in id, bytes or `fields`."""
     partners = pc.index_in(b.table["id"], a.table["id"])
     in_a = a.table.select(["sha256", *fields]).take(partners)
     # A side with no bytes, such as a protocol alone, has null hashes, which differ from nothing.
@@ -55,13 +58,13 @@ def pair_clips(a: ClipColumns, b: ClipColumns, fields: Sequence[str]) -> Pairing
     rows_b = rows_where(pc.and_(differs, pc.is_valid(partners)))
     rows_a = partners.take(pa.array(rows_b, pa.int64())).to_pylist()
     added = rows_where(pc.is_null(partners))
-    kept = len(b) - len(added)
+    common = len(b) - len(added)
     removed = (
-        [] if kept == len(a) else rows_where(pc.invert(pc.is_in(a.table["id"], b.table["id"])))
+        [] if common == len(a) else rows_where(pc.invert(pc.is_in(a.table["id"], b.table["id"])))
     )
 
-    pairs = [Pair(i, j, _exact(a, i, b, j)) for i, j in zip(rows_a, rows_b, strict=True)]
-    pairing = Pairing(pairs, removed, added, kept - len(pairs))
+    pairs = [Pair(i, j, _compare_hashes(a, i, b, j)) for i, j in zip(rows_a, rows_b, strict=True)]
+    pairing = Pairing(pairs, removed, added, common - len(pairs))
     for column, audio in _EVIDENCE:
         _pair_renamed(pairing, a, b, column, audio)
     for column, _ in _EVIDENCE:
@@ -69,8 +72,8 @@ def pair_clips(a: ClipColumns, b: ClipColumns, fields: Sequence[str]) -> Pairing
     return pairing
 
 
-def unsettled_rows(pairing: Pairing) -> tuple[list[int], list[int]]:
-    """Return the rows of A and of B whose samples could tell more than their bytes have."""
+def undecided_rows(pairing: Pairing) -> tuple[list[int], list[int]]:
+    """Return the rows of A and of B that are worth decoding, since their bytes did not decide."""
     pairs = [pair for pair in pairing.pairs if pair.audio in ("unknown", "misplaced")]
     # A removed clip may have been renamed and repacked, or put under another clip's id.
     removed = pairing.removed if pairing.added or pairs else []
@@ -78,7 +81,7 @@ def unsettled_rows(pairing: Pairing) -> tuple[list[int], list[int]]:
     return [*removed, *(pair.a for pair in pairs)], [*added, *(pair.b for pair in pairs)]
 
 
-def _exact(a: ClipColumns, i: int, b: ClipColumns, j: int) -> AudioChange | None:
+def _compare_hashes(a: ClipColumns, i: int, b: ClipColumns, j: int) -> AudioChange | None:
     if not a["sha256"][i] or not b["sha256"][j]:
         return None
     equal = (audio for column, audio in _EVIDENCE if a[column][i] and a[column][i] == b[column][j])
@@ -88,15 +91,16 @@ def _exact(a: ClipColumns, i: int, b: ClipColumns, j: int) -> AudioChange | None
 def _pair_renamed(
     pairing: Pairing, a: ClipColumns, b: ClipColumns, column: str, audio: AudioChange
 ) -> None:
+    """Pair each added clip with a removed clip that has the same hash in `column`."""
     if not pairing.removed or not pairing.added:
         return
-    waiting: dict[str, list[int]] = {}
+    removed_by_hash: dict[str, list[int]] = {}
     for row in reversed(pairing.removed):
-        waiting.setdefault(a[column][row], []).append(row)
+        removed_by_hash.setdefault(a[column][row], []).append(row)
     renamed = [
         Pair(rows.pop(), row, audio)
         for row in pairing.added
-        if b[column][row] and (rows := waiting.get(b[column][row]))
+        if b[column][row] and (rows := removed_by_hash.get(b[column][row]))
     ]
     add_pairs(pairing, renamed)
 
@@ -113,14 +117,17 @@ def _without(rows: list[int], taken: Iterable[int]) -> list[int]:
 
 
 def _find_misplaced(pairing: Pairing, a: ClipColumns, b: ClipColumns, column: str) -> None:
+    """Mark each undecided pair whose clip in B has the hash of another clip of A."""
     if not (undecided := pairing.undecided):
         return
-    # Of several ids that had this content, the likeliest source is one that has lost it.
+    # If several ids had this content, the likeliest source is one that no longer has it.
     rows = a[column].rows_with([value for pair in undecided if (value := b[column][pair.b])])
-    holders = {a[column][row]: row for row in reversed(rows)}
-    lost = [pair.a for pair in pairing.pairs if pair.audio in ("unknown", "misplaced")]
-    holders |= {a[column][row]: row for row in sorted(lost + pairing.removed, reverse=True)}
-    holders.pop(None, None)
+    original_rows = {a[column][row]: row for row in reversed(rows)}
+    displaced = [pair.a for pair in pairing.pairs if pair.audio in ("unknown", "misplaced")]
+    original_rows |= {
+        a[column][row]: row for row in sorted(displaced + pairing.removed, reverse=True)
+    }
+    original_rows.pop(None, None)
     for pair in undecided:
-        if (holder := holders.get(b[column][pair.b])) is not None:
-            pair.audio, pair.holds = "misplaced", holder
+        if (original := original_rows.get(b[column][pair.b])) is not None:
+            pair.audio, pair.holds = "misplaced", original

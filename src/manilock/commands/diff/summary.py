@@ -1,4 +1,4 @@
-"""Saying in a few sentences what differs, by the field that best isolates each change."""
+"""Summarize a diff in a few sentences, naming the group of clips that each change affects."""
 
 import math
 from collections import Counter
@@ -7,18 +7,18 @@ from itertools import islice
 
 from manilock.commands.diff.clips import ClipColumns
 from manilock.commands.diff.pair import Pair, Pairing
-from manilock.reports.wording import describe_cause
+from manilock.reports.causes import describe_cause
 from manilock.results.diff import Cause, Finding
 from manilock.text import join_with_and, pluralize
 
-_ISOLATING = ("label", "attack", "split", "speaker", "condition")
+_GROUPING_FIELDS = ("label", "attack", "split", "speaker", "condition")
 _MAX_VALUES, _MAX_CAUSES, _MAX_CLASSES = 3, 4, 8
 # By how much the classes' shares of changed clips must differ: outright, and in standard errors.
 _UNEVEN_SHARE, _UNEVEN_ERRORS = 0.05, 2.5
 _VERBS = {
     "replaced": "replaced by another recording",
     "misplaced": "misplaced, holding another id's recording",
-    "unknown": "different in a way that the evidence at hand cannot name (unknown)",
+    "unknown": "different in a way that the available evidence cannot name (unknown)",
     "altered": "altered",
     "repacked": "repacked",
 }
@@ -27,22 +27,27 @@ _VERBS = {
 def summarize_changes(
     a: ClipColumns, b: ClipColumns, pairing: Pairing, changed: dict[str, list[Pair]]
 ) -> Iterator[Finding]:
-    """Yield the gravest first. `changed` holds the pairs in which each field differs."""
+    """Yield the findings, the most serious first. `changed` has the pairs that differ, by field."""
     by_audio: dict[str | None, list[Pair]] = {}
     for pair in pairing.pairs:
         by_audio.setdefault(pair.audio, []).append(pair)
 
-    def audio(*kinds: str) -> Iterator[Finding]:
+    def audio_findings(*kinds: str) -> Iterator[Finding]:
         for kind in kinds:
             if pairs := by_audio.get(kind):
                 yield _finding(
-                    kind, a, [p.a for p in pairs], _VERBS[kind] + _how(a, b, kind, pairs)
+                    kind,
+                    a,
+                    [pair.a for pair in pairs],
+                    _VERBS[kind] + _describe_audio_change(a, b, kind, pairs),
                 )
 
-    yield from audio("replaced", "misplaced", "altered", "unknown")
+    yield from audio_findings("replaced", "misplaced", "altered", "unknown")
     for field, pairs in changed.items():
-        moves = Counter(f"{a[field][p.a] or 'none'} to {b[field][p.b] or 'none'}" for p in pairs)
-        verb = f"changed in {field}{_commonest(moves, 'from ')}"
+        transitions = Counter(
+            f"{a[field][pair.a] or 'none'} to {b[field][pair.b] or 'none'}" for pair in pairs
+        )
+        verb = f"changed in {field}{_describe_commonest(transitions, 'from ')}"
         yield _finding(f"field:{field}", a, [pair.a for pair in pairs], verb, skip=field)
     if pairing.removed:
         yield _finding("removed", a, pairing.removed, "removed")
@@ -50,50 +55,54 @@ def summarize_changes(
         yield _finding("added", b, pairing.added, "added")
     if renamed := [pair.a for pair in pairing.pairs if a["id"][pair.a] != b["id"][pair.b]]:
         yield _finding("renamed", a, renamed, "renamed")
-    yield from audio("repacked")
+    yield from audio_findings("repacked")
 
 
-def _how(a: ClipColumns, b: ClipColumns, kind: str, pairs: Sequence[Pair]) -> str:
+def _describe_audio_change(a: ClipColumns, b: ClipColumns, kind: str, pairs: Sequence[Pair]) -> str:
     if kind == "altered":
-        return _causes(pairs)
+        return _describe_causes(pairs)
     if kind != "repacked":
         return ""
-    moves = Counter((a["encoding"][pair.a], b["encoding"][pair.b]) for pair in pairs)
-    named = {
+    transitions = Counter((a["encoding"][pair.a], b["encoding"][pair.b]) for pair in pairs)
+    descriptions = {
         f"as {old} with other tags" if old == new else f"from {old} to {new}": number
-        for (old, new), number in moves.items()
+        for (old, new), number in transitions.items()
     }
-    return _commonest(Counter(named))
+    return _describe_commonest(Counter(descriptions))
 
 
-def _causes(pairs: Sequence[Pair]) -> str:
-    ways: dict[Cause, Counter[str]] = {}
+def _describe_causes(pairs: Sequence[Pair]) -> str:
+    by_cause: dict[Cause, Counter[str]] = {}
     for pair in pairs:
         for cause in pair.causes if pair.sizes else ():
             assert pair.sizes
-            ways.setdefault(cause, Counter())[describe_cause(cause, pair.sizes)] += 1
+            by_cause.setdefault(cause, Counter())[describe_cause(cause, pair.sizes)] += 1
     parts = []
-    for cause, named in sorted(ways.items(), key=lambda item: -item[1].total()):
-        text = next(iter(named)) if len(named) == 1 else cause
+    for cause, descriptions in sorted(by_cause.items(), key=lambda entry: -entry[1].total()):
+        text = next(iter(descriptions)) if len(descriptions) == 1 else cause
         if cause == "gain":
-            gains = [p.sizes.gain_db for p in pairs if p.sizes and p.sizes.gain_db]
+            gains = [pair.sizes.gain_db for pair in pairs if pair.sizes and pair.sizes.gain_db]
             span = dict.fromkeys(f"{gain:+.1f}" for gain in (min(gains), max(gains)))
             text = f"gain {' to '.join(span)} dB"
-        parts.append(text if named.total() == len(pairs) else f"{text} in {named.total():,}")
+        parts.append(
+            text if descriptions.total() == len(pairs) else f"{text} in {descriptions.total():,}"
+        )
     rest = len(parts) - _MAX_CAUSES
     more = [f"and {pluralize(rest, 'more cause')}"] if rest > 0 else []
     return f": {', '.join(parts[:_MAX_CAUSES] + more)}" if parts else ""
 
 
 def uneven_changes(a: ClipColumns, b: ClipColumns, pairing: Pairing) -> Iterator[str]:
-    """Warn of what happened to one class more than to another, since that alone moves an EER."""
-    # An `unknown` pair with no remark was never decoded, and may only be repacked.
-    changed = [p for p in pairing.pairs if p.audio == "misplaced" or p.sizes or p.remark]
+    """Warn of changes that affect one class more than another, which alone can move an EER."""
+    # An `unknown` pair with no note was never decoded, and may only be repacked.
+    changed = [
+        pair for pair in pairing.pairs if pair.audio == "misplaced" or pair.sizes or pair.note
+    ]
     # Either side may be the one with the labels.
     labelled = a if len(a.tally("label")) > 1 else b
     if changed:
         rows = [pair.a if labelled is a else pair.b for pair in changed]
-        if warning := _uneven(labelled, rows, "The audio changed in"):
+        if warning := _imbalance_warning(labelled, rows, "The audio changed in"):
             yield warning
         else:
             by_cause: dict[Cause, list[int]] = {}
@@ -101,75 +110,78 @@ def uneven_changes(a: ClipColumns, b: ClipColumns, pairing: Pairing) -> Iterator
                 for cause in pair.causes:
                     by_cause.setdefault(cause, []).append(row)
             warnings = (
-                _uneven(labelled, hit, f"The cause '{c}' affects") for c, hit in by_cause.items()
+                _imbalance_warning(labelled, affected_rows, f"The cause '{cause}' affects")
+                for cause, affected_rows in by_cause.items()
             )
             yield from islice(filter(None, warnings), 2)
-    for side, rows, lead in ((a, pairing.removed, "B lacks"), (b, pairing.added, "A lacks")):
-        if rows and (warning := _uneven(side, rows, lead)):
+    for side, rows, prefix in ((a, pairing.removed, "B lacks"), (b, pairing.added, "A lacks")):
+        if rows and (warning := _imbalance_warning(side, rows, prefix)):
             yield warning
 
 
-def _uneven(side: ClipColumns, rows: Sequence[int], lead: str) -> str | None:
+def _imbalance_warning(side: ClipColumns, rows: Sequence[int], prefix: str) -> str | None:
     totals = side.tally("label")
     if not 1 < len(totals) <= _MAX_CLASSES:
         return None
-    hits = Counter(map(side["label"].__getitem__, rows))
-    least, *_, most = sorted(totals, key=lambda label: hits[label] / totals[label])
-    gap = hits[most] / totals[most] - hits[least] / totals[least]
-    pooled = (hits[most] + hits[least]) / (totals[most] + totals[least])
+    affected = Counter(map(side["label"].__getitem__, rows))
+    least, *_, most = sorted(totals, key=lambda label: affected[label] / totals[label])
+    gap = affected[most] / totals[most] - affected[least] / totals[least]
+    pooled = (affected[most] + affected[least]) / (totals[most] + totals[least])
     error = math.sqrt(pooled * (1 - pooled) * (1 / totals[most] + 1 / totals[least]))
-    # A tenth of one class and none of another is worth a word, however small the corpus.
-    one_sided = not hits[least] and hits[most] > 1 and gap >= 2 * _UNEVEN_SHARE
+    # A tenth of one class and none of another is worth a warning, however small the corpus.
+    one_sided = not affected[least] and affected[most] > 1 and gap >= 2 * _UNEVEN_SHARE
     if not one_sided and gap < max(_UNEVEN_SHARE, _UNEVEN_ERRORS * error):
         return None
     shares = (
-        f"{hits[label]:,} of {pluralize(totals[label], f'{label} clip')}" for label in (most, least)
+        f"{affected[label]:,} of {pluralize(totals[label], f'{label} clip')}"
+        for label in (most, least)
     )
-    return f"{lead} {' but '.join(shares)}. A change so uneven can move an EER by itself."
+    return f"{prefix} {' but '.join(shares)}. A change so uneven can move an EER by itself."
 
 
-def _commonest(ways: Counter[str], lead: str = "") -> str:
-    if len(ways) == 1:
-        return f" {lead}{next(iter(ways))}"
-    shown = [f"{number:,} {lead}{way}" for way, number in ways.most_common(2)]
-    return f" ({', '.join(shown)}{', and others' if len(ways) > 2 else ''})"
+def _describe_commonest(counts: Counter[str], prefix: str = "") -> str:
+    if len(counts) == 1:
+        return f" {prefix}{next(iter(counts))}"
+    parts = [f"{number:,} {prefix}{text}" for text, number in counts.most_common(2)]
+    return f" ({', '.join(parts)}{', and others' if len(counts) > 2 else ''})"
 
 
 def _finding(
     kind: str, side: ClipColumns, rows: Sequence[int], verb: str, skip: str = ""
 ) -> Finding:
-    number, (field, values, covered) = len(rows), _isolate(side, rows, skip)
-    clips, named = pluralize(number, "clip"), f"{field} {join_with_and(values)}"
+    """Write the sentence for `rows`, such as "All 20 clips of attack A01 are removed"."""
+    number, (field, values, covered) = len(rows), _best_group(side, rows, skip)
+    clips, group = pluralize(number, "clip"), f"{field} {join_with_and(values)}"
     if number == len(side) > 1:
         subject = f"All {clips}"
     elif not field:
         subject = clips
     elif covered == number:
-        subject = f"All {clips} of {named}" if number > 1 else f"The only clip of {named}"
+        subject = f"All {clips} of {group}" if number > 1 else f"The only clip of {group}"
     elif covered < number:
-        subject = f"{clips}, among them all {covered:,} of {named},"
+        subject = f"{clips}, among them all {covered:,} of {group},"
     else:
-        subject = f"{number:,} of the {covered:,} clips of {named}"
+        subject = f"{number:,} of the {covered:,} clips of {group}"
     text = f"{subject} {'is' if number == 1 else 'are'} {verb}"
     return Finding(kind=kind, clips=number, field=field, values=values, text=text)
 
 
-def _isolate(
+def _best_group(
     side: ClipColumns, rows: Sequence[int], skip: str
 ) -> tuple[str | None, tuple[str, ...], int]:
     """Return the field and values whose clips best match `rows`, and how many clips those are."""
     best: tuple[float, str | None, tuple[str, ...], int] = (0.0, None, (), 0)
-    for field in _ISOLATING:
+    for field in _GROUPING_FIELDS:
         totals = side.tally(field)
         if field == skip or not totals:
             continue
-        hits: Counter[str] = Counter(map(side[field].__getitem__, rows))
-        whole = [value for value in hits if hits[value] == totals.get(value)]
-        inside = sum(hits[value] for value in whole)
-        if 0 < len(whole) <= _MAX_VALUES and inside >= 0.9 * len(rows):
-            values = whole
-        elif len(hits) == 1 and None not in hits and len(rows) > 1:
-            values, inside = list(hits), len(rows)
+        affected: Counter[str] = Counter(map(side[field].__getitem__, rows))
+        fully_affected = [value for value in affected if affected[value] == totals.get(value)]
+        inside = sum(affected[value] for value in fully_affected)
+        if 0 < len(fully_affected) <= _MAX_VALUES and inside >= 0.9 * len(rows):
+            values = fully_affected
+        elif len(affected) == 1 and None not in affected and len(rows) > 1:
+            values, inside = list(affected), len(rows)
         else:
             continue
         covered = sum(totals[value] for value in values)

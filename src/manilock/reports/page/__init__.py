@@ -30,12 +30,13 @@ _MAX_FILES = 200
 def render_page(
     result: Comparison, table: pa.Table, examples: Sequence[spectrograms.Example], players: bool
 ) -> bytes:
-    result, shown = outline.without_local_paths(result), outline.value_filter(result)
+    """Return the page. `table` has the clips that differ, and `players` embeds example audio."""
+    result, sanitize = outline.without_local_paths(result), outline.value_sanitizer(result)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        finalize=lambda value: shown(value) if type(value) is str else value,
+        finalize=lambda value: sanitize(value) if type(value) is str else value,
         trim_blocks=True,
         lstrip_blocks=True,
     )
@@ -46,14 +47,14 @@ def render_page(
     )
     text = templates.get_template("page.html").render(
         result=result,
-        findings=list(outline.findings(result)),
+        findings=list(outline.finding_lines(result)),
         breakdowns=list(outline.breakdowns(result)),
         figures=[spectrograms.draw(example, players) for example in examples],
         files=result.files[:_MAX_FILES],
-        rows=_rows(result, table, shown),
-        most_rows=MAX_ROWS,
+        rows=_rows_as_json(result, table, sanitize),
+        max_rows=MAX_ROWS,
         outline=outline,
-        sounds=spectrograms,
+        spectrograms=spectrograms,
         score_plots=score_plots,
         grid=GRID,
         clip_row=clip_row,
@@ -65,8 +66,8 @@ def render_page(
     return text.encode()
 
 
-def _rows(result: Comparison, table: pa.Table, shown: Callable[[str], str]) -> Markup:
-    """Return the table as JSON, the gravest first. A column holds each of its values once."""
+def _rows_as_json(result: Comparison, table: pa.Table, sanitize: Callable[[str], str]) -> Markup:
+    """Return the table as JSON, the most serious rows first. Each distinct value is stored once."""
     rank = {kind: index for index, kind in enumerate(outline.KINDS)}
     ranks = [rank[change_kind(clip)] for clip in result.clips]
     order = sorted(range(len(ranks)), key=ranks.__getitem__)[:MAX_ROWS]
@@ -82,10 +83,10 @@ def _rows(result: Comparison, table: pa.Table, shown: Callable[[str], str]) -> M
         "renamed": ["yes" * bool(clip.a and clip.b and clip.a != clip.b) for clip in clips],
         "fields": ["yes" * bool(clip.fields) for clip in clips],
     }
-    packed = {}
+    encoded = {}
     for name, values in columns.items():
         codes: dict[str, int] = {}
         rows = [codes.setdefault(value or "", len(codes)) for value in values]
-        packed[name] = {"values": list(map(shown, codes)), "rows": rows}
-    # No "<" is left, so nothing can end the element that holds this.
-    return Markup(msgspec.json.encode(packed).decode().replace("<", "\\u003c"))
+        encoded[name] = {"values": list(map(sanitize, codes)), "rows": rows}
+    # With every "<" escaped, no value can close the script element around this JSON.
+    return Markup(msgspec.json.encode(encoded).decode().replace("<", "\\u003c"))

@@ -1,4 +1,4 @@
-"""Pictures of two clips and their difference, on one time axis and one scale."""
+"""Draw two clips and their difference, on one time axis and one scale."""
 
 import struct
 import zlib
@@ -32,7 +32,7 @@ DIFFERENCE_COLOURS = [
 
 
 class Example(NamedTuple):
-    """A clip with each side's sound, or the reason why there is none."""
+    """A clip with an excerpt from each side, or the reason why a side has none."""
 
     clip: ClipDiff
     a: Excerpt | str
@@ -40,18 +40,22 @@ class Example(NamedTuple):
 
 
 class Panel(NamedTuple):
+    """The waveform and spectrogram of A, of B, or of their difference."""
+
     caption: str
     #: An SVG path, `COLUMNS` wide and from -50 to 50, which stands for -`peak` to `peak`.
     waveform: str = ""
     peak: float = 0
-    #: Data addresses.
+    #: These two are `data:` URLs.
     spectrogram: str = ""
-    sound: str = ""
+    audio: str = ""
     #: The shares of the time axis that lie before the clip's start and after its end.
-    lacks: tuple[float, float] = (0, 0)
+    padding: tuple[float, float] = (0, 0)
 
 
 class Figure(NamedTuple):
+    """The panels of one example, and the extent of their axes."""
+
     clip: ClipDiff
     panels: list[Panel]
     seconds: float
@@ -59,15 +63,16 @@ class Figure(NamedTuple):
 
 
 def draw(example: Example, players: bool) -> Figure:
-    sounds = {i: side for i, side in enumerate(example[1:]) if isinstance(side, Excerpt)}
-    rate = max(sound.rate for sound in sounds.values())
-    lead = _lead(example) * rate
-    starts = max(0, round(lead)), max(0, round(-lead))
-    waves = {i: np.pad(sound.at(rate), (starts[i], 0)) for i, sound in sounds.items()}
+    """Draw each side, and their difference if both have audio. `players` embeds the audio."""
+    excerpts = {i: side for i, side in enumerate(example[1:]) if isinstance(side, Excerpt)}
+    rate = max(excerpt.rate for excerpt in excerpts.values())
+    delay = _delay_seconds(example) * rate
+    starts = max(0, round(delay)), max(0, round(-delay))
+    waves = {i: np.pad(excerpt.at(rate), (starts[i], 0)) for i, excerpt in excerpts.items()}
     ends = {i: len(wave) for i, wave in waves.items()}
     length = max(COLUMNS, *ends.values())
-    if cut := [ends[i] for i, sound in sounds.items() if sound.seconds > MAX_SECONDS]:
-        length = min(cut)  # Past an excerpt's end, a difference would be of our own making.
+    if cut := [ends[i] for i, excerpt in excerpts.items() if excerpt.seconds > MAX_SECONDS]:
+        length = min(cut)  # Past an excerpt's end, any difference would come from the cut.
     waves = {i: np.pad(wave[:length], (0, max(0, length - len(wave)))) for i, wave in waves.items()}
 
     peak = max(float(np.abs(wave).max()) for wave in waves.values())
@@ -79,48 +84,51 @@ def draw(example: Example, players: bool) -> Figure:
         if isinstance(side, str)
         else Panel(
             _caption(side),
-            _outline(waves[i], peak),
+            _waveform_path(waves[i], peak),
             peak,
-            _image(levels[i] / RANGE_DB, LEVEL_COLOURS, [0, 0.25, 0.5, 0.75, 1]),
-            _address("audio/flac", side.as_flac()) if players else "",
+            _png_url(levels[i] / RANGE_DB, LEVEL_COLOURS, [0, 0.25, 0.5, 0.75, 1]),
+            _data_url("audio/flac", side.as_flac()) if players else "",
             (starts[i] / length, max(0, 1 - ends[i] / length)),
         )
         for i, side in enumerate((example.a, example.b))
     ]
-    if len(sounds) == 2:
-        rest, change = waves[1] - waves[0], (levels[1] - levels[0]) / (2 * DIFFERENCE_DB) + 0.5
-        largest = float(np.abs(rest).max())
-        caption = "lined up" if lead else "sample by sample"
-        image = _image(change, DIFFERENCE_COLOURS, [0, 0.5, 0.5001, 1])
+    if len(excerpts) == 2:
+        difference, change = (
+            waves[1] - waves[0],
+            (levels[1] - levels[0]) / (2 * DIFFERENCE_DB) + 0.5,
+        )
+        largest = float(np.abs(difference).max())
+        caption = "lined up" if delay else "sample by sample"
+        image = _png_url(change, DIFFERENCE_COLOURS, [0, 0.5, 0.5001, 1])
         scale = max(peak, largest)
         if 0 < largest < peak / 10:
             scale, caption = largest, f"{caption}, magnified {peak / largest:,.0f} times"
         caption = caption if largest else f"{caption}: zero throughout"
-        panels.append(Panel(caption, _outline(rest, scale), scale, image))
+        panels.append(Panel(caption, _waveform_path(difference, scale), scale, image))
     return Figure(example.clip, panels, length / rate, rate / 2000)
 
 
-def _lead(example: Example) -> float:
+def _delay_seconds(example: Example) -> float:
     """Return the seconds by which the recording starts later in B, as the comparison measured."""
     clip, a, b = example
     if isinstance(a, str) or isinstance(b, str) or clip.audio != "altered" or not clip.sizes:
         return 0
-    lead = (clip.sizes.start or 0) / a.rate
-    return lead if abs(lead) < MAX_SECONDS else 0
+    delay = (clip.sizes.start or 0) / a.rate
+    return delay if abs(delay) < MAX_SECONDS else 0
 
 
-def _caption(sound: Excerpt) -> str:
-    mixed = f", mean of {sound.channels} channels" if sound.channels > 1 else ""
-    part = f"first {MAX_SECONDS} s of " if sound.seconds > MAX_SECONDS else ""
-    return f"{sound.rate / 1000:g} kHz {sound.encoding}, {part}{sound.seconds:,.2f} s{mixed}"
+def _caption(excerpt: Excerpt) -> str:
+    mixed = f", mean of {excerpt.channels} channels" if excerpt.channels > 1 else ""
+    part = f"first {MAX_SECONDS} s of " if excerpt.seconds > MAX_SECONDS else ""
+    return f"{excerpt.rate / 1000:g} kHz {excerpt.encoding}, {part}{excerpt.seconds:,.2f} s{mixed}"
 
 
-def _edges(length: int, parts: int) -> list[int]:
+def _bin_edges(length: int, parts: int) -> list[int]:
     return [part * length // parts for part in range(parts)]
 
 
-def _outline(wave: Samples, peak: float) -> str:
-    edges = _edges(len(wave), COLUMNS)
+def _waveform_path(wave: Samples, peak: float) -> str:
+    edges = _bin_edges(len(wave), COLUMNS)
     highs, lows = (
         np.round(extreme.reduceat(wave, edges) * -50 / (peak or 1)).astype(int)
         for extreme in (np.maximum, np.minimum)
@@ -130,17 +138,17 @@ def _outline(wave: Samples, peak: float) -> str:
 
 
 def _decibels(wave: Samples, rate: int) -> Samples:
-    """Return power with the highest frequency first. Every sample counts towards some pixel."""
+    """Return a spectrogram, the highest frequency first. Every sample counts towards some pixel."""
     size = 2 * ROWS * max(1, round(rate / 8000))  # About 32 ms.
     hop = max(1, min(size // 2, len(wave) // COLUMNS))
     frames = sliding_window_view(np.pad(wave, size // 2), size)[::hop]
     power = np.abs(np.fft.rfft(frames * (np.hanning(size) * 4 / size))[:, :-1]) ** 2
-    edges = _edges(len(power), COLUMNS)
+    edges = _bin_edges(len(power), COLUMNS)
     columns = np.add.reduceat(power, edges) / np.diff(edges, append=len(power))[:, None]
     return np.asarray(10 * np.log10(columns.reshape(COLUMNS, ROWS, -1).mean(2).T[::-1] + 1e-30))
 
 
-def _image(values: Samples, colours: list[tuple[int, int, int, int]], stops: list[float]) -> str:
+def _png_url(values: Samples, colours: list[tuple[int, int, int, int]], stops: list[float]) -> str:
     """Return values from 0 to 1 as a PNG with a palette."""
     shades = np.linspace(0, 1, _SHADES)
     channels = [np.interp(shades, stops, channel) for channel in zip(*colours, strict=True)]
@@ -154,8 +162,8 @@ def _image(values: Samples, colours: list[tuple[int, int, int, int]], stops: lis
         b"IEND",
     ]
     body = (struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
-    return _address("image/png", b"\x89PNG\r\n\x1a\n" + b"".join(body))
+    return _data_url("image/png", b"\x89PNG\r\n\x1a\n" + b"".join(body))
 
 
-def _address(kind: str, data: bytes) -> str:
-    return f"data:{kind};base64,{b64encode(data).decode()}"
+def _data_url(media_type: str, data: bytes) -> str:
+    return f"data:{media_type};base64,{b64encode(data).decode()}"

@@ -5,9 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from manilock.commands.diff.gap import parts as accounting
 from manilock.commands.diff.gap.conclusion import write_conclusion
-from manilock.commands.diff.gap.parts import ClipPairs
+from manilock.commands.diff.gap.parts import (
+    ClipPairs,
+    judge_claim,
+    most_moved_clips,
+    plot_data,
+    reachable_range,
+    split_gap,
+)
 from manilock.commands.score.bootstrap import gap_interval
 from manilock.commands.score.eer import Ints
 from manilock.commands.score.join import (
@@ -43,14 +49,18 @@ def explain_gap(
     settings: ScoreSettings,
     project: Project,
 ) -> tuple[ScoreGap, GapPlots]:
-    """`scores` names A's score file, and perhaps B's. `claimed` is an EER reported for B."""
+    """Account for the gap between the two sides' EERs, and return it with the data for plots.
+
+    `scores` names A's score file, and perhaps B's. With A's alone, the result is the range of EERs
+    that B could have. `claimed` is an EER that was reported for B.
+    """
     if claimed is not None and not 0 <= claimed <= 100:
         raise UsageError(f"--claimed {claimed:g} is not an EER. Give it in percent, such as 39.05.")
     rule, higher, bonafide = settings.rule, settings.higher, settings.bonafide
     tables = a.manifest.clips, b.manifest.clips
     hashed = not any(table["sha256"].null_count for table in tables)
-    links = ClipPairs(tables[0]["id"].to_pylist(), tables[1]["id"].to_pylist(), diff, hashed)
-    classes, notes = _classes(a, b, links, bonafide)
+    pairs = ClipPairs(tables[0]["id"].to_pylist(), tables[1]["id"].to_pylist(), diff, hashed)
+    classes, notes = _classes_of_both(a, b, pairs, bonafide)
     for side, codes in zip((a, b), classes, strict=True):
         if phase := official_phase(side):
             field, _, value = phase.partition("=")
@@ -66,11 +76,11 @@ def explain_gap(
         rows = read_score_file(side, file, settings)
         warnings += check_origin(project, side, rows)
         joined = join_scores(side, classes[index], rows, settings)
-        eer, _, remarks = compute_eer(joined.trials, file, settings)
+        eer, _, eer_warnings = compute_eer(joined.trials, file, settings)
         trials[index] = joined.trials
         eers.append(eer)
         files.append(rows.file)
-        warnings += remarks + joined.warnings
+        warnings += eer_warnings + joined.warnings
         if unscored := int(joined.trials.unscored.sum()):
             warnings.append(
                 f"{file} has no score for {pluralize(unscored, 'clip')} of {side.name}."
@@ -78,55 +88,58 @@ def explain_gap(
     if diff.transform:
         warnings.append("The transforms differ, so scores may move although the samples did not.")
 
-    old, new = trials
+    trials_a, trials_b = trials
     sign = 1 if higher == "bonafide" else -1
     gap = ScoreGap(
         rule=rule,
         higher=higher,
         files=tuple(files),
         eer_a=eers[0],
-        unscored_a=int(old.unscored.sum()),
-        coverage_a=old.coverage(),
+        unscored_a=int(trials_a.unscored.sum()),
+        coverage_a=trials_a.coverage(),
         claimed=claimed,
     )
     if len(scores) == 2:
-        possible = eers[1], eers[1]
+        eer_bounds = eers[1], eers[1]
         gap = replace(
             gap,
             eer_b=eers[1],
-            unscored_b=int(new.unscored.sum()),
-            coverage_b=new.coverage(),
-            interval=gap_interval(old, new, links.partner, settings),
-            moved=accounting.moved_most(old, new, links, sign),
-            **accounting.split_gap(old, new, links, rule),
+            unscored_b=int(trials_b.unscored.sum()),
+            coverage_b=trials_b.coverage(),
+            interval=gap_interval(trials_a, trials_b, pairs.partner, settings),
+            moved=most_moved_clips(trials_a, trials_b, pairs, sign),
+            **split_gap(trials_a, trials_b, pairs, rule),
         )
-        if setup := _setup(project, files):
+        if setup := _differing_setup(project, files):
             gap = _with_setup(gap, setup)
         if gap.shared_eer_a is None or gap.shared_eer_b is None:
-            notes.append("The clips that both sides scored lack a class, so all is membership.")
+            notes.append(
+                "The clips that both sides scored lack a class, so the whole gap counts as "
+                "membership."
+            )
     else:
-        possible, free = accounting.reachable_range(old, new, links, rule)
-        gap = replace(gap, reachable=possible, free=free, assumption=_ASSUMPTION)
+        eer_bounds, free = reachable_range(trials_a, trials_b, pairs, rule)
+        gap = replace(gap, reachable=eer_bounds, free=free, assumption=_ASSUMPTION)
     if claimed is not None:
-        gap = replace(gap, verdict=accounting.judge_claim(claimed, *possible))
+        gap = replace(gap, verdict=judge_claim(claimed, *eer_bounds))
     gap = replace(
         gap,
         conclusion=write_conclusion(gap, same=diff.same),
         notes=tuple(notes),
         warnings=tuple(dict.fromkeys(warnings)),
     )
-    return gap, accounting.plot_data(old, new, links, sign)
+    return gap, plot_data(trials_a, trials_b, pairs, sign)
 
 
-def _setup(project: Project, files: Sequence[ScoreFile]) -> list[str]:
-    """Return what differs between the runs that wrote the two files, unless two of them agree."""
+def _differing_setup(project: Project, files: Sequence[ScoreFile]) -> list[str]:
+    """Return how the runs that wrote the two files differ, for the two runs that differ least."""
     records = Records(project, [])
-    ours, theirs = (records.writers(file.sha256) for file in files)
-    return min((setup_differences(a, b) for a in ours for b in theirs), key=len, default=[])
+    runs_a, runs_b = (records.writers(file.sha256) for file in files)
+    return min((setup_differences(a, b) for a in runs_a for b in runs_b), key=len, default=[])
 
 
 def _with_setup(gap: ScoreGap, setup: Sequence[str]) -> ScoreGap:
-    """Under another model every score may move, so no move can be put down to the audio."""
+    """Count every moved score as unexplained, since another model can move any score."""
     assert gap.parts
     parts, clips = gap.parts, dict(gap.part_clips)
     clips["unexplained"] += clips["audio"] + clips["unknown"]
@@ -141,17 +154,16 @@ def _with_setup(gap: ScoreGap, setup: Sequence[str]) -> ScoreGap:
     )
 
 
-def _classes(
-    a: OpenRendition, b: OpenRendition, links: ClipPairs, bonafide: str | None
+def _classes_of_both(
+    a: OpenRendition, b: OpenRendition, pairs: ClipPairs, bonafide: str | None
 ) -> tuple[list[Ints], list[str]]:
     """Return each side's classes. A side with no labels at all takes those of the other."""
     classes = [clip_classes(side, bonafide) for side in (a, b)]
-    rows = links.partner[links.paired], np.flatnonzero(links.paired)
+    rows = pairs.partner[pairs.paired], np.flatnonzero(pairs.paired)
     labelled = ["label" in side.manifest.stated_fields for side in (a, b)]
     if labelled[0] == labelled[1]:
         return classes, []
-    bare, other = labelled.index(False), labelled.index(True)
-    classes[bare][rows[bare]] = classes[other][rows[other]]
-    return classes, [
-        f"{(a, b)[bare].name} has no labels, so it takes those of {(a, b)[other].name}."
-    ]
+    unlabelled, other = labelled.index(False), labelled.index(True)
+    classes[unlabelled][rows[unlabelled]] = classes[other][rows[other]]
+    names = a.name, b.name
+    return classes, [f"{names[unlabelled]} has no labels, so it takes those of {names[other]}."]

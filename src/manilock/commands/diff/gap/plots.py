@@ -1,4 +1,4 @@
-"""Plots of scores at a size that does not grow with the corpus."""
+"""Reduce the plots of scores to a size that does not grow with the corpus."""
 
 from collections import Counter
 
@@ -12,15 +12,16 @@ _STEPS_IN_LOG_ODDS = 30
 
 
 def downsample_plots(plots: GapPlots) -> ScorePlots:
-    curves = tuple(map(_curve, plots.curves))
+    """Drop indistinguishable points from the curves, and bin the scatter plot on a grid."""
+    curves = tuple(map(_downsample_curve, plots.curves))
     scores = np.stack([plots.scores_a, plots.scores_b])
     finite = np.isfinite(scores)
     if not finite.any():
         return ScorePlots(curves=curves)
     low, high = float(scores[finite].min()), float(scores[finite].max())
     # Halves, so that the difference of two huge scores does not overflow.
-    shares = (scores.clip(low, high) / 2 - low / 2) / (high / 2 - low / 2 or 1)
-    a, b = np.round(shares * GRID).astype(int).tolist()
+    positions = (scores.clip(low, high) / 2 - low / 2) / (high / 2 - low / 2 or 1)
+    a, b = np.round(positions * GRID).astype(int).tolist()
     cells = Counter(zip(a, b, plots.labels, plots.audio, strict=True))
     return ScorePlots(
         curves=curves,
@@ -30,8 +31,8 @@ def downsample_plots(plots: GapPlots) -> ScorePlots:
     )
 
 
-def _curve(curve: Curve) -> tuple[tuple[float, float], ...]:
+def _downsample_curve(curve: Curve) -> tuple[tuple[float, float], ...]:
     rates = np.stack([curve.spoof_accepted, curve.bonafide_rejected], axis=1)
     steps = np.round(np.log((rates + 1e-6) / (1 - rates + 1e-6)) * _STEPS_IN_LOG_ODDS)
-    kept = np.append(True, np.diff(steps, axis=0).any(axis=1))
-    return tuple(map(tuple, np.round(100 * rates[kept], 4).tolist()))
+    is_distinct = np.append(True, np.diff(steps, axis=0).any(axis=1))
+    return tuple(map(tuple, np.round(100 * rates[is_distinct], 4).tolist()))

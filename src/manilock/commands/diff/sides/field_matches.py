@@ -1,4 +1,4 @@
-"""Matching the columns that two sides hold under different headers."""
+"""Match the columns that two sides have under different headers."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -13,6 +13,8 @@ Values = list[str | None]
 
 
 class Matching(NamedTuple):
+    """The result of `match_columns`."""
+
     #: Columns that are equal on both sides, each under the better known of its headers.
     equal: list[str]
     #: A column of A and one of B that differ, and may or may not mean the same thing.
@@ -24,11 +26,11 @@ class Matching(NamedTuple):
 def match_columns(
     a: Manifest, b: Manifest, only_a: Sequence[str], only_b: Sequence[str], labels_compared: bool
 ) -> Matching:
-    """`only_a` and `only_b` name the columns whose header the other side lacks."""
+    """Match columns by their values. `only_a` and `only_b` are the headers of one side only."""
     only_a = [name for name in only_a if not _repeats_label(a, name)]
     only_b = [name for name in only_b if not _repeats_label(b, name)]
     pairs = [pair for pair in product(only_a, only_b) if not RESERVED.issuperset(pair)]
-    old, new = aligned(a, b, [x for x, _ in pairs], [y for _, y in pairs])
+    old, new = align_columns(a, b, [x for x, _ in pairs], [y for _, y in pairs])
     equal = [(x, y) for x, y in pairs if old[x] == new[y]]
     rest_a = [name for name in only_a if all(name != x for x, _ in equal)]
     rest_b = [name for name in only_b if all(name != y for _, y in equal)]
@@ -39,8 +41,8 @@ def match_columns(
             return True
         if x.removeprefix("protocol_") == y.removeprefix("protocol_"):
             return True
-        ours, theirs = set(old[x]) - {None}, set(new[y]) - {None}
-        return bool(ours & theirs) or 1 < len(ours) == len(theirs) < len(old[x])
+        values_a, values_b = set(old[x]) - {None}, set(new[y]) - {None}
+        return bool(values_a & values_b) or 1 < len(values_a) == len(values_b) < len(old[x])
 
     return Matching(
         equal=[y if y in RESERVED else x for x, y in equal],
@@ -50,15 +52,15 @@ def match_columns(
 
 
 def _repeats_label(manifest: Manifest, column: str) -> bool:
-    """Tell a column that the labels were taken from, and that says nothing more."""
+    """Return whether a column is just the one that the labels were taken from."""
     if column in RESERVED:
         return False
     clips = manifest.clips.select([column, "label"])
     pairs = clips.group_by([column, "label"], use_threads=False).aggregate([]).to_pydict()
-    return _normalised(pairs[column]) == list(pairs["label"])
+    return _normalise_labels(pairs[column]) == list(pairs["label"])
 
 
-def aligned(
+def align_columns(
     a: Manifest, b: Manifest, names_a: Sequence[str], names_b: Sequence[str]
 ) -> tuple[dict[str, Values], dict[str, Values]]:
     """Return columns of the clips that both sides have, in one order, with classes normalised."""
@@ -70,11 +72,12 @@ def aligned(
         b.clips.select(sorted(set(names_b))).filter(pc.is_valid(partners)),
     )
     old, new = (
-        {name: _normalised(values) for name, values in t.to_pydict().items()} for t in tables
+        {name: _normalise_labels(values) for name, values in table.to_pydict().items()}
+        for table in tables
     )
     return old, new
 
 
-def _normalised(values: Values) -> Values:
-    spelled = {value: normalise_label(value) if value else None for value in set(values)}
-    return [spelled[value] for value in values]
+def _normalise_labels(values: Values) -> Values:
+    normalised = {value: normalise_label(value) if value else None for value in set(values)}
+    return [normalised[value] for value in values]

@@ -86,8 +86,8 @@ def open_source(
         reference and reference.location and reference.location.no_protocol
     ):
         opened.unchecked.append(
-            f"The protocol of {source} was not found, so its fields were not compared. Give it with "
-            "--protocol FILE."
+            f"The protocol of {source} was not found, so its fields were not compared. Give it "
+            "with --protocol FILE."
         )
     if bag:
         opened.neighbours = [] if read_options.protocols else [bag]

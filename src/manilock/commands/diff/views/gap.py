@@ -12,7 +12,7 @@ from manilock.reports.score_plots import OTHER_SETUP
 from manilock.text import escape_controls, pluralize, truncated_list
 
 _MAX_SHARES, _MAX_MOVED = 4, 3
-_PARTS = {
+_PART_PHRASES = {
     "membership": "scored on one side only",
     "labels": "with another label",
     "audio": "with changed audio and another score",
@@ -23,19 +23,19 @@ _VERDICT_COLOURS = {"impossible": "red", "possible": "green", "uninformative": "
 
 
 def format_gap(gap: ScoreGap) -> Iterator[str]:
-    """The conclusion comes last, so print this after the rest of a diff."""
+    """Yield the lines. They end with the conclusion, so print them after the rest of a diff."""
     yield ""
-    yield from _parts(gap) if gap.parts else _range(gap)
+    yield from _format_parts(gap) if gap.parts else _format_range(gap)
     if gap.verdict:
         verdict = style(gap.verdict, fg=_VERDICT_COLOURS[gap.verdict], bold=True)
-        against = " with B's scores" if gap.parts else ""
-        yield f"  The claimed {gap.claimed:g}% is {verdict}{against}."
+        basis = " with B's scores" if gap.parts else ""
+        yield f"  The claimed {gap.claimed:g}% is {verdict}{basis}."
     yield from format_notes(gap.notes, gap.warnings)
     yield ""
     yield style(escape_controls(gap.conclusion), bold=True)
 
 
-def _range(gap: ScoreGap) -> Iterator[str]:
+def _format_range(gap: ScoreGap) -> Iterator[str]:
     assert gap.reachable and gap.free is not None and gap.assumption
     low, high = gap.reachable
     yield heading(f"EER {gap.eer_a:.2f}%", f"on A, by the {gap.rule} rule", "cyan")
@@ -49,19 +49,19 @@ def _range(gap: ScoreGap) -> Iterator[str]:
     )
 
 
-def _parts(gap: ScoreGap) -> Iterator[str]:
+def _format_parts(gap: ScoreGap) -> Iterator[str]:
     assert gap.parts and gap.gap is not None
-    rest = f"points: EER {gap.eer_a:.2f}% on A, {gap.eer_b:.2f}% on B, by the {gap.rule} rule"
-    yield heading(f"Gap {gap.gap:+.2f}", rest, "cyan")
+    details = f"points: EER {gap.eer_a:.2f}% on A, {gap.eer_b:.2f}% on B, by the {gap.rule} rule"
+    yield heading(f"Gap {gap.gap:+.2f}", details, "cyan")
     rows = []
     for part, points in asdict(gap.parts).items():
         clips = gap.part_clips[part]
-        what = OTHER_SETUP if gap.setup and part == "unexplained" else _PARTS[part]
-        concerns = f"{pluralize(clips, 'clip')} {what}" if clips else ""
-        rows.append((part, f"{points:+6.2f}  {concerns}" if clips or points else "     0"))
+        phrase = OTHER_SETUP if gap.setup and part == "unexplained" else _PART_PHRASES[part]
+        description = f"{pluralize(clips, 'clip')} {phrase}" if clips else ""
+        rows.append((part, f"{points:+6.2f}  {description}" if clips or points else "     0"))
         if part == "audio" and clips:
-            rows.append(("  by attack", " " * 8 + _shares(gap.audio_by_attack)))
-            rows.append(("  by cause", " " * 8 + _shares(gap.audio_by_cause)))
+            rows.append(("  by attack", " " * 8 + _format_shares(gap.audio_by_attack)))
+            rows.append(("  by cause", " " * 8 + _format_shares(gap.audio_by_cause)))
     if interval := gap.interval:
         ends = f"{interval.low:+6.2f} to {interval.high:+.2f}"
         rows.append(("95% interval", f"{ends} for the gap (paired, {describe_draws(interval)})"))
@@ -75,12 +75,15 @@ def _parts(gap: ScoreGap) -> Iterator[str]:
         ("B scored", describe_missing_scores(gap.coverage_b)),
     ]
     rows += [
-        ("" if n else "moved most", f"{m.b}: {m.score_a:.5g} to {m.score_b:.5g} ({m.audio})")
-        for n, m in enumerate(gap.moved[:_MAX_MOVED])
+        (
+            "" if n else "moved most",
+            f"{clip.b}: {clip.score_a:.5g} to {clip.score_b:.5g} ({clip.audio})",
+        )
+        for n, clip in enumerate(gap.moved[:_MAX_MOVED])
     ]
     yield from format_table(rows)
 
 
-def _shares(shares: Sequence[AudioShare]) -> str:
+def _format_shares(shares: Sequence[AudioShare]) -> str:
     largest = sorted(shares, key=lambda share: -abs(share.points))
     return truncated_list([f"{share.name} {share.points:+.2f}" for share in largest], _MAX_SHARES)

@@ -1,4 +1,4 @@
-"""Words for findings: lists of names, and an alteration's causes and sizes."""
+"""Describe in words how a clip's audio was altered. A cause with no wording goes by its name."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ _MAX_DITHER_STEPS = 2
 
 
 def describe_cause(cause: Cause, sizes: Sizes) -> str:
-    """Name a cause with those of its sizes that a whole corpus may share."""
+    """Describe a cause, with only those measurements that many clips may have in common."""
     if cause == "resampled" and sizes.rate:
         return f"resampled from {sizes.rate[0] / 1000:g} to {sizes.rate[1] / 1000:g} kHz"
     if cause == "requantized" and sizes.bits:
@@ -35,9 +35,9 @@ def describe_cause(cause: Cause, sizes: Sizes) -> str:
     }.get(cause, cause)
 
 
-def describe_alteration(causes: Sequence[Cause], sizes: Sizes, remark: str) -> str:
-    """Give one clip's causes with all of their sizes."""
-    parts = [_with_size(cause, sizes, remark) for cause in causes]
+def describe_alteration(causes: Sequence[Cause], sizes: Sizes, note: str) -> str:
+    """Describe one clip's causes, with all of their measurements."""
+    parts = [_describe_with_size(cause, sizes, note) for cause in causes]
     if sizes.bandwidth_hz:
         parts.append(f"cut off above {sizes.bandwidth_hz / 1000:.1f} kHz")
     if sizes.evidence == "sketch":
@@ -50,7 +50,7 @@ def describe_alteration(causes: Sequence[Cause], sizes: Sizes, remark: str) -> s
     return ", ".join(parts)
 
 
-def _with_size(cause: Cause, sizes: Sizes, remark: str) -> str:
+def _describe_with_size(cause: Cause, sizes: Sizes, note: str) -> str:
     if cause == "gain":
         return f"gain {sizes.gain_db:+g} dB"
     if cause in ("trimmed", "padded"):
@@ -60,4 +60,4 @@ def _with_size(cause: Cause, sizes: Sizes, remark: str) -> str:
             if samples and (samples > 0) == (cause == "padded")
         ]
         return f"{cause} by " + " and ".join(ends).replace(" at", " samples at", 1)
-    return remark if cause == "other" else describe_cause(cause, sizes)
+    return note if cause == "other" else describe_cause(cause, sizes)
