@@ -278,13 +278,17 @@ def _as_seeds(runs: Sequence[ScoreResult]) -> ScoreResult:
 def _group_as_seeds(groups: Sequence[Subgroup]) -> Subgroup:
     eers = [group.eer for group in groups if group.eer is not None]
     seeds = _spread(eers) if len(eers) == len(groups) else None
-    one_run = ("eer_range", "interval", "default", "tuned", "predicted", "calibration_error")
-    return replace(
-        groups[0],
+    first = groups[0]
+    return Subgroup(
+        field=first.field,
+        value=first.value,
+        shares_bonafide=first.shares_bonafide,
+        trials=first.trials,
+        bonafide=first.bonafide,
+        spoof=first.spoof,
         eer=seeds.mean if seeds else None,
         seeds=seeds,
         unscored=max(group.unscored for group in groups),
-        **dict.fromkeys(one_run),
     )
 
 

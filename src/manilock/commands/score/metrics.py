@@ -1,12 +1,15 @@
-"""The figures for one score file: overall and by subgroup."""
+"""The metrics of one score file, overall and by subgroup.
 
-from collections.abc import Iterator
-from typing import Any
+To add a metric, give it a field in `manilock.model.scores.Metrics` and an entry in `METRICS`.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from manilock.commands.score.bootstrap import eer_interval
-from manilock.commands.score.eer import Floats, Ints, Mask, Ranking, eer_range
+from manilock.commands.score.eer import Ints, Ranking, eer_range
 from manilock.commands.score.trials import NO_CLASS, Trials
 from manilock.model.labels import is_placeholder
 from manilock.model.scores import Decisions, ScoreSettings, Subgroup
@@ -19,26 +22,29 @@ class Scorer:
     """Thresholds are settled once, on all trials, so that every subgroup meets the same ones."""
 
     def __init__(self, trials: Trials, settings: ScoreSettings) -> None:
-        self._trials, self._settings = trials, settings
-        self._sign = 1 if settings.higher == "bonafide" else -1
-        written = self._sign * trials.scores[trials.scored]
-        self._probabilities = bool(written.min() >= 0 and written.max() <= 1)
+        self._trials, self.settings = trials, settings
+        #: Multiplying by this gives the scores as they are written in the file.
+        self.sign = 1 if settings.higher == "bonafide" else -1
+        written = self.sign * trials.scores[trials.scored]
+        self.are_probabilities = bool(written.min() >= 0 and written.max() <= 1)
         self._classes = 3 if (trials.predicted == _PARTIAL).any() else 2
         self._predicts = bool((trials.predicted != NO_CLASS).any())
         self._default = (
-            (0.5, "assuming probabilities") if self._probabilities else (0.0, "assuming log-odds")
+            (0.5, "assuming probabilities")
+            if self.are_probabilities
+            else (0.0, "assuming log-odds")
         )
         if settings.threshold is not None:
             self._default = settings.threshold, "as given"
         if settings.tuned_threshold is not None:
             self._tuned = settings.tuned_threshold, "as given"
         else:
-            tuned = self._sign * Ranking(*trials.by_class()).threshold()
+            tuned = self.sign * Ranking(*trials.by_class()).threshold()
             self._tuned = tuned, "on these same scores"
 
     def measure(self, trials: Trials) -> dict[str, Any]:
         """Return the fields of `Metrics`, and `eer`."""
-        rule, unscored = self._settings.rule, int(trials.unscored.sum())
+        rule, unscored = self.settings.rule, int(trials.unscored.sum())
         classes = trials.scores[trials.is_bonafide], trials.scores[trials.is_spoof]
         found: dict[str, Any] = {
             "trials": len(trials),
@@ -52,17 +58,13 @@ class Scorer:
         if all(map(len, scored := trials.by_class())):
             ranking = Ranking(*scored)
             found["eer"] = ranking.eer(rule)
-            found["interval"] = eer_interval(trials, ranking, self._settings)
+            found["interval"] = eer_interval(trials, ranking, self.settings)
         if unscored and all(map(len, classes)):
             found["eer_range"] = eer_range(*classes, rule)
         if self._predicts:
             said = np.where(trials.scored, trials.predicted, NO_CLASS)
             found["predicted"] = _decisions(trials, said, self._classes, None, "by the file")
-        if self._probabilities and trials.scored.any():
-            higher = trials.is_bonafide if self._sign > 0 else trials.is_spoof
-            written = self._sign * trials.scores[trials.scored]
-            found["calibration_error"] = _calibration_error(written, higher[trials.scored])
-        return found
+        return found | {name: metric.compute(self, trials) for name, metric in METRICS.items()}
 
     def subgroups(self, field: str) -> Iterator[Subgroup]:
         """Where only spoofs have the field, as with attacks, each value meets all bona fide."""
@@ -83,8 +85,8 @@ class Scorer:
 
     def _at(self, trials: Trials, threshold: float, basis: str) -> Decisions:
         """A score at the threshold gets the class that higher scores stand for."""
-        is_higher = self._sign * trials.scores >= threshold
-        said = np.where(trials.scored, is_higher != (self._sign > 0), NO_CLASS)
+        is_higher = self.sign * trials.scores >= threshold
+        said = np.where(trials.scored, is_higher != (self.sign > 0), NO_CLASS)
         return _decisions(trials, said, 2, threshold, basis)
 
 
@@ -116,7 +118,30 @@ def _decisions(
     )
 
 
-def _calibration_error(probabilities: Floats, happened: Mask) -> float:
+def _calibration_error(scorer: Scorer, trials: Trials) -> float | None:
+    if not scorer.are_probabilities or not trials.scored.any():
+        return None
+    probabilities = scorer.sign * trials.scores[trials.scored]
+    outcomes = (trials.is_bonafide if scorer.sign > 0 else trials.is_spoof)[trials.scored]
     bins = np.minimum(probabilities * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(np.int64)
-    excess = np.bincount(bins, weights=probabilities - happened)
+    excess = np.bincount(bins, weights=probabilities - outcomes)
     return float(100 * np.abs(excess).sum() / len(probabilities))
+
+
+class Metric(NamedTuple):
+    """A metric that is a single number, and its row in the output of `score`."""
+
+    label: str
+    #: Formats the value, as in "{:.2f}%".
+    template: str
+    #: Is called with all trials, and with each subgroup's, which may have no scores in one class
+    #: or in both. Returns None where the metric is not defined.
+    compute: Callable[[Scorer, Trials], float | None]
+
+
+#: The single-number metrics, by the name of their field in `manilock.model.scores.Metrics`.
+METRICS = {
+    "calibration_error": Metric(
+        "calibration", "error {:.2f}%, taking them as probabilities", _calibration_error
+    ),
+}

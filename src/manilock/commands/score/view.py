@@ -5,6 +5,7 @@ from itertools import groupby
 
 from click import style
 
+from manilock.commands.score.metrics import METRICS
 from manilock.commands.shared.terminal import format_notes, format_table, heading
 from manilock.model.lock import short_hash
 from manilock.model.scores import Coverage, Decisions, Interval, Metrics, ScoreResult, Subgroup
@@ -55,8 +56,9 @@ def _facts(result: ScoreResult) -> Iterator[tuple[str, str]]:
     yield "version", short_hash(result.version) if result.version else ""
     names = truncated_list([file.name for file in result.files])
     yield "scores", f"{names}; higher means {settings.higher.replace('bonafide', 'bona fide')}"
-    if result.calibration_error is not None:
-        yield "calibration", f"error {result.calibration_error:.2f}%, taking them as probabilities"
+    for field, metric in METRICS.items():
+        if (value := getattr(result, field)) is not None:
+            yield metric.label, metric.template.format(value)
 
 
 def _thresholds(result: ScoreResult) -> Iterator[str]:
