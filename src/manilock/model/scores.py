@@ -16,7 +16,7 @@ TOLERANCE = 0.01
 
 
 class ScoreSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The keyword arguments of `score` that compute a result again."""
+    """The keyword arguments of `score`, from which a result can be computed again."""
 
     rule: EerRule = "asvspoof"
     #: The class that a higher score stands for.
@@ -39,6 +39,8 @@ class ScoreSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
 
 
 class ScoreFile(msgspec.Struct, frozen=True, kw_only=True):
+    """A score file, identified by its hash."""
+
     #: The file's name, without its folders.
     name: str
     sha256: str
@@ -64,11 +66,11 @@ class Seeds(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Decisions(msgspec.Struct, frozen=True, kw_only=True):
-    """How the scored clips are classed. Spoof is the positive class."""
+    """How well the scored clips are classified. Spoof is the positive class."""
 
     #: Null for the classes that the score file itself predicts.
     threshold: float | None
-    #: Where the threshold comes from.
+    #: Where the threshold comes from, such as "as given".
     basis: str
     balanced_accuracy: float | None
     #: The same, with every unscored clip counted as an error.
@@ -83,7 +85,7 @@ class Decisions(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Metrics(msgspec.Struct, frozen=True, kw_only=True):
-    """`trials` counts every labelled clip. The figures are those of the scored ones."""
+    """The metrics of the scored clips. `trials` counts every labelled clip, scored or not."""
 
     trials: int
     bonafide: int
@@ -101,17 +103,19 @@ class Metrics(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Subgroup(Metrics, frozen=True, kw_only=True):
+    """The metrics of the clips that have one value of a field, such as one attack."""
+
     field: str
     #: Null for the clips that have no value.
     value: str | None
     #: Null where one class has no scored clip.
     eer: float | None
-    #: Whether these spoofs are set against all bona fide clips.
+    #: Whether these spoofs are scored against all bona fide clips.
     shares_bonafide: bool = False
 
 
 class Coverage(msgspec.Struct, frozen=True, kw_only=True):
-    """How many of an attack's clips have a score. Clips with no attack go by their class."""
+    """How many of an attack's clips have a score. Clips with no attack are listed by class."""
 
     attack: str
     clips: int
@@ -119,7 +123,7 @@ class Coverage(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class ScoreResult(Metrics, frozen=True, kw_only=True):
-    """With several files, `eer` is their mean, and `runs` holds each one's own result."""
+    """The result of `score`. For several files, `eer` is the mean of the results in `runs`."""
 
     name: str
     eer: float
@@ -136,7 +140,7 @@ class ScoreResult(Metrics, frozen=True, kw_only=True):
     failed: int = 0
     #: Rows that name no clip of `name`.
     unmatched: int = 0
-    #: Clips that are no trials, as their label is not a known class.
+    #: Clips that are not trials, because their label is not a known class.
     unlabelled: int = 0
     #: What the other sign would give, where `eer` is above 50.
     reversed_eer: float | None = None
@@ -148,7 +152,7 @@ class ScoreResult(Metrics, frozen=True, kw_only=True):
 
 
 class GapParts(msgspec.Struct, frozen=True, kw_only=True):
-    """Points of EER that add up to the gap: an accounting in this order, not proof of cause."""
+    """Points of EER that add up to the gap. They are counted in this order and prove no cause."""
 
     membership: float = 0.0
     labels: float = 0.0
@@ -166,7 +170,7 @@ class AudioShare(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Moved(msgspec.Struct, frozen=True, kw_only=True):
-    """A clip's ids and its scores as written. JSON has null for an infinite score."""
+    """A clip whose score changed, with both scores as written. JSON has null for infinity."""
 
     a: str
     b: str
@@ -178,7 +182,7 @@ class Moved(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class ScoreGap(msgspec.Struct, frozen=True, kw_only=True):
-    """Two score files give `gap` and `parts`. One, for side A, gives `reachable`."""
+    """The gap between two EERs. Two score files give `gap` and `parts`; one gives `reachable`."""
 
     rule: EerRule
     higher: Higher
@@ -189,7 +193,7 @@ class ScoreGap(msgspec.Struct, frozen=True, kw_only=True):
     eer_b: float | None = None
     unscored_b: int | None = None
     coverage_b: tuple[Coverage, ...] = ()
-    #: B less A.
+    #: B minus A.
     gap: float | None = None
     interval: Interval | None = None
     parts: GapParts | None = None
@@ -202,7 +206,7 @@ class ScoreGap(msgspec.Struct, frozen=True, kw_only=True):
     shared_eer_a: float | None = None
     shared_eer_b: float | None = None
     moved: tuple[Moved, ...] = ()
-    #: The lowest and highest EER that B can have under `assumption`, with `free` clips to move.
+    #: The lowest and highest EER that B can have under `assumption`, if `free` scores change.
     reachable: tuple[float, float] | None = None
     free: int | None = None
     assumption: str | None = None

@@ -83,7 +83,7 @@ def test_a_pin_and_a_run_pass_all_six_gates_at_the_default_size(project):
     update(exclude_ids="one.txt")
     evaluate(clips=600)
     assert failing() == {
-        "size": "mine has too few distinct clips: bonafide audio 199. Add clips to it."
+        "size": "Pin 'mine' has too few distinct clips: bonafide audio 199. Add clips to it."
     }
 
 
@@ -98,9 +98,11 @@ def test_gates_with_no_evidence_fail_and_name_a_command(small):
 
 def test_a_swapped_clip_fails_until_the_detector_runs_again(ready):
     write("data", {"wav/c1.wav": clip("another")})
-    assert failing() == {"pinned": "The data of mine is no longer as pinned: wav/c1.wav."}
+    assert failing() == {"pinned": "The data of pin 'mine' is no longer as pinned: wav/c1.wav."}
     update()
-    assert failing() == {"pinned": "The clips or labels of mine changed after the run of Net."}
+    assert failing() == {
+        "pinned": "The clips or labels of pin 'mine' changed after the run of Net."
+    }
     evaluate()
     report = manilock.report(jobs=1)
     assert report.ok
@@ -110,7 +112,7 @@ def test_a_swapped_clip_fails_until_the_detector_runs_again(ready):
 
 def test_a_transform_that_is_pinned_after_the_run_fails(ready):
     update(transform="mono")
-    assert failing() == {"pinned": "The transform of mine changed after the run of Net."}
+    assert failing() == {"pinned": "The transform of pin 'mine' changed after the run of Net."}
 
 
 def test_a_run_during_which_the_data_moved_fails(ready):
@@ -146,7 +148,10 @@ def test_one_clip_whose_consent_is_withdrawn_fails(small):
     pin(labelled(CLIPS) | {"protocol.txt": "\n".join(["id,label,consent", *rows])}, licence=None)
     evaluate()
     assert list(failing()) == ["rights"]
-    assert "1 clip of mine are unknown, in doubt or withheld: c0." in failing()["rights"]
+    assert (
+        "In pin 'mine', the rights of 1 clip are unknown, in doubt or withheld: c0."
+        in failing()["rights"]
+    )
 
 
 def test_rights_come_from_a_recipe(small):
@@ -187,7 +192,7 @@ def test_a_leak_from_training_data_fails_and_the_training_pin_is_not_judged(read
     write("train", {"b.flac": clip(4, "FLAC")})
     manilock.pin("train", update=True, reason="More", jobs=1)
     assert list(failing()) == ["leaks"]
-    assert "mine has 1 leak, such as " in failing()["leaks"]
+    assert "Pin 'mine' has 1 leak, such as " in failing()["leaks"]
     assert "was not looked for" in manilock.report("mine", jobs=1).text
 
 
@@ -209,7 +214,7 @@ def test_audio_that_was_never_decoded_is_no_evidence_against_a_leak(small):
 )
 def test_what_the_policy_declares_must_be_there(ready, policy, few):
     POLICY.write_text(f"min_clips = 4\n{policy}\n")
-    expected = {"size": f"mine has too few distinct clips: {few}. Add clips to it."}
+    expected = {"size": f"Pin 'mine' has too few distinct clips: {few}. Add clips to it."}
     assert failing() == (expected if few else {})
 
 
@@ -237,7 +242,7 @@ def test_a_failed_clip_needs_its_row_and_stays_in_the_total(small):
     Path("hard.txt").write_text("c1\n")
     update(exclude_ids="hard.txt")
     evaluate(skip=[1], file="again.txt")
-    assert failing() == {"totals": "mine has lost 1 clip that a run failed on: c1."}
+    assert failing() == {"totals": "Pin 'mine' has lost 1 clip that a run failed on: c1."}
 
 
 def test_absent_clips_fail_the_totals(small):
@@ -245,7 +250,9 @@ def test_absent_clips_fail_the_totals(small):
     del files["wav/c1.wav"]
     pin(files, partial=True)
     evaluate(skip=[1])
-    assert failing() == {"totals": "mine was pinned without 1 listed clip, which no total counts."}
+    assert failing() == {
+        "totals": "'mine' was pinned without 1 listed clip, which no total counts."
+    }
 
 
 def test_a_claim_on_some_clips_needs_the_claim_on_all(ready, cli):
@@ -275,7 +282,7 @@ def test_an_edited_score_file_does_not_recompute(ready):
 @pytest.mark.parametrize(
     ("claimed", "said"),
     [
-        ({"value": "1.5"}, "no score file stands behind its figure"),
+        ({"value": "1.5"}, "its claim has no score file"),
         ({"scores": "other.txt"}, "No recorded run wrote the scores"),
         ({"run": "last", "bootstrap": 0}, "with no interval"),
     ],

@@ -183,7 +183,7 @@ def test_check_finds_what_a_colleague_would_miss(project):
 
 def test_check_finds_an_edited_protocol(mine):
     Path("labels.csv").write_text(Path("labels.csv").read_text().replace("spoof", "bonafide", 1))
-    assert "labels.csv is not as mine pins it" in manilock.check().problems[0]
+    assert "labels.csv is not as pin 'mine' records it" in manilock.check().problems[0]
 
 
 def test_claim_refuses_a_mistyped_keyword(mine):

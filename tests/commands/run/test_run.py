@@ -307,7 +307,7 @@ def test_a_pins_reason_keeps_no_path_or_password(project, tmp_path):
 def test_an_output_in_the_data_is_refused_before_the_run(project, tmp_path):
     root = write(tmp_path / "c", labelled())
     manilock.pin("lab", root, exclude="*.log")
-    with pytest.raises(manilock.UsageError, match="lies in the data of lab"):
+    with pytest.raises(manilock.UsageError, match="lies in the data of pin 'lab'"):
         manilock.run(output=root / "scores.txt")
     with manilock.run(output=root / "a.log") as run:
         (root / "a.log").write_text("fine")

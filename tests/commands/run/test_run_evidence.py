@@ -89,13 +89,13 @@ def test_a_run_that_was_handed_the_pin_is_a_result(mine, line, rest):
 def test_a_run_on_another_copy_is_none(mine, line):
     corpus("data_old")
     result = shell(line)
-    assert "no result" in result.warnings[0]
+    assert "not count as a result" in result.warnings[0]
     report = manilock.report(jobs=1)
     assert (report.ok, figures(report)) == (False, {("mine", "D"): None})
     try:
         assert manilock.claim(run="last").claim.evidence == "recomputed"
     except InputError as error:
-        assert "does not hold the scores of mine" in str(error)
+        assert "does not hold the scores of pin 'mine'" in str(error)
     assert not manilock.report(jobs=1)
 
 
@@ -134,7 +134,7 @@ def test_a_run_is_a_result_only_on_the_pin_that_it_read(mine):
         manilock.score,
         lambda name, file: manilock.claim(name, system="D", scores=file),
     ):
-        with pytest.raises(InputError, match="wrote it for mine@old"):
+        with pytest.raises(InputError, match="wrote it for pin 'mine@old'"):
             refused("mine", "s.txt")
     labels_only = manilock.score(manilock.show("mine").manifest, "s.txt")
     assert (labels_only.eer, labels_only.version) == (expected("old"), None)
@@ -144,7 +144,7 @@ def test_two_pins_with_the_same_names_are_told_apart_only_by_paths(mine):
     pin("other", "old")
     line = "echo {data:other}; python eval.py {data:mine} s.txt"
     shell(line)
-    assert "its rows fit other as well" in missing()
+    assert "its rows fit pin 'other' as well" in missing()
     shell(f"{line} paths")
     assert figures() == {("mine", "D"): expected("data", "paths")}
 
@@ -224,7 +224,7 @@ def test_the_audio_folder_holds_what_load_gives(project):
 def test_loading_a_few_clips_does_not_vouch_for_the_rest(mine):
     write(".", {"loader.py": LOADER})
     shell("python loader.py mine s.txt few")
-    assert f"scored {CLIPS - 3} clips of mine that it was not handed" in missing()
+    assert f"scored {CLIPS - 3} clips of pin 'mine' that it was not handed" in missing()
 
 
 def test_run_data_in_a_child_counts_for_the_outer_run(mine):
@@ -298,7 +298,7 @@ def test_diff_refuses_swapped_scores_and_names_another_checkpoint(mine):
     honest = manilock.diff("mine", "mine@old", scores=["a.txt", "b.txt"]).scores
     assert (honest.eer_a, honest.eer_b) == (expected("data"), expected("old"))
     assert (honest.setup, honest.parts.audio) == ((), pytest.approx(honest.gap))
-    with pytest.raises(InputError, match=r"b\.txt does not hold the scores of mine"):
+    with pytest.raises(InputError, match=r"b\.txt does not hold the scores of pin 'mine'"):
         manilock.diff("mine", "mine@old", scores=["b.txt", "a.txt"])
     Path("eval.py").write_text(Path("eval.py").read_text().replace("1.5", "2.5"))
     run("old", "c.txt", input="b.pt")
@@ -334,7 +334,7 @@ def test_nested_names_of_another_copy_are_no_result(project):
         corpus(folder)
     pin("mine", "data")
     line = "cd {0} && python ../eval.py . ../s.txt paths; echo {{data:mine}}"
-    assert "no result" in shell(line.format("other")).warnings[0]
+    assert "does not count as a result" in shell(line.format("other")).warnings[0]
     assert shell(line.format("data")).warnings == ()
 
 

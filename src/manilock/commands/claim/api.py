@@ -59,60 +59,96 @@ def claim(
     project: PathLike | None = None,
     **scoring: Any,
 ) -> ClaimResult:
-    """Record a result on the pin `name`, or on a copy of that corpus which nobody pinned.
+    """Record a result, with the evidence for it.
 
-    A `value` alone is `reported`. With `scores` it is `recomputed` by `score`, which takes the
-    other keywords; and `reproduced` if a verified run on this version of the pin wrote them.
-    `supersede` and `withdraw` take an earlier claim's id, and need a `reason`. A `run` gives its
-    only pin and its detector, where those are not named.
+    A `value` alone is `reported`. A result that is computed from score files is `recomputed`, and
+    it is `reproduced` if a verified run on this version of the pin wrote them.
+
+    Args:
+        name: The pin that the result was measured on, or a corpus that is not pinned. By default it
+            is the only pin of `run`, or that of the claim to supersede.
+        system: The detector. By default it is that of the claim to supersede, or of `run`.
+        value: The result, with the digits that were printed. With score files it is optional, and
+            must agree with them.
+        metric: What the value measures. An EER is in percent.
+        n: The number of runs that the value is the mean of.
+        sd: The sample standard deviation of those runs.
+        split: The splits that the result covers. By default they are the pin's.
+        source: Where the result was published, such as a paper and its table.
+        unpinned: State that the result was not measured on the pin called `name`.
+        rendition: What is known about data that was not pinned.
+        scores: The score files to compute the result from, one for each seed.
+        run: The runs whose outputs to compute the result from, one for each seed.
+        protocol: A protocol file with the labels, for scores on data that is not pinned.
+        supersede: The id of an earlier claim that this one corrects.
+        withdraw: The id of a claim to withdraw. It stays in the history.
+        reason: Why the earlier claim is superseded or withdrawn. Both require it.
+        project: The project's folder. By default it is found from the working folder.
+        **scoring: Keywords of `score`, such as `rule`, `higher` and `where`.
+
+    Returns:
+        The claim, the file of its record, and its conflicts with other claims.
+
+    Raises:
+        UsageError: The arguments are incomplete or contradict each other or the scores.
+        InputError: A score file cannot be read, or holds the scores of other audio.
+        ProjectError: The lock or an earlier record is damaged.
     """
     if unknown := sorted(scoring.keys() - set(ScoreSettings.__struct_fields__)):
         raise UsageError(
             f"claim() has no keyword '{unknown[0]}'. `help(manilock.claim)` lists its keywords."
         )
-    found = Project.find(project)
-    records, told = Records(found), Redactor(found.root).text
-    reason = told(reason or "").strip()
+    current_project = Project.find(project)
+    records, redact = Records(current_project), Redactor(current_project.root).text
+    reason = redact(reason or "").strip()
     if bool(reason) != bool(supersede or withdraw):
-        raise UsageError('--supersede and --withdraw go with --reason "TEXT", for the history.')
+        raise UsageError(
+            '--supersede and --withdraw go with --reason "TEXT". Give both or neither.'
+        )
     if withdraw:
         if name or system or scores or run or supersede or value is not None or scoring:
             raise UsageError("--withdraw takes only --reason. To correct a claim, use --supersede.")
-        id = _standing(records, withdraw).id
-        return _keep(found, Withdrawal(**new_record("claim"), withdraws=id, reason=reason), id)
+        id = _find_active_claim(records, withdraw).id
+        return _save_record(
+            current_project, Withdrawal(**new_record("claim"), withdraws=id, reason=reason), id
+        )
 
-    earlier = _standing(records, supersede) if supersede else None
+    earlier = _find_active_claim(records, supersede) if supersede else None
     if earlier and not name:
         name, unpinned = earlier.pin or earlier.corpus, unpinned or not earlier.pin
     system = (system or "").strip() or (earlier.system if earlier else "")
-    if first := next(map(records.run, as_tuple(run)), None):
-        tested = list({kept.pin for kept in first.scores if not kept.doubt} or pins_read(first))
+    if first_run := next(map(records.run, as_tuple(run)), None):
+        tested = list(
+            {stored.pin for stored in first_run.scores if not stored.doubt} or pins_read(first_run)
+        )
         name = name or (tested[0] if len(tested) == 1 else None)
-        system = system or first.system
+        system = system or first_run.system
     if not name or not system or not metric.strip():
-        raise UsageError("Say what the result is of, as in: manilock claim dfadd --system AASIST")
-    pins = found.lock().pins
+        raise UsageError(
+            "Name the data and the system, as in: manilock claim dfadd --system AASIST"
+        )
+    pins = current_project.lock().pins
     pin = None if unpinned or protocol else pins.get(check_name(name))
     if "@" in name and not (pin or unpinned or protocol):
         raise UsageError(f"There is no pin '{name}'. Check the spelling, or add --unpinned.")
     if n is not None and n < 1:
         raise UsageError(f"--n is {n}. Give the number of runs that the value is the mean of.")
     stated = Claim(
-        corpus=_corpus(name, pins.get(name)),
-        split=told(
+        corpus=_corpus_name(name, pins.get(name)),
+        split=redact(
             "+".join(sorted(parse_splits(as_tuple(split)) or (pin.counts.splits if pin else ())))
         ),
-        system=told(system),
-        metric=told(metric.strip().lower()),
-        value=_figure(value, "--value") or "",
+        system=redact(system),
+        metric=redact(metric.strip().lower()),
+        value=_parse_figure(value, "--value") or "",
         n=n,
-        sd=_figure(sd, "--sd"),
-        source=told(source or ""),
+        sd=_parse_figure(sd, "--sd"),
+        source=redact(source or ""),
         evidence="reported",
         version=pin.version if pin else UNPINNED,
         pin=name if pin else None,
         digest=pin.digest if pin else None,
-        rendition=told(rendition or ""),
+        rendition=redact(rendition or ""),
     )
     if stated.metric == "eer" and stated.value and not 0 <= float(stated.value) <= 100:
         raise UsageError(f"An EER of {stated.value} is impossible. Give it in percent, 0 to 100.")
@@ -122,96 +158,120 @@ def claim(
 
         scoring["split"] = split
         stated, notes = recompute_claim(
-            found, stated, as_tuple(scores), as_tuple(run), protocol, scoring
+            current_project, stated, as_tuple(scores), as_tuple(run), protocol, scoring
         )
     elif not stated.value or scoring or protocol:
         raise UsageError(
-            "Give the result with --value; or give --scores FILE or --run RUN, to which the "
-            "options for scoring belong."
+            "Give the result with --value, or compute it with --scores FILE or --run RUN. "
+            "The options for scoring need --scores or --run."
         )
     for record in () if earlier else records.claims():
         same = isinstance(record, ClaimRecord) and record.claim == stated
         if same and _all_claims(records)[record.id].status == "standing":
-            return _result(found, record.id, record.id, ["It was recorded already."])
-    made = ClaimRecord(**new_record("claim"), claim=stated, reason=reason)
-    return _keep(found, replace(made, supersedes=earlier.id if earlier else ""), made.id, notes)
+            return _build_result(
+                current_project, record.id, record.id, ["It was recorded already."]
+            )
+    new_claim = ClaimRecord(**new_record("claim"), claim=stated, reason=reason)
+    return _save_record(
+        current_project,
+        replace(new_claim, supersedes=earlier.id if earlier else ""),
+        new_claim.id,
+        notes,
+    )
 
 
 def conflicts(corpus: str | None = None, *, project: PathLike | None = None) -> Conflicts:
-    """List the published and recorded results that disagree beyond their printed precision."""
-    found = Project.find(project)
-    pins, claims = found.lock().pins, list(_all_claims(Records(found)).values())
+    """List the published and recorded results that disagree beyond their printed precision.
+
+    Args:
+        corpus: List only the conflicts on this corpus, or on the corpus of this pin.
+        project: The project's folder. By default it is found from the working folder.
+
+    Returns:
+        The conflicts, grouped by corpus, split, system and metric. `ok` is true if there are none.
+
+    Raises:
+        UsageError: No pin, recipe or claim has that corpus.
+        ProjectError: The lock or a record is damaged.
+    """
+    current_project = Project.find(project)
+    pins, claims = current_project.lock().pins, list(_all_claims(Records(current_project)).values())
     if corpus is not None:
         known = {claim.corpus for claim in claims} | {recipe.name for recipe in built_in_recipes()}
-        known |= {_corpus(name, pin) for name, pin in pins.items()}
-        wanted = normalize_name(_corpus(corpus, pins.get(corpus)))
+        known |= {_corpus_name(name, pin) for name, pin in pins.items()}
+        wanted = normalize_name(_corpus_name(corpus, pins.get(corpus)))
         if wanted not in map(normalize_name, known):
             raise UsageError(
                 f"There is no corpus '{corpus}'. Use one of: {truncated_list(sorted(known), 12)}."
             )
         claims = [claim for claim in claims if normalize_name(claim.corpus) == wanted]
     groups = find_conflicts(claims, pins)
-    standing = sum(claim.status == "standing" for claim in claims)
-    return Conflicts(ok=not groups, claims=standing, conflicts=tuple(groups))
+    active = sum(claim.status == "standing" for claim in claims)
+    return Conflicts(ok=not groups, claims=active, conflicts=tuple(groups))
 
 
 def conflicts_between(a: Side, b: Side, project: PathLike | None = None) -> tuple[Conflict, ...]:
     """Return the conflicts of a claim on one side of a diff with a claim on the other."""
     if not a.version or not b.version or a.version == b.version:
         return ()
-    found = Project.find(project)
-    claims = _all_claims(Records(found, [])).values()  # A damaged record must not stop a diff.
-    return tuple(conflicts_across(a, b, claims, found.lock().pins))
+    current_project = Project.find(project)
+    claims = _all_claims(
+        Records(current_project, [])
+    ).values()  # A damaged record must not stop a diff.
+    return tuple(conflicts_across(a, b, claims, current_project.lock().pins))
 
 
 def _all_claims(records: Records) -> dict[str, ListedClaim]:
     return list_claims(records, built_in_recipes())
 
 
-def _standing(records: Records, text: str) -> ListedClaim:
+def _find_active_claim(records: Records, text: str) -> ListedClaim:
+    """Return the claim with this id, which must not be superseded or withdrawn."""
     claims = _all_claims(records)
-    found = claims[resolve_id(text, list(claims), "claim")]
-    if found.status != "standing":
-        raise UsageError(f"{found.id} is {found.status} already. See `manilock show {found.id}`.")
-    return found
+    claim = claims[resolve_id(text, list(claims), "claim")]
+    if claim.status != "standing":
+        raise UsageError(f"{claim.id} is {claim.status} already. See `manilock show {claim.id}`.")
+    return claim
 
 
-def _corpus(name: str, pin: Pin | None) -> str:
+def _corpus_name(name: str, pin: Pin | None) -> str:
     corpus = (pin.recipe if pin else "") or name.partition("@")[0]
     return recipe.name if (recipe := find_recipe(corpus)) else corpus
 
 
-def _figure(given: str | float | None, option: str) -> str | None:
-    if given is None:
+def _parse_figure(value: str | float | None, option: str) -> str | None:
+    if value is None:
         return None
-    text = str(given).strip().removesuffix("%").strip()
+    text = str(value).strip().removesuffix("%").strip()
     if not re.fullmatch(FIGURE, text):
-        raise UsageError(f"{option} is '{given}'. Write the number as it was printed, like 41.86.")
+        raise UsageError(f"{option} is '{value}'. Write the number as it was printed, like 41.86.")
     return text
 
 
-def _keep(
-    project: Project, record: ClaimRecord | Withdrawal, about: str, notes: Iterable[str] = ()
+def _save_record(
+    project: Project, record: ClaimRecord | Withdrawal, claim_id: str, notes: Iterable[str] = ()
 ) -> ClaimResult:
     _all_claims(records := Records(project))  # Stop at a damaged record before adding to them.
-    return _result(project, records.write(record).id, about, notes)
+    return _build_result(project, records.write(record).id, claim_id, notes)
 
 
-def _result(project: Project, record: str, about: str, notes: Iterable[str]) -> ClaimResult:
+def _build_result(
+    project: Project, record: str, claim_id: str, notes: Iterable[str]
+) -> ClaimResult:
     claims = _all_claims(Records(project))
     pairs = (
         p for group in find_conflicts(claims.values(), project.lock().pins) for p in group.pairs
     )
     return ClaimResult(
         file=record_path(record),
-        claim=claims[about],
-        conflicts=tuple(pair for pair in pairs if about in (pair.a.id, pair.b.id)),
+        claim=claims[claim_id],
+        conflicts=tuple(pair for pair in pairs if claim_id in (pair.a.id, pair.b.id)),
         notes=tuple(notes),
     )
 
 
 def list_claims(records: Records, recipes: Iterable[Recipe] = ()) -> dict[str, ListedClaim]:
-    """Return every claim by its id, as `reproduced` only where its runs bear that out."""
+    """Return every claim by its id. One is `reproduced` only if its runs support that."""
     stored = records.claims()
     claims = claim_history(recipes, stored)
     # Format 1 gave that level to a run that was only assumed to have read the data.

@@ -1,4 +1,4 @@
-"""Results that disagree. None is ever averaged with another, and no cause is inferred."""
+"""Finding results that disagree. They are never averaged, and no cause is inferred."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -18,6 +18,7 @@ from manilock.text import manilock_command
 
 
 def published_claims(recipe: Recipe) -> Iterator[ListedClaim]:
+    """Yield the published results that a recipe lists."""
     for claim in recipe.claims:
         # Rewording a lead in a later release must not bring back a claim that was withdrawn.
         key = (recipe.name, claim.split, claim.system, claim.metric, claim.value, claim.source)
@@ -36,7 +37,7 @@ def published_claims(recipe: Recipe) -> Iterator[ListedClaim]:
 def claim_history(
     recipes: Iterable[Recipe], records: Sequence[ClaimRecord | Withdrawal]
 ) -> dict[str, ListedClaim]:
-    """Return every claim by its id, with what the later records made of it."""
+    """Return every claim by its id, marked if a later record supersedes or withdraws it."""
     claims = {claim.id: claim for recipe in recipes for claim in published_claims(recipe)}
     for record in records:
         if isinstance(record, ClaimRecord):
@@ -57,11 +58,15 @@ def claim_history(
 
 
 def ended_claim(record: ClaimRecord | Withdrawal) -> str:
+    """Return the id of the claim that a record withdraws or supersedes, or ""."""
     return record.withdraws if isinstance(record, Withdrawal) else record.supersedes
 
 
 def disagree(a: str, b: str) -> bool:
-    """Allow one unit of the coarser figure's last digit: some tables round, and some truncate."""
+    """Tell whether two figures differ by more than one unit of the coarser one's last digit.
+
+    That much is allowed because some tables round and others truncate.
+    """
     digits = min(len(figure.partition(".")[2]) for figure in (a, b))
     return abs(Decimal(a) - Decimal(b)) > Decimal(1).scaleb(-digits)
 
@@ -74,7 +79,7 @@ def normalize_name(name: str) -> str:
 def find_conflicts(claims: Iterable[ListedClaim], pins: Mapping[str, Pin]) -> list[ConflictGroup]:
     """Group the standing claims by corpus, split, system and metric; keep those that disagree."""
     groups = []
-    for group in _comparable(claims, lambda claim: normalize_name(claim.corpus)):
+    for group in _comparable_groups(claims, lambda claim: normalize_name(claim.corpus)):
         first, group = group[0], sorted(group, key=lambda claim: Decimal(claim.value))
         pairs = [(a, b) for a, b in combinations(group, 2) if disagree(a.value, b.value)]
         if pairs:
@@ -85,7 +90,7 @@ def find_conflicts(claims: Iterable[ListedClaim], pins: Mapping[str, Pin]) -> li
                     system=first.system,
                     metric=first.metric,
                     claims=tuple(group),
-                    pairs=tuple(_conflict(a, b, pins) for a, b in pairs),
+                    pairs=tuple(_build_conflict(a, b, pins) for a, b in pairs),
                 )
             )
     return groups
@@ -94,29 +99,32 @@ def find_conflicts(claims: Iterable[ListedClaim], pins: Mapping[str, Pin]) -> li
 def conflicts_across(
     a: Side, b: Side, claims: Iterable[ListedClaim], pins: Mapping[str, Pin]
 ) -> Iterator[Conflict]:
-    """Set claims on one side against those on the other, whatever their corpora are called."""
+    """Yield the conflicts between the claims on two sides, whatever their corpora are called."""
     # Sides that hold the same clips, as under two transforms, differ only in their versions.
     key = attrgetter("version" if a.digest == b.digest else "digest")
     on_either = (claim for claim in claims if key(claim) in (key(a), key(b)))
-    for group in _comparable(on_either, lambda claim: ""):
+    for group in _comparable_groups(on_either, lambda claim: ""):
         for x, y in permutations(group, 2):
             if (key(x), key(y)) == (key(a), key(b)) and disagree(x.value, y.value):
-                yield _conflict(x, y, pins)
+                yield _build_conflict(x, y, pins)
 
 
-def _comparable(
+def _comparable_groups(
     claims: Iterable[ListedClaim], corpus: Callable[[ListedClaim], str]
 ) -> Iterator[list[ListedClaim]]:
-    for alike in _grouped(
+    """Yield the groups of standing claims that share a corpus, system, metric and split."""
+    for group in _group_by(
         claims, lambda c: (corpus(c), normalize_name(c.system), normalize_name(c.metric))
     ):
         # A claim that names no split is taken to mean the only whole one that the others name.
-        splits = {claim.split.casefold() for claim in alike if "where " not in claim.split} - {""}
-        usual = min(splits) if len(splits) == 1 else ""
-        yield from _grouped(alike, lambda c, usual=usual: (c.split.casefold() or usual,))
+        splits = {claim.split.casefold() for claim in group if "where " not in claim.split} - {""}
+        default_split = min(splits) if len(splits) == 1 else ""
+        yield from _group_by(
+            group, lambda c, default_split=default_split: (c.split.casefold() or default_split,)
+        )
 
 
-def _grouped(
+def _group_by(
     claims: Iterable[ListedClaim], key: Callable[..., tuple[str, ...]]
 ) -> list[list[ListedClaim]]:
     groups: dict[tuple[str, ...], list[ListedClaim]] = {}
@@ -126,7 +134,7 @@ def _grouped(
     return [groups[name] for name in sorted(groups)]
 
 
-def _conflict(a: ListedClaim, b: ListedClaim, pins: Mapping[str, Pin]) -> Conflict:
+def _build_conflict(a: ListedClaim, b: ListedClaim, pins: Mapping[str, Pin]) -> Conflict:
     renditions: Agreement
     if a.digest and a.digest == b.digest:
         renditions = "same"
@@ -134,7 +142,7 @@ def _conflict(a: ListedClaim, b: ListedClaim, pins: Mapping[str, Pin]) -> Confli
         if len(a.runs) == len(b.runs) == 1 and a.runs != b.runs:
             words = ["diff", *a.runs, *b.runs]
         elif a.scores and b.scores:
-            words = _scored_diff(a, b, pins)
+            words = _diff_command(a, b, pins)
         else:
             words = ["run", str(a.pin), "--output", "SCORES", "--", "COMMAND"]
     else:
@@ -145,7 +153,7 @@ def _conflict(a: ListedClaim, b: ListedClaim, pins: Mapping[str, Pin]) -> Confli
             "One rendition was not pinned, so it is unknown whether they are the same.",
             "The renditions are different, which may or may not account for the gap.",
         )[len(pinned)]
-        words = _scored_diff(a, b, pins)
+        words = _diff_command(a, b, pins)
     return Conflict(
         a=a,
         b=b,
@@ -156,24 +164,32 @@ def _conflict(a: ListedClaim, b: ListedClaim, pins: Mapping[str, Pin]) -> Confli
     )
 
 
-def _scored_diff(a: ListedClaim, b: ListedClaim, pins: Mapping[str, Pin]) -> list[str]:
+def _diff_command(a: ListedClaim, b: ListedClaim, pins: Mapping[str, Pin]) -> list[str]:
+    """Return the words of a `diff` command that compares two claims' data and scores."""
     if b.scores and not a.scores:
         a, b = b, a
-    sides = [_side(a, "COPY_A", pins), _side(b, "COPY_B", pins)]
+    sides = [_pin_argument(a, "COPY_A", pins), _pin_argument(b, "COPY_B", pins)]
     if a.scores and not b.scores and normalize_name(b.metric) == "eer":
-        return ["diff", *sides, "--scores", _scores(a, "SCORES_A"), "--claimed", b.value]
-    return ["diff", *sides, "--scores", _scores(a, "SCORES_A"), "--scores", _scores(b, "SCORES_B")]
+        return ["diff", *sides, "--scores", _scores_argument(a, "SCORES_A"), "--claimed", b.value]
+    return [
+        "diff",
+        *sides,
+        "--scores",
+        _scores_argument(a, "SCORES_A"),
+        "--scores",
+        _scores_argument(b, "SCORES_B"),
+    ]
 
 
-def _side(claim: ListedClaim, otherwise: str, pins: Mapping[str, Pin]) -> str:
+def _pin_argument(claim: ListedClaim, placeholder: str, pins: Mapping[str, Pin]) -> str:
     pin = pins.get(claim.pin or "")
-    if not pin or claim.version not in (edition.version for edition in pin.versions):
-        return otherwise
+    if not pin or claim.version not in (pin_version.version for pin_version in pin.versions):
+        return placeholder
     return str(claim.pin) + (
         "" if pin.version == claim.version else f"~{short_hash(claim.version)}"
     )
 
 
-def _scores(claim: ListedClaim, otherwise: str) -> str:
-    at_hand = claim.scores and not claim.scores[0].path.startswith(LOCAL_PREFIX)
-    return claim.scores[0].path if at_hand else otherwise
+def _scores_argument(claim: ListedClaim, placeholder: str) -> str:
+    in_project = claim.scores and not claim.scores[0].path.startswith(LOCAL_PREFIX)
+    return claim.scores[0].path if in_project else placeholder

@@ -1,4 +1,4 @@
-"""The evidence behind a claim: its figure from score files, and the runs that wrote those."""
+"""A claim's evidence: its figure as computed from score files, and the runs that wrote them."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -13,8 +13,8 @@ from manilock.commands.score.join import validate_settings
 from manilock.commands.score.origin import check_origins
 from manilock.commands.score.score_files import (
     ScoreRows,
-    read_kept_scores,
     read_score_file,
+    read_stored_scores,
     store_scores,
 )
 from manilock.commands.shared.arguments import PathLike, absolute
@@ -39,48 +39,51 @@ def recompute_claim(
     protocol: PathLike | None,
     scoring: Mapping[str, Any],
 ) -> tuple[Claim, list[str]]:
-    """Return the claim that the score files bear out, and notes on it."""
+    """Compute a claim's figure from score files or runs. Return the claim, and notes on it."""
     if stated.metric != "eer" or stated.n or stated.sd:
-        raise UsageError("Score files give the EER with its n and SD. Drop --metric, --n and --sd.")
+        raise UsageError(
+            "Score files give the EER with its n and SD. Remove --metric, --n and --sd."
+        )
     if not (labels := stated.pin or protocol):
         raise UsageError(
-            f"Scores need labels, and this claim is on no pin of {stated.corpus}. Name a pin, or "
-            "give --protocol FILE."
+            f"Scores need labels, and this claim is not on a pin of '{stated.corpus}'. Name a pin, "
+            "or give --protocol FILE."
         )
     records, redactor = Records(project), Redactor(project.root)
-    named = [records.run(text) for text in runs]
+    named_runs = [records.run(text) for text in runs]
     settings = validate_settings(**scoring)
     side = open_labels(os.fspath(labels), project, settings)
     settings = with_official_phase(side, settings)
 
-    def hashed(file: PathLike) -> RecordedFile:
+    def hash_file(file: PathLike) -> RecordedFile:
         return hash_path(absolute(file), redactor.path(absolute(file)), Workers(1))
 
     if files:
         rows = [read_score_file(side, file, settings) for file in files]
-        scores = tuple(map(hashed, files))
+        scores = tuple(map(hash_file, files))
     else:
-        scores = tuple(_only_output(run, stated.pin) for run in named)
-        pairs = zip(named, scores, strict=True)
+        scores = tuple(_only_output(run, stated.pin) for run in named_runs)
+        pairs = zip(named_runs, scores, strict=True)
         rows = [_read_output(project, side, run, file, settings) for run, file in pairs]
     warnings = check_origins(project, side, rows)
     result = score_rows(side, rows, settings)
     value = f"{result.eer:.6f}"
     if stated.value and disagree(stated.value, value):
         raise UsageError(
-            f"The scores give an EER of {value}, not {stated.value}. Record the two apart, one "
+            f"The scores give an EER of {value}, not {stated.value}. Record two claims, one "
             "with --value and one with --scores, and `manilock conflicts` will list them."
         )
     if [file.sha256 for file in scores] != [file.sha256 for file in result.files]:
         raise UsageError(
-            f"{truncated_list(files)} changed while it was being scored. Wait for its writer."
+            f"{truncated_list(files)} changed while it was being scored. Wait until it is "
+            "completely written, and try again."
         )
-    for run in named:
+    for run in named_runs:
         if not any(run.wrote(file.sha256) for file in scores):
             raise UsageError(
                 f"{run.id} did not write {truncated_list(files)}. See `manilock show {run.id}`."
             )
-    backers, use, notes = _backers(project, named or records.runs(), scores, stated)
+    run_ids, use, notes = _supporting_runs(project, named_runs or records.runs(), scores, stated)
     if result.unscored:
         notes.append(f"No score for {pluralize(result.unscored, 'clip')}; the claim records that.")
     # A part of a split is not that split, and must not be compared with figures for the whole.
@@ -93,21 +96,21 @@ def recompute_claim(
         n=result.seeds.n if result.seeds else None,
         sd=f"{result.seeds.sd:.6f}" if result.seeds else None,
         interval=result.interval,
-        evidence=evidence_level(scores, backers),
+        evidence=evidence_level(scores, run_ids),
         scores=scores,
-        kept=tuple(store_scores(project, side, one) for one in rows if stated.pin),
+        kept=tuple(store_scores(project, side, file_rows) for file_rows in rows if stated.pin),
         scoring=result.settings,
-        protocol=hashed(protocol) if protocol else None,
+        protocol=hash_file(protocol) if protocol else None,
         trials=result.trials,
         unscored=result.unscored,
-        runs=backers,
+        runs=run_ids,
         transform_use=use,
     )
     return claim, [*(notes or warnings), *result.warnings]
 
 
 def _only_output(run: RunRecord, pin: str | None) -> RecordedFile:
-    hashes = {kept.sha256 for kept in run.scores if kept.pin == pin}
+    hashes = {stored.sha256 for stored in run.scores if stored.pin == pin}
     outputs = [output for output in run.outputs if output.sha256 in hashes] or run.outputs
     if len(outputs) != 1:
         raise UsageError(
@@ -123,36 +126,42 @@ def _read_output(
     file: RecordedFile,
     settings: ScoreSettings,
 ) -> ScoreRows:
-    kept = run.scores_in(file.sha256).get(side.name)
-    if kept and not settings.column and not settings.columns:
-        return read_kept_scores(project, side, kept, file.path)
+    """Read a run's scores from the stored copy, or from its output if columns are specified."""
+    stored = run.scores_in(file.sha256).get(side.name)
+    if stored and not settings.column and not settings.columns:
+        return read_stored_scores(project, side, stored, file.path)
     if file_state(project, file) != "intact":
         raise UsageError(
-            f"{file.path} is not here as {run.id} left it. Name a copy of it with --scores."
+            f"{file.path} is missing or has changed since {run.id} wrote it. Name a copy of it "
+            "with --scores."
         )
     return read_score_file(side, str(project.root / file.path), settings)
 
 
-def _backers(
+def _supporting_runs(
     project: Project, runs: Sequence[RunRecord], scores: Sequence[RecordedFile], claim: Claim
 ) -> tuple[tuple[str, ...], TransformUse | None, list[str]]:
-    """Return the newest sound run behind each file if every file has one, and their transform."""
-    backers, uses, notes = [], set[TransformUse](), []
+    """Find the newest run that reproduces each score file.
+
+    Return their ids (or none, unless every file has one), the weakest use that the runs made of the
+    transform, and notes on the runs that do not count.
+    """
+    run_ids, uses, notes = [], set[TransformUse](), []
     for file in scores:
         writers = [run for run in reversed(runs) if run.wrote(file.sha256)]
-        sound = next((r for r in writers if reproduces(project, r, claim, file.sha256)), None)
-        if not (run := sound or next(iter(writers), None)):
+        valid_run = next((r for r in writers if reproduces(project, r, claim, file.sha256)), None)
+        if not (run := valid_run or next(iter(writers), None)):
             continue
         name = pin_for(run, claim)
         if name and run.pins[name].transform:
             uses.add(run.pins[name].transform_use)
-        if sound:
-            backers.append(run.id)
+        if valid_run:
+            run_ids.append(run.id)
         else:
-            why = name and find_doubt(project, run, name, file.sha256)
+            reason = name and find_doubt(project, run, name, file.sha256)
             notes.append(
                 f"This is not `reproduced`: {run.id} wrote {file.path}, but "
-                f"{why or 'it used another version of the data'}."
+                f"{reason or 'it used another version of the data'}."
             )
     weakest = next((use for use in reversed(get_args(TransformUse)) if use in uses), None)
-    return tuple(backers) if len(backers) == len(scores) else (), weakest, notes
+    return tuple(run_ids) if len(run_ids) == len(scores) else (), weakest, notes

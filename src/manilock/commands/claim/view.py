@@ -13,10 +13,11 @@ from manilock.text import escape_controls, pluralize, truncated_list
 
 
 def format_claim_result(result: ClaimResult) -> Iterator[str]:
+    """Yield the lines that `claim` prints."""
     claim = result.claim
     word = "Withdrawn" if claim.status == "withdrawn" else "Claimed"
-    yield heading(word, f"{_subject(claim)} {claim_figure(claim)}", "green")
-    yield from format_table([*_details(claim), ("record", result.file)])
+    yield heading(word, f"{_describe_subject(claim)} {claim_figure(claim)}", "green")
+    yield from format_table([*_detail_rows(claim), ("record", result.file)])
     others = [pair.b if pair.a.id == claim.id else pair.a for pair in result.conflicts]
     values = truncated_list([f"{other.value} ({other.evidence})" for other in others], 5)
     warning = f"It disagrees with {values}. See `manilock conflicts {claim.corpus}`."
@@ -24,9 +25,10 @@ def format_claim_result(result: ClaimResult) -> Iterator[str]:
 
 
 def format_claim(claim: ListedClaim) -> Iterator[str]:
-    yield heading(claim.id, f"{_subject(claim)} {claim_figure(claim)}", "cyan")
+    """Yield the lines that `show` prints for one claim."""
+    yield heading(claim.id, f"{_describe_subject(claim)} {claim_figure(claim)}", "cyan")
     yield from format_table(
-        [*_details(claim), ("made", f"{claim.date:%Y-%m-%d}" if claim.date else "")]
+        [*_detail_rows(claim), ("made", f"{claim.date:%Y-%m-%d}" if claim.date else "")]
     )
 
 
@@ -36,7 +38,7 @@ def format_claim_list(claims: Sequence[ListedClaim]) -> Iterator[str]:
         yield from format_table(
             (
                 c.id,
-                f"{_subject(c)} {claim_figure(c)}",
+                f"{_describe_subject(c)} {claim_figure(c)}",
                 c.evidence if c.status == "standing" else c.status,
             )
             for c in claims[:MAX_LISTED]
@@ -46,7 +48,7 @@ def format_claim_list(claims: Sequence[ListedClaim]) -> Iterator[str]:
 
 def format_conflicts(result: Conflicts) -> Iterator[str]:
     for group in result.conflicts:
-        yield from _group(group)
+        yield from _format_group(group)
         yield ""
     among = f"among {pluralize(result.claims, 'standing claim')}"
     if result.ok:
@@ -59,12 +61,13 @@ def format_conflicts(result: Conflicts) -> Iterator[str]:
 
 
 def format_conflict_notes(pairs: Sequence[Conflict]) -> Iterator[str]:
+    """Yield the lines on conflicting claims that follow a diff."""
     for line in describe_conflicts(pairs):
         word, _, rest = line.partition(" ")
         yield heading(word, rest, "yellow") if word else line
 
 
-def _group(group: ConflictGroup) -> Iterator[str]:
+def _format_group(group: ConflictGroup) -> Iterator[str]:
     where = f"{group.corpus} {group.split}".strip()
     values = truncated_list(list(dict.fromkeys(claim.value for claim in group.claims)), MAX_LISTED)
     yield heading(
@@ -73,41 +76,42 @@ def _group(group: ConflictGroup) -> Iterator[str]:
     rows: list[tuple[str, ...]] = []
     for claim in group.claims[:MAX_LISTED]:
         rows += [(claim_figure(claim), claim.evidence, claim.source or claim.id)]
-        rows += [("", "", _data(claim)), ("", "", claim.id if claim.source else "")]
+        rows += [("", "", _describe_data(claim)), ("", "", claim.id if claim.source else "")]
     yield from format_table(rows)
     yield from more_line(len(group.claims), MAX_LISTED)
-    # Pairs of which the same is to be said share their lines.
-    alike: dict[tuple[str, str], dict[str, list[str]]] = {}
+    # Pairs with the same finding and the same command are printed together.
+    by_finding: dict[tuple[str, str], dict[str, list[str]]] = {}
     for pair in group.pairs:
-        against = alike.setdefault((pair.finding, pair.settle), {})
+        against = by_finding.setdefault((pair.finding, pair.settle), {})
         against.setdefault(pair.a.value, []).append(pair.b.value)
-    for (finding, settle), against in list(alike.items())[:MAX_LISTED]:
-        pairs = [f"{a} against {_joined(others)}" for a, others in against.items()]
+    for (finding, settle), against in list(by_finding.items())[:MAX_LISTED]:
+        pairs = [f"{a} against {_join_values(others)}" for a, others in against.items()]
         yield "  " + style("; ".join(pairs[:4]) + ("; ..." if pairs[4:] else ""), bold=True)
         yield f"    {finding}"
         yield f"    To settle it: {escape_controls(settle)}"
-    if len(alike) > MAX_LISTED:
+    if len(by_finding) > MAX_LISTED:
         yield "  and more pairs, which --json lists"
     for lead, value in {claim.lead: claim.value for claim in group.claims if claim.lead}.items():
         yield f"  Unconfirmed lead on {value}: {escape_controls(lead)}"
 
 
-def _joined(values: list[str]) -> str:
+def _join_values(values: list[str]) -> str:
     *others, last = dict.fromkeys(values)
     return f"{truncated_list(others, 5)} and {last}" if others else last
 
 
-def _details(claim: ListedClaim) -> Iterator[tuple[str, str]]:
+def _detail_rows(claim: ListedClaim) -> Iterator[tuple[str, str]]:
     yield "evidence", claim.evidence
     yield "source", claim.source
-    yield "data", _data(claim)
+    yield "data", _describe_data(claim)
     yield "transform", TRANSFORM_USES[claim.transform_use] if claim.transform_use else ""
     yield from (("scores", describe_file(file)) for file in claim.scores)
     yield "protocol", describe_file(claim.protocol) if claim.protocol else ""
-    if how := claim.scoring:
-        yield "scoring", f"rule {how.rule}; a higher score means {how.higher}"
-    if span := claim.interval:
-        yield "interval", f"{span.low:.2f} to {span.high:.2f} ({span.level}%, by {span.resample})"
+    if scoring := claim.scoring:
+        yield "scoring", f"rule {scoring.rule}; a higher score means {scoring.higher}"
+    if interval := claim.interval:
+        ends = f"{interval.low:.2f} to {interval.high:.2f}"
+        yield "interval", f"{ends} ({interval.level}%, by {interval.resample})"
     if claim.trials is not None:
         yield "trials", f"{claim.trials:,}, of which {claim.unscored or 0:,} unscored"
     yield from (("run", run) for run in claim.runs)
@@ -116,11 +120,11 @@ def _details(claim: ListedClaim) -> Iterator[tuple[str, str]]:
     yield claim.status, claim.ended_by and f"by {claim.ended_by}: {claim.reason}"
 
 
-def _subject(claim: ListedClaim) -> str:
+def _describe_subject(claim: ListedClaim) -> str:
     return f"{claim.system} on {f'{claim.corpus} {claim.split}'.strip()}: {metric_name(claim)}"
 
 
-def _data(claim: ListedClaim) -> str:
+def _describe_data(claim: ListedClaim) -> str:
     if claim.pin:
         return f"{claim.pin} at version {short_hash(claim.version)}"
     return claim.version + (f": {claim.rendition}" if claim.rendition else "")

@@ -5,8 +5,7 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
-from manilock.commands.gates import checks as gates
-from manilock.commands.gates import leaks as leak_gate
+from manilock.commands.gates import checks, leaks
 from manilock.commands.gates.evaluation import Evaluation
 from manilock.commands.gates.results import collect_results
 from manilock.commands.run.compare import changed_protocols
@@ -48,23 +47,27 @@ def check_gates(
     executor: "Executor | None" = None,
     progress: Progress | None = None,
 ) -> Gates:
-    """Check the six gates on those of the named pins, or of all, that have results.
+    """Check the six gates on the pins that have results, among those named or among all.
 
-    `audit` was made with the same names and `recipe`; with None the leak gate
+    `audit` must have been made with the same names and `recipe`. If it is None, the gate on leaks
     fails. `policy` is a TOML file, by default the project's `manilock.policy.toml` if it has one.
     """
-    found = Project.find(project)
-    return GateReview(
-        found, names, read_policy(found, policy), recipe, jobs, executor, progress
-    ).gates(audit)
+    current_project = Project.find(project)
+    policy_file = read_policy(current_project, policy)
+    review = GateReview(current_project, names, policy_file, recipe, jobs, executor, progress)
+    return review.gates(audit)
 
 
 class PolicyFile(NamedTuple):
+    """A policy, and the hash of its file. The default policy has no hash."""
+
     policy: Policy
     sha256: str | None
 
 
 class GateReview:
+    """Collects the results on some pins, and checks the gates on them."""
+
     def __init__(
         self,
         project: Project,
@@ -75,52 +78,66 @@ class GateReview:
         executor: "Executor | None",
         progress: Progress | None,
     ) -> None:
-        self._project, self._file, self._jobs, self._progress = project, policy, jobs, progress
-        self._executor, self._redact = executor, Redactor(project.root).text
+        self._project, self._policy_file = project, policy
+        self._jobs, self._executor, self._progress = jobs, executor, progress
+        self._redact = Redactor(project.root).text
         self.recipes = resolve_recipes(recipe)
         # A protocol file stands for training data, which has no results to judge.
         pins = tuple(name for name in names if name in project.pins()) or names
         self.evaluations = collect_results(project, pins, policy.policy)
 
-    def recipe(self, of: Evaluation) -> Recipe | None:
-        own = (recipe for recipe in self.recipes if recipe.has_name(of.pin.recipe))
-        return next(own, None) or pin_recipe(of.pin)
+    def recipe(self, evaluation: Evaluation) -> Recipe | None:
+        """Return a pin's recipe. One that the user gave is preferred to a built-in one."""
+        own = (recipe for recipe in self.recipes if recipe.has_name(evaluation.pin.recipe))
+        return next(own, None) or pin_recipe(evaluation.pin)
 
     def gates(self, audit: Audit | None) -> Gates:
-        policy, pins = self._file.policy, self.evaluations
-        checks: dict[GateName, Callable[[Evaluation], gates.GateChecks]] = {
-            "pinned": lambda of: gates.check_pinned(of, self._check(of)),
-            "rights": lambda of: gates.check_rights(
-                of, clip_rights(of.pin, of.manifest, self.recipe(of))
+        """Check the six gates, using `audit` for the one on leaks."""
+        policy, evaluations = self._policy_file.policy, self.evaluations
+        tested = [evaluation.name for evaluation in evaluations]
+        checkers: dict[GateName, Callable[[Evaluation], checks.GateChecks]] = {
+            "pinned": lambda evaluation: checks.check_pinned(
+                evaluation, self._verify_data(evaluation)
             ),
-            "leaks": lambda of: leak_gate.check_leaks(of, audit, [one.name for one in pins]),
-            "size": lambda of: gates.check_size(of, policy),
-            "totals": gates.check_totals,
-            "recomputed": gates.check_recomputed,
+            "rights": lambda evaluation: checks.check_rights(
+                evaluation,
+                clip_rights(evaluation.pin, evaluation.manifest, self.recipe(evaluation)),
+            ),
+            "leaks": lambda evaluation: leaks.check_leaks(evaluation, audit, tested),
+            "size": lambda evaluation: checks.check_size(evaluation, policy),
+            "totals": checks.check_totals,
+            "recomputed": checks.check_recomputed,
         }
-        judged = tuple(
-            gates.build_gate(name, policy, (item for of in pins for item in check(of)))
-            for name, check in checks.items()
+        gates = tuple(
+            checks.build_gate(
+                name,
+                policy,
+                (finding for evaluation in evaluations for finding in check(evaluation)),
+            )
+            for name, check in checkers.items()
         )
-        notes = [note for of in pins for note in of.notes]
+        notes = [note for evaluation in evaluations for note in evaluation.notes]
         return Gates(
-            ok=all(gate.status != "fail" for gate in judged),
-            pins=tuple(of.name for of in pins),
+            ok=all(gate.status != "fail" for gate in gates),
+            pins=tuple(evaluation.name for evaluation in evaluations),
             policy=policy,
-            policy_sha256=self._file.sha256,
-            gates=judged,
+            policy_sha256=self._policy_file.sha256,
+            gates=gates,
             notes=tuple(notes),
         )
 
-    def _check(self, of: Evaluation) -> PinCheck | GateFailure | None:
-        location = find_location(self._project, of.name, of.pin)
+    def _verify_data(self, evaluation: Evaluation) -> PinCheck | GateFailure | None:
+        """Verify a pin's data. Return None if it is not on this machine."""
+        location = find_location(self._project, evaluation.name, evaluation.pin)
         if not (location and os.path.exists(location.root)):
-            changed = next(changed_protocols(self._project, {of.name: of.pin}), None)
+            changed = next(
+                changed_protocols(self._project, {evaluation.name: evaluation.pin}), None
+            )
             return GateFailure(changed, manilock_command("check")) if changed else None
         root, jobs, progress = self._project.root, self._jobs, self._progress
         try:
             checked = verify(
-                of.name,
+                evaluation.name,
                 quick=True,
                 project=root,
                 jobs=jobs,
@@ -128,13 +145,16 @@ class GateReview:
                 progress=progress,
             )
         except SourceError as error:
-            return GateFailure(self._redact(str(error)), manilock_command("verify", of.name))
+            return GateFailure(
+                self._redact(str(error)), manilock_command("verify", evaluation.name)
+            )
         return checked.pins[0]
 
 
-def read_policy(project: Project, given: PathLike | None) -> PolicyFile:
-    file = os.fspath(project.root / POLICY_NAME if given is None else given)
-    if given is None and not os.path.lexists(file):
+def read_policy(project: Project, path: PathLike | None) -> PolicyFile:
+    """Read the policy at `path`, or else the project's, or else return the default one."""
+    file = os.fspath(project.root / POLICY_NAME if path is None else path)
+    if path is None and not os.path.lexists(file):
         return PolicyFile(Policy(), None)
     data = read_table_file(file)
     keys = ", ".join(Policy.__struct_fields__)

@@ -1,4 +1,4 @@
-"""What the gates and the report are made from: one pin, and the results on it."""
+"""What the gates and the report are computed from: one pin, and the results on it."""
 
 from collections.abc import Collection, Sequence
 
@@ -22,13 +22,13 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
     claim: ListedClaim | None = None
     #: One for each score file, if a run wrote it.
     runs: tuple[RunRecord, ...] = ()
-    #: Computed just now, or else `fault` says why not.
+    #: Computed on the pin's current version. If that fails, `error` says why.
     score: ScoreResult | None = None
-    fault: str = ""
-    #: By a run's id, why its output is not shown to hold scores of this pin's audio.
+    error: str = ""
+    #: For each run's id, why its output is not shown to hold scores of this pin's audio.
     doubts: dict[str, str] = {}
-    #: The figure for the table, on the version that the runs read. None while there is a doubt.
-    shown: ScoreResult | None = None
+    #: The figure for the table, on the version that the runs read. None if there is a doubt.
+    table_score: ScoreResult | None = None
 
     @property
     def name(self) -> str:
@@ -36,36 +36,39 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
+    """A pin with its results, and the runs and claims that they come from."""
+
     name: str
     pin: Pin
     manifest: Manifest
     entries: Sequence[Entry]
     #: Every run on any version of the pin, oldest first.
     runs: Sequence[RunRecord]
-    #: The pin's claims, whatever has become of them.
+    #: The pin's claims, including those that were superseded or withdrawn.
     claims: Sequence[ListedClaim]
     #: The clips that an earlier run failed on, and that the pin no longer has.
     dropped: Collection[str]
     notes: Sequence[str]
 
     def scopes(self) -> dict[str, pa.Table]:
-        """Return each set of clips that has a result, by its splits; or else all clips."""
-        found = sorted({covered_splits(self, e.score) for e in self.entries if e.score}) or [()]
-        return {"+".join(splits): filter_splits(self.manifest.clips, splits) for splits in found}
+        """Return each set of clips that has a result, by its splits, or else all clips."""
+        covered = sorted({covered_splits(self, e.score) for e in self.entries if e.score}) or [()]
+        return {"+".join(splits): filter_splits(self.manifest.clips, splits) for splits in covered}
 
 
-def covered_splits(of: Evaluation, score: ScoreResult) -> tuple[str, ...]:
-    """Return the splits that a result covers, or none if that is the whole pin."""
-    whole = set(of.manifest.clips["split"].unique().to_pylist()) <= set(score.splits)
-    return () if whole or not (score.settings.split or score.settings.where) else score.splits
+def covered_splits(evaluation: Evaluation, score: ScoreResult) -> tuple[str, ...]:
+    """Return the splits that a result covers, or none if it covers the whole pin."""
+    covers_all = set(evaluation.manifest.clips["split"].unique().to_pylist()) <= set(score.splits)
+    return () if covers_all or not (score.settings.split or score.settings.where) else score.splits
 
 
-def describe_coverage(of: Evaluation, score: ScoreResult) -> str:
-    """Name the clips that a result covers. Only results on one part are ranked together."""
+def describe_coverage(evaluation: Evaluation, score: ScoreResult) -> str:
+    """Name the clips that a result covers. Only results on the same clips are ranked together."""
     return ", ".join(
-        filter(None, ["+".join(covered_splits(of, score)), *sorted(score.settings.where)])
+        filter(None, ["+".join(covered_splits(evaluation, score)), *sorted(score.settings.where)])
     )
 
 
 def filter_splits(clips: pa.Table, splits: Sequence[str]) -> pa.Table:
+    """Return the clips of these splits, or all clips if no split is given."""
     return clips.filter(pc.is_in(clips["split"], pa.array(splits))) if splits else clips

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from manilock.commands.run.compare import explain_line_ends, file_state
 from manilock.commands.score.api import score_rows
-from manilock.commands.score.origin import path_fault
-from manilock.commands.score.score_files import ScoreRows, read_kept_scores, read_score_file
+from manilock.commands.score.origin import find_path_mismatch
+from manilock.commands.score.score_files import ScoreRows, read_score_file, read_stored_scores
 from manilock.commands.shared.rendition import open_edition
 from manilock.commands.shared.run_evidence import find_reading_doubt
 from manilock.errors import InputError, ManilockError, UsageError
@@ -19,17 +19,19 @@ from manilock.model.records import KeptScores, RecordedFile, RunRecord
 from manilock.model.scores import ScoreResult, ScoreSettings
 from manilock.project.project import Project
 
-_AS_WRITTEN = ScoreSettings()
+_DEFAULT_SETTINGS = ScoreSettings()
 
 
 class ScoreSource(NamedTuple):
     """A score file as it was recorded, and the project's copy of its scores."""
 
     file: RecordedFile
-    kept: KeptScores | None
+    stored: KeptScores | None
 
 
 class RecordedScores:
+    """Reads recorded score files for one pin, and caches their rows."""
+
     def __init__(self, project: Project, name: str, pin: Pin, runs: Sequence[RunRecord]) -> None:
         """`runs` are all of the project's, oldest first."""
         self.project, self.name, self.pin, self.runs = project, name, pin, runs
@@ -38,27 +40,32 @@ class RecordedScores:
         self._cached = cache(self._read)
 
     def rows(self, source: ScoreSource) -> ScoreRows:
-        return self._cached(source, self.pin.digest, _AS_WRITTEN)
+        """Read a score file for the pin's current version, with the default settings."""
+        return self._cached(source, self.pin.digest, _DEFAULT_SETTINGS)
 
     def score(
-        self, sources: Sequence[ScoreSource], edition: PinVersion, settings: ScoreSettings
+        self, sources: Sequence[ScoreSource], pin_version: PinVersion, settings: ScoreSettings
     ) -> ScoreResult:
-        if edition.digest not in self._sides:
-            self._sides[edition.digest] = open_edition(self.name, edition, self.project)
+        """Compute the metrics of score files on one version of the pin."""
+        if pin_version.digest not in self._sides:
+            self._sides[pin_version.digest] = open_edition(self.name, pin_version, self.project)
         reading = ScoreSettings(column=settings.column, columns=settings.columns)
-        rows = [self._cached(source, edition.digest, reading) for source in sources]
-        return score_rows(self._sides[edition.digest], rows, settings)
+        rows = [self._cached(source, pin_version.digest, reading) for source in sources]
+        return score_rows(self._sides[pin_version.digest], rows, settings)
 
     def sources_of(self, run: RunRecord) -> list[ScoreSource]:
+        """Return each of a run's output files, with its stored scores if there are any."""
         files = (output for output in run.outputs if output.files is None)
         return [ScoreSource(file, run.scores_in(file.sha256).get(self.name)) for file in files]
 
     def unscored_by(self, run: RunRecord) -> set[str]:
         """Return the clips that a run is known to have failed on, in the version that it read."""
-        ids, edition = set(run.failed_examples), run.pins[self.name].pin_version
+        ids, pin_version = set(run.failed_examples), run.pins[self.name].pin_version
         for source in self.sources_of(run):
             try:
-                ids.update(self.score([source], edition, ScoreSettings(bootstrap=0)).unscored_ids)
+                ids.update(
+                    self.score([source], pin_version, ScoreSettings(bootstrap=0)).unscored_ids
+                )
             except (InputError, UsageError):
                 continue  # Not a score file.
         return ids
@@ -66,42 +73,42 @@ class RecordedScores:
     def is_intact(self, file: RecordedFile) -> bool:
         return file_state(self.project, file) == "intact"
 
-    def doubt(self, run: RunRecord, source: ScoreSource) -> str:
-        """Say why the file is not shown to hold scores of this pin's audio, if it is not."""
+    def find_doubt(self, run: RunRecord, source: ScoreSource) -> str:
+        """Return why the file is not shown to hold scores of this pin's audio, or ""."""
         sha256 = source.file.sha256
         doubt = find_reading_doubt(self.project, run, self.name, sha256)
         if doubt or run.scores_in(sha256):
             return doubt
         # The paths in this file were not looked at when its run ended.
         try:
-            fault = path_fault(self.side, self.rows(ScoreSource(source.file, None)))
+            mismatch = find_path_mismatch(self.side, self.rows(ScoreSource(source.file, None)))
         except (InputError, UsageError):
             return ""
-        return fault and f"its score file is for other audio: {fault}"
+        return mismatch and f"its score file is for other audio: {mismatch}"
 
     def require_unedited(self, source: ScoreSource) -> None:
-        """A kept copy stands in for a file that is absent, or that a later run wrote anew."""
+        """Refuse an edited score file. It may be absent, or overwritten by a later run."""
         file = source.file
-        if not source.kept or file_state(self.project, file) != "changed":
+        if not source.stored or file_state(self.project, file) != "changed":
             return
         written = (o for run in self.runs for o in run.outputs if o.path == file.path)
         if not explain_line_ends(self.project, file) and not any(map(self.is_intact, written)):
             raise InputError(f"{file.path} has changed since it was recorded")
 
-    def describe(self, error: ManilockError) -> str:
-        """Name files from the project's folder, as a report is read on other machines."""
+    def describe_error(self, error: ManilockError) -> str:
+        """Return an error's text with relative paths, since a report is read elsewhere."""
         return str(error).replace(os.path.join(self.project.root, ""), "").removesuffix(".")
 
     def _read(self, source: ScoreSource, digest: str, settings: ScoreSettings) -> ScoreRows:
         file, side = source.file, self._sides[digest]
-        if source.kept:
-            return read_kept_scores(self.project, side, source.kept, file.path)
+        if source.stored:
+            return read_stored_scores(self.project, side, source.stored, file.path)
         state = file_state(self.project, file)
         if state == "changed":
             advice = explain_line_ends(self.project, file)
             raise InputError(f"{file.path} has changed since it was recorded. {advice}".strip())
         if state != "intact":
-            why = "is missing" if state == "missing" else "lies outside the project"
-            raise InputError(f"{file.path} {why}")
+            reason = "is missing" if state == "missing" else "lies outside the project"
+            raise InputError(f"{file.path} {reason}")
         rows = read_score_file(side, str(self.project.root / file.path), settings)
         return replace(rows, origin=file.path)

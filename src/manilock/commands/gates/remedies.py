@@ -1,4 +1,4 @@
-"""The commands that would supply what a gate lacks. Capitals stand for the user's own words."""
+"""The commands that would fix a failed gate. A word in capitals is for the user to fill in."""
 
 from collections.abc import Iterator
 
@@ -8,58 +8,65 @@ from manilock.model.scores import ScoreSettings
 from manilock.text import manilock_command
 
 
-def update_command(of: Evaluation, reason: str, *options: str) -> str:
-    return manilock_command("pin", of.name, *options, "--update", "--reason", reason)
+def update_command(evaluation: Evaluation, reason: str, *options: str) -> str:
+    """Return the command that updates the pin."""
+    return manilock_command("pin", evaluation.name, *options, "--update", "--reason", reason)
 
 
-def id_list_options(of: Evaluation) -> Iterator[str]:
+def id_list_options(evaluation: Evaluation) -> Iterator[str]:
     """Yield the options that take new lists of ids, where the pin has such lists."""
-    selection = of.pin.selection
+    selection = evaluation.pin.selection
     for option, listed in (("--ids", selection.ids), ("--exclude-ids", selection.exclude_ids)):
         if listed:
             yield from (option, "FILE")
 
 
-def run_command(of: Evaluation, entry: Entry | None) -> str:
+def run_command(evaluation: Evaluation, entry: Entry | None) -> str:
+    """Return the command that records a run of the entry's system, or of a new one."""
     run: RunRecord | None = entry.runs[-1] if entry and entry.runs else None
     words = ["--detector", entry.system if entry else "NAME", "--output", "SCORES"]
     if run and entry and not entry.claim:
         # The new run must go by the same name, seed and settings, to take this one's place.
-        given = {"--detector": run.detector, "--detector-version": run.detector_version}
-        given |= {"--seed": "" if run.seed is None else str(run.seed)}
-        given |= {"--output": "SCORES" if run.detector else run.outputs[0].path}
-        words = [word for pair in given.items() if pair[1] for word in pair]
+        options = {"--detector": run.detector, "--detector-version": run.detector_version}
+        options |= {"--seed": "" if run.seed is None else str(run.seed)}
+        options |= {"--output": "SCORES" if run.detector else run.outputs[0].path}
+        words = [word for pair in options.items() if pair[1] for word in pair]
         words += [
             w for name, value in run.settings.items() for w in ("--setting", f"{name}={value}")
         ]
-    data = "audio" if of.pin.transform else "data"
-    return f"{manilock_command('run', of.name, *words)} -- COMMAND {{{data}:{of.name}}}"
+    data = "audio" if evaluation.pin.transform else "data"
+    placeholder = f"{{{data}:{evaluation.name}}}"
+    return f"{manilock_command('run', evaluation.name, *words)} -- COMMAND {placeholder}"
 
 
-def rerun_command(of: Evaluation, entry: Entry) -> str:
-    first = run_command(of, entry)
+def rerun_command(evaluation: Evaluation, entry: Entry) -> str:
+    """Return the commands that run a system again, and supersede its claim if it has one."""
+    first = run_command(evaluation, entry)
     if not entry.claim:
         return first
     words = "--supersede", entry.claim.id, "--run", "last", "--reason", "REASON"
-    return f"{first} && {manilock_command('claim', *words, *_options(entry), *_conditions(entry))}"
+    second = manilock_command("claim", *words, *_scoring_options(entry), *_where_options(entry))
+    return f"{first} && {second}"
 
 
-def reclaim_command(of: Evaluation, entry: Entry, supersede: bool = True) -> str:
-    words = [of.name, "--system", entry.system]
+def reclaim_command(evaluation: Evaluation, entry: Entry, supersede: bool = True) -> str:
+    """Return the command that makes a new claim from the entry's runs."""
+    words = [evaluation.name, "--system", entry.system]
     if supersede and entry.claim:
         words = ["--supersede", entry.claim.id, "--reason", "REASON"]
     runs = [word for run in entry.runs for word in ("--run", run.id)] or ["--run", "RUN"]
-    conditions = _conditions(entry) if supersede else ()
-    return manilock_command("claim", *words, *runs, *_options(entry), *conditions)
+    conditions = _where_options(entry) if supersede else ()
+    return manilock_command("claim", *words, *runs, *_scoring_options(entry), *conditions)
 
 
 def withdraw_command(entry: Entry) -> str:
+    """Return the command that withdraws the entry's claim."""
     return manilock_command(
         "claim", "--withdraw", entry.claim.id if entry.claim else "CLAIM", "--reason", "REASON"
     )
 
 
-def _options(entry: Entry) -> Iterator[str]:
+def _scoring_options(entry: Entry) -> Iterator[str]:
     """Yield the options that say how a claim's scores are read."""
     if scoring := entry.claim and entry.claim.scoring:
         for name in ("rule", "higher", "bonafide", "column"):
@@ -69,7 +76,7 @@ def _options(entry: Entry) -> Iterator[str]:
             yield from (word for value in values for word in (option, value))
 
 
-def _conditions(entry: Entry) -> Iterator[str]:
+def _where_options(entry: Entry) -> Iterator[str]:
     """Yield the options that keep a claim on the same part of the clips."""
     if scoring := entry.claim and entry.claim.scoring:
         yield from (word for condition in scoring.where for word in ("--where", condition))

@@ -14,60 +14,60 @@ from manilock.text import truncated_list
 
 
 class ResultRun(NamedTuple):
-    """A run that may be a result on the pin. It has a `source`, or else a `fault`."""
+    """A run that may be a result on the pin. It has either a `source` or an `error`."""
 
     run: RunRecord
     source: ScoreSource | None
-    fault: str = ""
+    error: str = ""
     #: The splits that it scored, if it left some out.
     splits: tuple[str, ...] = ()
     #: Whether it passes every gate that it could by itself.
-    sound: bool = False
+    is_valid: bool = False
 
 
-class _NoScores(InputError):
+class _NoScoresError(InputError):
     """None of a run's outputs is a score file for the pin."""
 
 
 def runs_on(scores: RecordedScores) -> list[RunRecord]:
-    """Return the runs that checked the pin, less those that are shown to have worked on others."""
+    """Return the runs that checked the pin, except those shown to have worked on other pins."""
     name = scores.name
     return [run for run in scores.runs if name in run.pins and not _is_for_others(run, name)]
 
 
 def newest_results(scores: RecordedScores, notes: list[str]) -> Iterator[ResultRun]:
-    """Yield the runs that succeeded with an output, less those that a later run replaces."""
+    """Yield the runs that succeeded with an output, except those that a later run replaces."""
     runs = [run for run in runs_on(scores) if run.status == "succeeded" and run.outputs]
     last_writer = {output.path: run for run in runs for output in run.outputs}
-    found = []
+    results = []
     for run in runs:
         # A run with no detector goes by its output, and gives way to the next one that writes it.
         if not run.detector and last_writer[run.outputs[0].path] is not run:
             continue
         try:
-            found.append(_examine(scores, run))
+            results.append(_build_result(scores, run))
         except (InputError, UsageError) as error:
-            # A run that trains, or that tests on another of its pins, is no result here.
-            if isinstance(error, _NoScores) and not _promises_scores(run, scores.name):
-                notes.append(f"{run.id} left no scores for {scores.name}.")
+            # A run that trains, or that tests on another of its pins, is not a result here.
+            if isinstance(error, _NoScoresError) and not _should_have_scores(run, scores.name):
+                notes.append(f"{run.id} left no scores for pin '{scores.name}'.")
             else:
-                found.append(ResultRun(run, None, scores.describe(error)))
-    for place, one in enumerate(found):
-        replaced = any(_replaces(later, one) for later in found[place + 1 :])
-        if not replaced and not _was_run_again_elsewhere(scores, one):
-            yield one
-    ran = {_stated(run) for run in scores.runs if run.status == "succeeded"}
-    blocked = {_stated(run): run for run in runs_on(scores) if run.blocked}
-    for run in (run for stated, run in blocked.items() if found and stated not in ran):
-        fault = (
+                results.append(ResultRun(run, None, scores.describe_error(error)))
+    for index, result in enumerate(results):
+        replaced = any(_replaces(later, result) for later in results[index + 1 :])
+        if not replaced and not _was_run_again_elsewhere(scores, result):
+            yield result
+    succeeded = {_system_key(run) for run in scores.runs if run.status == "succeeded"}
+    blocked = {_system_key(run): run for run in runs_on(scores) if run.blocked}
+    for run in (run for key, run in blocked.items() if results and key not in succeeded):
+        reason = (
             "it was not started while another run was writing its output. If that system is not "
             f"wanted, delete {record_path(run.id)}"
         )
-        yield ResultRun(run, None, fault)
+        yield ResultRun(run, None, reason)
 
 
-def _promises_scores(run: RunRecord, name: str) -> bool:
-    """Tell whether a run without scores is a faulty result, and not one that trained a model."""
+def _should_have_scores(run: RunRecord, name: str) -> bool:
+    """Tell whether a run should have written scores, and did not just train a model."""
     tables = any(
         output.path.lower().endswith(TABLE_ENDINGS)
         or (output.files is None and "." not in output.path)
@@ -76,53 +76,59 @@ def _promises_scores(run: RunRecord, name: str) -> bool:
     return bool(run.detector) and len(run.corpora) == 1 and tables and split_use(name) != "train"
 
 
-def _stated(run: RunRecord) -> tuple[object, ...]:
+def _system_key(run: RunRecord) -> tuple[object, ...]:
+    """Return what the user said of a run: its name, seed and settings."""
     return run.label, run.seed, frozenset(run.settings.items())
 
 
-def _examine(scores: RecordedScores, run: RunRecord) -> ResultRun:
+def _build_result(scores: RecordedScores, run: RunRecord) -> ResultRun:
     source, pin, used = _score_file(scores, run), scores.pin, run.pins[scores.name]
     rows, splits = scores.rows(source), scores.side.manifest.clips["split"]
     scores.require_unedited(source)
     scored = splits.take(rows.scored).unique().to_pylist()
     partly = all(scored) and len(scored) < len(splits.unique())
     expected = sum(value_counts(splits)[split] for split in scored) if partly else len(splits)
-    sound = (
+    is_valid = (
         run.verified
         and len(rows.clips) + run.failed_clips >= expected
         and used.digest == pin.digest
         and used.steps == (pin.transform.steps if pin.transform else ())
-        and not scores.doubt(run, source)
+        and not scores.find_doubt(run, source)
     )
-    return ResultRun(run, source, splits=tuple(sorted(scored)) if partly else (), sound=sound)
+    return ResultRun(run, source, splits=tuple(sorted(scored)) if partly else (), is_valid=is_valid)
 
 
 def _score_file(scores: RecordedScores, run: RunRecord) -> ScoreSource:
     """Return the one output that scores the pin."""
     sources = scores.sources_of(run)
-    found = [source for source in sources if source.kept]
-    faults, lost = list[ManilockError](), list[ManilockError]()
-    # Format 1 kept no scores. For a later run this only finds out why none were kept.
-    for source in () if found else sources:
+    score_files = [source for source in sources if source.stored]
+    errors, lost = list[ManilockError](), list[ManilockError]()
+    # Format 1 stored no scores. For a later run this only finds out why none were stored.
+    for source in () if score_files else sources:
         try:
             if source.file.stale:
                 raise InputError(
                     f"{source.file.path} was there before the run, which did not write it"
                 )
             scores.rows(source)
-            found.append(source)
+            score_files.append(source)
         except (InputError, UsageError) as error:
-            (faults if run.format > 1 or scores.is_intact(source.file) else lost).append(error)
-    if len({source.file.sha256 for source in found}) > 1:
-        paths = [source.file.path for source in found]
+            (errors if run.format > 1 or scores.is_intact(source.file) else lost).append(error)
+    if len({source.file.sha256 for source in score_files}) > 1:
+        paths = [source.file.path for source in score_files]
         raise InputError(f"{truncated_list(paths)} all hold scores, and no claim says which count")
-    if not found:
-        raise lost[0] if lost else _NoScores(str(faults[0]) if faults else "its output is a folder")
-    return found[0]
+    if not score_files:
+        raise (
+            lost[0]
+            if lost
+            else _NoScoresError(str(errors[0]) if errors else "its output is a folder")
+        )
+    return score_files[0]
 
 
 def _is_for_others(run: RunRecord, name: str) -> bool:
-    scored = {kept.pin for kept in run.scores if not kept.doubt}
+    """Tell whether a run is shown to have scored or read other pins, and not this one."""
+    scored = {stored.pin for stored in run.scores if not stored.doubt}
     handed = {other for other, pin in run.corpora.items() if pin.location == "handed"}
     if scored:
         return name not in scored and not any(k.pin == name and name in handed for k in run.scores)
@@ -130,25 +136,26 @@ def _is_for_others(run: RunRecord, name: str) -> bool:
 
 
 def _replaces(later: ResultRun, earlier: ResultRun) -> bool:
+    """Tell whether a later run takes an earlier one's place in the table."""
     old, new = earlier.run, later.run
     if (old.label, old.seed) != (new.label, new.seed):
         return False
     if earlier.splits and later.splits and not set(earlier.splits) <= set(later.splits):
-        return not earlier.sound and share_output(old, new)
+        return not earlier.is_valid and share_output(old, new)
     sources = earlier.source, later.source
     same_scores = sources[0] and sources[1] and sources[0].file.sha256 == sources[1].file.sha256
-    # Mending a run changes its command or its code, but not what the user says of it.
-    if (not earlier.sound or same_scores) and old.settings == new.settings:
+    # Fixing a run changes its command or its code, but not what the user says of it.
+    if (not earlier.is_valid or same_scores) and old.settings == new.settings:
         return True
     return repeats(old, new)
 
 
-def _was_run_again_elsewhere(scores: RecordedScores, one: ResultRun) -> bool:
-    """A run that could not be tied to one of its pins is mended by a run on the one it meant."""
-    run = one.run
-    return bool(one.source and scores.doubt(run, one.source)) and any(
+def _was_run_again_elsewhere(scores: RecordedScores, result: ResultRun) -> bool:
+    """Tell whether a doubtful run was repeated with success on any one of its pins."""
+    run = result.run
+    return bool(result.source and scores.find_doubt(run, result.source)) and any(
         later.date > run.date
         and (later.label, later.seed) == (run.label, run.seed)
-        and any(kept.pin in run.pins and not kept.doubt for kept in later.scores)
+        and any(stored.pin in run.pins and not stored.doubt for stored in later.scores)
         for later in scores.runs
     )

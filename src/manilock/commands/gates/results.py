@@ -32,32 +32,34 @@ def collect_results(project: Project, names: tuple[str, ...], policy: Policy) ->
     """Return the pins that have results. If none has, return all."""
     records = Records(project)
     runs, claims = records.runs(), list_claims(records).values()
-    found = [
-        _Finder(RecordedScores(project, name, pin, runs), policy).evaluation(
+    evaluations = [
+        _ResultCollector(RecordedScores(project, name, pin, runs), policy).evaluation(
             [claim for claim in claims if claim.pin == name]
         )
         for name, pin in project.pins(names).items()
         if pin.counts.clips
     ]
-    if not found:
+    if not evaluations:
         raise UsageError("No pin holds a clip. Pin a test set with `manilock pin NAME SOURCE`.")
-    return [one for one in found if one.entries] or found
+    return [evaluation for evaluation in evaluations if evaluation.entries] or evaluations
 
 
-class _Finder:
+class _ResultCollector:
+    """Collects the results on one pin."""
+
     def __init__(self, scores: RecordedScores, policy: Policy) -> None:
         self._scores, self._name, self._pin = scores, scores.name, scores.pin
         self._runs = runs_on(scores)
         self._by = _subgroup_fields(scores.side.manifest, policy)
 
     def evaluation(self, claims: Sequence[ListedClaim]) -> Evaluation:
-        cited = {claim.id: self._runs_behind(claim) for claim in claims}
-        entries = [self._claimed(c, cited[c.id]) for c in claims if c.status == "standing"]
+        cited = {claim.id: self._supporting_runs(claim) for claim in claims}
+        entries = [self._claim_entry(c, cited[c.id]) for c in claims if c.status == "standing"]
         claimed, notes = {run.id for runs in cited.values() for run in runs}, list[str]()
         systems: dict[tuple[object, ...], dict[str, ResultRun]] = {}
-        for one in list(newest_results(self._scores, notes)):
-            run = one.run
-            if run.id in claimed or (claims and not run.detector and not one.sound):
+        for result in list(newest_results(self._scores, notes)):
+            run = result.run
+            if run.id in claimed or (claims and not run.detector and not result.is_valid):
                 continue
             if any(is_same_system(run, other) for entry in entries for other in entry.runs):
                 add = manilock_command("claim", self._name, "--system", run.label, "--run", run.id)
@@ -66,10 +68,10 @@ class _Finder:
                     f"`{add}`."
                 )
             else:
-                systems.setdefault((run.label, one.splits), {})[run.id] = one
-        for found in systems.values():
-            groups = group_seeds([one.run for one in found.values()])
-            entries += [self._ran([found[run.id] for run in group]) for group in groups]
+                systems.setdefault((run.label, result.splits), {})[run.id] = result
+        for results in systems.values():
+            groups = group_seeds([result.run for result in results.values()])
+            entries += [self._run_entry([results[run.id] for run in group]) for group in groups]
         dropped: set[str] = set()
         for run in (run for run in self._runs if run.pins[self._name].digest != self._pin.digest):
             then = self._scores.project.manifest(run.pins[self._name]).clips["id"].to_pylist()
@@ -79,14 +81,14 @@ class _Finder:
             name=self._name,
             pin=self._pin,
             manifest=self._scores.side.manifest,
-            entries=_told_apart(entries),
+            entries=_add_variants(entries),
             runs=self._runs,
             claims=claims,
             dropped=dropped,
             notes=notes,
         )
 
-    def _runs_behind(self, claim: ListedClaim) -> tuple[RunRecord, ...]:
+    def _supporting_runs(self, claim: ListedClaim) -> tuple[RunRecord, ...]:
         # Recording a pin's rights changes its version and no clip, so its earlier runs still count.
         ids = claim.runs or [self._writer(file) for file in claim.scores]
         return tuple(run for id in ids for run in self._runs if run.id == id)
@@ -95,22 +97,22 @@ class _Finder:
         succeeded = (run for run in reversed(self._runs) if run.status == "succeeded")
         return next((run.id for run in succeeded if run.wrote(file.sha256)), None)
 
-    def _claimed(self, claim: ListedClaim, runs: tuple[RunRecord, ...]) -> Entry:
+    def _claim_entry(self, claim: ListedClaim, runs: tuple[RunRecord, ...]) -> Entry:
         entry = Entry(system=claim.system, claim=claim, runs=runs)
         if not claim.scoring:
-            return replace(entry, fault="no score file stands behind its figure")
+            return replace(entry, error="its claim has no score file")
         sources = []
-        for file, kept in zip_longest(claim.scores, claim.kept):
+        for file, stored in zip_longest(claim.scores, claim.kept):
             copies = (o for run in runs for o in run.outputs if o.sha256 == file.sha256)
             sources.append(
-                ScoreSource(next(filter(self._scores.is_intact, (file, *copies)), file), kept)
+                ScoreSource(next(filter(self._scores.is_intact, (file, *copies)), file), stored)
             )
-        return self._scored(entry, sources, claim.scoring)
+        return self._add_scores(entry, sources, claim.scoring)
 
-    def _ran(self, seeds: Sequence[ResultRun]) -> Entry:
-        entry = Entry(system=seeds[0].run.label, runs=tuple(one.run for one in seeds))
-        if fault := next((one.fault for one in seeds if one.fault), ""):
-            return replace(entry, fault=fault)
+    def _run_entry(self, seeds: Sequence[ResultRun]) -> Entry:
+        entry = Entry(system=seeds[0].run.label, runs=tuple(result.run for result in seeds))
+        if error := next((result.error for result in seeds if result.error), ""):
+            return replace(entry, error=error)
         # Where the phases were scored together, the official one is the result.
         official, splits = with_official_phase(self._scores.side, ScoreSettings()), seeds[0].splits
         settings = (
@@ -118,9 +120,11 @@ class _Finder:
             if not splits or set(official.split) & set(splits)
             else ScoreSettings(split=splits)
         )
-        return self._scored(entry, [one.source for one in seeds if one.source], settings)
+        return self._add_scores(
+            entry, [result.source for result in seeds if result.source], settings
+        )
 
-    def _scored(
+    def _add_scores(
         self, entry: Entry, sources: Sequence[ScoreSource], settings: ScoreSettings
     ) -> Entry:
         runs, scores = entry.runs, self._scores
@@ -129,50 +133,53 @@ class _Finder:
             settings = replace(settings, threshold=thresholds.pop())
         settings = replace(settings, by=tuple(dict.fromkeys((*settings.by, *self._by))))
         if obstacles := [text for a, b in combinations(runs, 2) for text in seed_obstacles(a, b)]:
-            return replace(entry, fault=f"its runs differ in more than the seed ({obstacles[0]})")
+            return replace(entry, error=f"its runs differ in more than the seed ({obstacles[0]})")
         try:
             for source in sources:
                 scores.require_unedited(source)
             entry = replace(entry, score=scores.score(sources, self._pin, settings))
         except (InputError, UsageError) as error:
-            return replace(entry, fault=scores.describe(error))
+            return replace(entry, error=scores.describe_error(error))
         doubts = {
             run.id: doubt
             for run in runs
             for source in sources
-            if run.wrote(source.file.sha256) and (doubt := scores.doubt(run, source))
+            if run.wrote(source.file.sha256) and (doubt := scores.find_doubt(run, source))
         }
-        read = self._edition_read(entry)
-        if doubts or not read or not all(run.verified for run in runs):
+        version_read = self._version_read(entry)
+        if doubts or not version_read or not all(run.verified for run in runs):
             return replace(entry, doubts=doubts)
-        if read.digest == self._pin.digest:
-            return replace(entry, shown=entry.score)
+        if version_read.digest == self._pin.digest:
+            return replace(entry, table_score=entry.score)
         try:
-            return replace(entry, shown=scores.score(sources, read, settings))
+            return replace(entry, table_score=scores.score(sources, version_read, settings))
         except (InputError, UsageError):
             return entry
 
-    def _edition_read(self, entry: Entry) -> PinVersion | None:
+    def _version_read(self, entry: Entry) -> PinVersion | None:
+        """Return the version of the pin that an entry's runs read, or that its claim names."""
         if entry.runs:
             return entry.runs[0].pins[self._name].pin_version
         version = entry.claim.version if entry.claim else None
-        return next((one for one in self._pin.versions if one.version == version), None)
+        return next(
+            (candidate for candidate in self._pin.versions if candidate.version == version), None
+        )
 
 
-def _told_apart(entries: Sequence[Entry]) -> list[Entry]:
-    """Give the systems that share a name, and the same clips, what tells them apart."""
-    alike: dict[tuple[object, ...], list[int]] = {}
-    for place, entry in enumerate(entries):
+def _add_variants(entries: Sequence[Entry]) -> list[Entry]:
+    """Give a `variant` to the entries that have the same system name and the same clips."""
+    same_name: dict[tuple[object, ...], list[int]] = {}
+    for index, entry in enumerate(entries):
         settings = entry.score.settings if entry.score else ScoreSettings()
         if entry.runs:
-            alike.setdefault((entry.system, settings.split, settings.where), []).append(place)
+            same_name.setdefault((entry.system, settings.split, settings.where), []).append(index)
     variants: dict[int, str] = {}
-    for places in alike.values():
-        # Two claims on one system are rivals, whatever their seeds.
-        claims = all(entries[place].claim for place in places)
-        runs = [entries[place].runs[0] for place in places]
-        variants |= zip(places, distinguish(runs, stated_only=claims), strict=True)
-    return [replace(entry, variant=variants.get(place, "")) for place, entry in enumerate(entries)]
+    for indices in same_name.values():
+        # Two claims on one system compete, whatever their seeds.
+        claims = all(entries[index].claim for index in indices)
+        runs = [entries[index].runs[0] for index in indices]
+        variants |= zip(indices, distinguish(runs, stated_only=claims), strict=True)
+    return [replace(entry, variant=variants.get(index, "")) for index, entry in enumerate(entries)]
 
 
 def _subgroup_fields(manifest: Manifest, policy: Policy) -> list[str]:

@@ -17,27 +17,28 @@ _STATUS = {
 
 
 def format_gates(result: Gates) -> Iterator[str]:
+    """Yield the verdict and each gate's findings, as `audit --publish` prints them."""
     pins = truncated_list(result.pins)
     if result.ok:
         yield heading("Ready to publish", f"{pins}: {describe_passing(result)}.", _colour(result))
     else:
         yield heading("Not ready to publish", f"{pins}: {describe_failing(result)}.", "red")
-    told: set[str] = set()
+    printed_commands: set[str] = set()
     for number, gate in enumerate(result.gates, 1):
         word, colour = _STATUS[gate.status]
         yield "  " + heading(word, f" {number}. {gate.title}", colour)
-        found = gate.unchecked + gate.evidence
-        lines = gate.missing if gate.missing else found
+        findings = gate.unchecked + gate.evidence
+        lines = gate.missing if gate.missing else findings
         for line in lines[:_MAX_LINES]:
             if isinstance(line, str):
                 yield " " * 11 + style(escape_controls(line), dim=True)
                 continue
             yield " " * 11 + escape_controls(line.what)
-            if line.command not in told:
+            if line.command not in printed_commands:
                 yield " " * 13 + style(escape_controls(line.command), fg="cyan")
             else:
                 yield " " * 13 + style("(the same command as above)", dim=True)
-            told.add(line.command)
+            printed_commands.add(line.command)
         if more := len(lines[_MAX_LINES:]):
             yield " " * 11 + f"And {pluralize(more, 'more line')}; --json has them all."
     yield from format_notes(result.notes)
@@ -59,6 +60,7 @@ def describe_failing(result: Gates) -> str:
 
 
 def format_report(result: Report) -> Iterator[str]:
+    """Yield the report itself, or a summary of it if it was written to a file."""
     if result.file is None:
         yield result.text.removesuffix("\n")
     elif result.ok:

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, get_args
 
 from msgspec.structs import replace
 
+from manilock.commands.audit.api import audit
 from manilock.commands.gates.api import GateReview, read_policy
-from manilock.commands.report import leaderboard as standings
+from manilock.commands.report.formats import render_report
+from manilock.commands.report.leaderboard import build_leaderboards, list_corrections
 from manilock.commands.report.statement import write_statement
 from manilock.commands.shared.arguments import PathLike, Recipes, as_tuple
 from manilock.commands.shared.outputs import resolve_output_file, write_output
@@ -43,53 +45,73 @@ def report(
     executor: "Executor | None" = None,
     progress: Progress | None = None,
 ) -> Report:
-    """Compute the results on the named pins, or on all, and set them out as a document.
+    """Compute the results again from the recorded runs, and write them as a document.
 
-    It is written to `output` if that is given, and `format` then follows from the file's name. The
-    result is false, and nothing is ranked, while a gate fails.
+    Args:
+        *names: The pins to report on, and the training data to check for leaks. By default these
+            are all pins.
+        format: "markdown", "latex" or "html". By default it follows from the name of `output`, or
+            else it is Markdown.
+        output: The file to write. If it is not given, the document is only returned.
+        force: Overwrite an `output` that manilock did not write, or that was edited since.
+        policy: A TOML file with the gates' policy. By default it is the project's
+            `manilock.policy.toml`, if there is one.
+        recipe: Your own recipes, as for `audit`.
+        project: The project's folder. By default it is found from the working folder.
+        jobs: The number of worker processes that read the data.
+        executor: An executor to read the data on, in place of those processes.
+        progress: A function that is called with a stage, the work done and the total.
+
+    Returns:
+        The report, with the document in `text`. While a gate fails, it is false and has no ranking.
+
+    Raises:
+        UsageError: An argument is not valid, or no pin holds a clip.
+        InputError: The policy cannot be read or is not valid.
+        ProjectError: The lock, a manifest or a record is damaged.
     """
-    from manilock.commands.audit.api import audit
-    from manilock.commands.report.formats import render_report
-
-    found, chosen = Project.find(project), _format(format, output)
+    current_project, report_format = Project.find(project), _choose_format(format, output)
     target = (
         None
         if output is None
-        else resolve_output_file(output, as_tuple(policy) + names, found, "report", force)
+        else resolve_output_file(output, as_tuple(policy) + names, current_project, "report", force)
     )
-    review = GateReview(found, names, read_policy(found, policy), recipe, jobs, executor, progress)
-    audited = audit(
+    policy_file = read_policy(current_project, policy)
+    review = GateReview(current_project, names, policy_file, recipe, jobs, executor, progress)
+    audit_result = audit(
         *names,
         recipe=review.recipes,
-        project=found.root,
+        project=current_project.root,
         jobs=jobs,
         executor=executor,
         progress=progress,
     )
-    judged, of = review.gates(audited), review.evaluations
-    dates = {record.id: record.date for record in Records(found).claims()}
-    corrections = (change for one in of for change in standings.list_corrections(one, dates))
+    gates, evaluations = review.gates(audit_result), review.evaluations
+    dates = {record.id: record.date for record in Records(current_project).claims()}
+    corrections = (change for e in evaluations for change in list_corrections(e, dates))
     result = Report(
-        ok=judged.ok,
+        ok=gates.ok,
         manilock=metadata.version("manilock"),
-        gates=judged,
-        boards=tuple(board for one in of for board in standings.build_leaderboards(one, judged.ok)),
-        data=tuple(write_statement(e.name, e.pin, e.manifest, review.recipe(e)) for e in of),
+        gates=gates,
+        boards=tuple(board for e in evaluations for board in build_leaderboards(e, gates.ok)),
+        data=tuple(
+            write_statement(e.name, e.pin, e.manifest, review.recipe(e)) for e in evaluations
+        ),
         corrections=tuple(sorted(corrections, key=lambda change: change.date)),
-        format=chosen,
+        format=report_format,
     )
     text = render_report(result)
     if target:
-        write_output(target, text.encode(), found, "report")
+        write_output(target, text.encode(), current_project, "report")
     return replace(result, text=text, file=None if output is None else os.fspath(output))
 
 
-def _format(given: ReportFormat | None, output: PathLike | None) -> ReportFormat:
-    if given is not None and given not in get_args(ReportFormat):
-        raise UsageError(f"There is no format '{given}'. Use markdown, latex or html.")
-    if found := given or ("markdown" if output is None else _SUFFIXES.get(_suffix(output))):
-        return found
-    raise UsageError(f"Cannot tell the format of {output}. End it .md, .tex or .html.")
+def _choose_format(format: ReportFormat | None, output: PathLike | None) -> ReportFormat:
+    if format is not None and format not in get_args(ReportFormat):
+        raise UsageError(f"There is no format '{format}'. Use markdown, latex or html.")
+    if chosen := format or ("markdown" if output is None else _SUFFIXES.get(_suffix(output))):
+        return chosen
+    raise UsageError(f"Cannot tell the format of {output}. End its name in .md, .tex or .html.")
 
 
 def _suffix(file: PathLike) -> str:

@@ -18,7 +18,7 @@ class Paragraph(NamedTuple):
 class Table(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
-    #: A letter for each column: `l` for a name, `r` for a figure of ours, `p` for prose.
+    #: A letter for each column: `l` for a name, `r` for a computed figure, `p` for prose.
     columns: str
 
 

@@ -1,11 +1,11 @@
-"""The results for publishing, as Markdown, LaTeX or HTML."""
+"""Rendering a report as Markdown, LaTeX or HTML."""
 
 from collections.abc import Callable, Iterable
 from importlib import resources
 
 from manilock.commands.report.blocks import Block
-from manilock.commands.report.latex import latex
-from manilock.commands.report.markdown import markdown
+from manilock.commands.report.latex import latex_lines
+from manilock.commands.report.markdown import markdown_lines
 from manilock.commands.report.outline import outline
 from manilock.model.output_checksum import with_checksum
 from manilock.reports.sharing import PathShortener
@@ -13,15 +13,16 @@ from manilock.results.gates import Report
 
 
 def render_report(report: Report) -> str:
-    blocks, shown = list(outline(report)), PathShortener(())
+    """Return the document, with a checksum that shows whether it is edited later."""
+    blocks, shorten_paths = list(outline(report)), PathShortener(())
     if report.format == "html":
-        return with_checksum(_html(blocks, shown), "report")
-    lines = markdown if report.format == "markdown" else latex
-    text = "".join("\n".join(lines(block, shown)) + "\n\n" for block in blocks)
+        return with_checksum(_render_html(blocks, shorten_paths), "report")
+    block_lines = markdown_lines if report.format == "markdown" else latex_lines
+    text = "".join("\n".join(block_lines(block, shorten_paths)) + "\n\n" for block in blocks)
     return with_checksum(text, "report", latex=report.format == "latex")
 
 
-def _html(blocks: Iterable[Block], shown: Callable[[str], str]) -> str:
+def _render_html(blocks: Iterable[Block], shorten_paths: Callable[[str], str]) -> str:
     import jinja2
     from markupsafe import Markup
 
@@ -30,7 +31,7 @@ def _html(blocks: Iterable[Block], shown: Callable[[str], str]) -> str:
         resources.files("manilock.commands.report").joinpath("results.html").read_text("utf-8"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        finalize=lambda value: shown(value) if type(value) is str else value,
+        finalize=lambda value: shorten_paths(value) if type(value) is str else value,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,

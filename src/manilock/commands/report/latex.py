@@ -25,14 +25,16 @@ _LIGATURE = re.compile(r"([-',])(?=\1)")
 _LONG_RUN = re.compile(r"([0-9a-f]{8}(?=[0-9a-f]{8})|/(?=\w))")
 _SECTIONS = ("section", "subsection", "subsubsection")
 #: Shares of the line: what the columns leave free, and what one that does not wrap may take.
-_FREE, _FIXED = 0.97, 0.135
+_USABLE_WIDTH, _FIXED_WIDTH = 0.97, 0.135
 #: A tabular cannot break across pages, and would lose the rows that run off one.
-_ROWS_ON_A_PAGE = 20
+_MAX_ROWS_PER_PAGE = 20
 
 
-def latex(block: Block, shown: Callable[[str], str]) -> Iterator[str]:
+def latex_lines(block: Block, shorten_paths: Callable[[str], str]) -> Iterator[str]:
+    """Yield the lines of one block."""
+
     def text(plain: str) -> str:
-        return _LIGATURE.sub(r"\1{}", shown(plain).translate(_ESCAPES))
+        return _LIGATURE.sub(r"\1{}", shorten_paths(plain).translate(_ESCAPES))
 
     def prose(plain: str) -> str:
         return _LONG_RUN.sub(r"\1\\allowbreak{}", text(plain))
@@ -52,10 +54,10 @@ def latex(block: Block, shown: Callable[[str], str]) -> Iterator[str]:
                 + r" \tabularnewline"
                 for row in (block.header, *block.rows)
             )
-            for start in range(0, len(rows), _ROWS_ON_A_PAGE):
+            for start in range(0, len(rows), _MAX_ROWS_PER_PAGE):
                 yield r"\begin{center}\footnotesize\setlength{\tabcolsep}{3pt}"
-                yield rf"\begin{{tabular}}{{{_columns(block.columns)}}}"
-                yield from (r"\hline", header, r"\hline", *rows[start : start + _ROWS_ON_A_PAGE])
+                yield rf"\begin{{tabular}}{{{_column_spec(block.columns)}}}"
+                yield from (r"\hline", header, r"\hline", *rows[start : start + _MAX_ROWS_PER_PAGE])
                 yield from (r"\hline", r"\end{tabular}", r"\end{center}")
         case ItemList():
             yield r"\begin{itemize}\raggedright"
@@ -67,7 +69,7 @@ def latex(block: Block, shown: Callable[[str], str]) -> Iterator[str]:
             yield r"\end{itemize}"
 
 
-def _columns(letters: str) -> str:
+def _column_spec(letters: str) -> str:
     wrapping = letters.count("p")
-    width = (_FREE - _FIXED * (len(letters) - wrapping)) / max(wrapping, 1) - 0.02
+    width = (_USABLE_WIDTH - _FIXED_WIDTH * (len(letters) - wrapping)) / max(wrapping, 1) - 0.02
     return letters.replace("p", rf"p{{{width:.2f}\linewidth}}")

@@ -7,9 +7,11 @@ from manilock.commands.report.blocks import Block, Heading, ItemList, Paragraph,
 from manilock.reports.markdown import escape_markdown
 
 
-def markdown(block: Block, shown: Callable[[str], str]) -> Iterator[str]:
+def markdown_lines(block: Block, shorten_paths: Callable[[str], str]) -> Iterator[str]:
+    """Yield the lines of one block."""
+
     def text(plain: str) -> str:
-        return escape_markdown(shown(plain).strip())
+        return escape_markdown(shorten_paths(plain).strip())
 
     def line(row: Sequence[str], columns: str) -> str:
         cells = zip(row, columns, strict=True)
@@ -30,10 +32,12 @@ def markdown(block: Block, shown: Callable[[str], str]) -> Iterator[str]:
             for item in block.items:
                 yield f"- **{text(item.lead)}:** {text(item.text)}"
                 for sentence, command in item.details:
-                    yield f"  - {text(sentence)}" + (f" {_code(shown(command))}" if command else "")
+                    yield f"  - {text(sentence)}" + (
+                        f" {_code_span(shorten_paths(command))}" if command else ""
+                    )
 
 
-def _code(command: str) -> str:
+def _code_span(command: str) -> str:
     fence = "`" * (1 + max(map(len, re.findall("`+", command)), default=0))
     pad = " " * (len(fence) > 1)
     return f"{fence}{pad}{command}{pad}{fence}"

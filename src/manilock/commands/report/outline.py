@@ -18,15 +18,16 @@ _NONE = "n/a"
 
 
 def outline(report: Report) -> Iterator[Block]:
+    """Yield the blocks of a report, in order."""
     gates = report.gates
     yield Heading(gates.policy.title, 1)
     if report.ok:
         lowered = gates.policy.min_clips < MIN_CLIPS
-        least = f" The policy lowers the least size of a group from {MIN_CLIPS} clips to "
-        said = f"{least}{gates.policy.min_clips}." if lowered else ""
+        lowering = f" The policy lowers the minimum size of a group from {MIN_CLIPS} clips to "
+        note = f"{lowering}{gates.policy.min_clips}." if lowered else ""
         checked = all(gate.ok for gate in gates.gates)
         yield Paragraph(
-            f"{describe_passing(gates).capitalize()}.{said}", "passed" if checked else "open"
+            f"{describe_passing(gates).capitalize()}.{note}", "passed" if checked else "open"
         )
     else:
         verdict = (
@@ -36,7 +37,7 @@ def outline(report: Report) -> Iterator[Block]:
     for text in (text for gate in gates.gates if not gate.missing for text in gate.unchecked):
         yield Paragraph(f"Not checked: {text}")
     for board in report.boards:
-        yield from _board(board, report.ok)
+        yield from _leaderboard_blocks(board, report.ok)
     yield from (Paragraph(note, "note") for note in gates.notes)
     yield Heading("Gates")
     yield ItemList(
@@ -45,13 +46,13 @@ def outline(report: Report) -> Iterator[Block]:
                 gate.status.capitalize(),
                 f"{gate.title}.",
                 [(text, "") for text in (*gate.unchecked, *gate.evidence) if not gate.missing]
-                + [(lack.what, lack.command) for lack in gate.missing],
+                + [(failure.what, failure.command) for failure in gate.missing],
             )
             for gate in gates.gates
         ]
     )
-    yield from _runs(report)
-    yield from _versions(report)
+    yield from _run_blocks(report)
+    yield from _version_blocks(report)
     yield Heading("Corrections")
     if changes := [[f"{c.date:%Y-%m-%d}", c.what, c.reason] for c in report.corrections]:
         yield Table(["Date", "Change", "Reason"], changes, "lpp")
@@ -59,37 +60,37 @@ def outline(report: Report) -> Iterator[Block]:
         yield Paragraph("None is recorded.")
 
 
-def _board(board: Leaderboard, ranked: bool) -> Iterator[Block]:
+def _leaderboard_blocks(board: Leaderboard, ranked: bool) -> Iterator[Block]:
     yield Heading(f"Results on {board.pin}" + (f" ({board.part})" if board.part else ""))
     scored = [(row, row.score) for row in board.rows if row.score]
     header = ["Rank", "System", "EER (%)", "95% interval", "Trials", "Unscored", "Worst EER (%)"]
-    rows = [[str(row.rank), row.system, *_figures(row.score)] for row in board.rows]
+    rows = [[str(row.rank), row.system, *_result_cells(row.score)] for row in board.rows]
     # The first column needs a ranking, and the last an unscored clip.
-    shown = slice(0 if ranked else 1, None if any(score.unscored for _, score in scored) else -1)
-    yield Table(header[shown], [row[shown] for row in rows], "rlrrrrr"[shown])
+    columns = slice(0 if ranked else 1, None if any(score.unscored for _, score in scored) else -1)
+    yield Table(header[columns], [row[columns] for row in rows], "rlrrrrr"[columns])
     for row in board.rows:
         yield from (Paragraph(f"{row.system}: {text}", "note") for text in row.notes)
     if not scored:
         return
-    yield Paragraph(" ".join(_small_print(scored, ranked)), "note")
+    yield Paragraph(" ".join(_method_notes(scored, ranked)), "note")
     for row, score in scored:
         yield from (Paragraph(f"{row.system}: {text}", "note") for text in score.warnings)
     singles = [
-        (f"{row.system}, {one.files[0].name}" if score.runs else row.system, one)
+        (f"{row.system}, {single.files[0].name}" if score.runs else row.system, single)
         for row, score in scored
-        for one in score.runs or [score]
+        for single in score.runs or [score]
     ]
     if len(singles) > len(scored):
         yield Heading("Each run", 3)
-        seeds = [[name, *_figures(one)[:-1]] for name, one in singles]
+        seeds = [[name, *_result_cells(single)[:-1]] for name, single in singles]
         yield Table(header[1:-1], seeds, "lrrrr")
     yield Heading("Thresholds", 3)
     yield Table(
         ["System", "Threshold", "Basis", "Bal. acc. (%)", "FPR (%)", "FNR (%)"],
         [
-            [name, *_decided(kind, decisions)]
-            for name, one in singles
-            for kind, decisions in (("Default", one.default), ("Tuned", one.tuned))
+            [name, *_threshold_cells(kind, decisions)]
+            for name, single in singles
+            for kind, decisions in (("Default", single.default), ("Tuned", single.tuned))
             if decisions
         ],
         "lrlrrr",
@@ -99,10 +100,10 @@ def _board(board: Leaderboard, ranked: bool) -> Iterator[Block]:
         "fide clips called spoof, and FNR that of scored spoofs called bona fide.",
         "note",
     )
-    yield from _subgroups(scored)
+    yield from _subgroup_blocks(scored)
 
 
-def _figures(result: ScoreResult | Subgroup | None) -> list[str]:
+def _result_cells(result: ScoreResult | Subgroup | None) -> list[str]:
     if result is None:
         return [_NONE] * 5
     spread = _NONE
@@ -111,27 +112,41 @@ def _figures(result: ScoreResult | Subgroup | None) -> list[str]:
     elif seeds := result.seeds:
         spread = f"SD {seeds.sd:.2f}, {seeds.n} runs"
     worst = worst_eer(result) if isinstance(result, ScoreResult) else None
-    return [_rate(result.eer), spread, f"{result.trials:,}", f"{result.unscored:,}", _rate(worst)]
+    return [
+        _format_percent(result.eer),
+        spread,
+        f"{result.trials:,}",
+        f"{result.unscored:,}",
+        _format_percent(worst),
+    ]
 
 
-def _rate(percent: float | None) -> str:
+def _format_percent(percent: float | None) -> str:
     return _NONE if percent is None else f"{percent:.2f}"
 
 
-def _decided(kind: str, at: Decisions) -> list[str]:
-    rates = at.worst_balanced_accuracy, at.false_positive_rate, at.false_negative_rate
-    return [f"{at.threshold:.6g}", f"{kind}, {at.basis}", *map(_rate, rates)]
+def _threshold_cells(kind: str, decisions: Decisions) -> list[str]:
+    rates = (
+        decisions.worst_balanced_accuracy,
+        decisions.false_positive_rate,
+        decisions.false_negative_rate,
+    )
+    return [
+        f"{decisions.threshold:.6g}",
+        f"{kind}, {decisions.basis}",
+        *map(_format_percent, rates),
+    ]
 
 
-def _small_print(
+def _method_notes(
     scored: Sequence[tuple[LeaderboardRow, ScoreResult]], ranked: bool
 ) -> Iterator[str]:
     methods: dict[str, list[str]] = {}
     for row, score in scored:
-        given = score.settings
+        settings = score.settings
         method = (
-            f"EER by the {given.rule} rule; intervals from {given.bootstrap:,} bootstrap draws by "
-            f"{given.resample}, with seed {given.seed}"
+            f"EER by the {settings.rule} rule; intervals from {settings.bootstrap:,} bootstrap "
+            f"draws by {settings.resample}, with seed {settings.seed}"
         )
         methods.setdefault(method, []).append(row.system)
     for method, systems in methods.items():
@@ -152,7 +167,7 @@ def _small_print(
         yield f"These neighbours have overlapping intervals: {'; '.join(close)}."
 
 
-def _subgroups(scored: Sequence[tuple[LeaderboardRow, ScoreResult]]) -> Iterator[Block]:
+def _subgroup_blocks(scored: Sequence[tuple[LeaderboardRow, ScoreResult]]) -> Iterator[Block]:
     fields: dict[str, list[tuple[str, Subgroup]]] = {}
     for row, score in scored:
         for group in score.groups:
@@ -162,14 +177,17 @@ def _subgroups(scored: Sequence[tuple[LeaderboardRow, ScoreResult]]) -> Iterator
         yield Heading(f"By {field}", 3)
         yield Table(
             [field.capitalize(), "System", "EER (%)", "95% interval", "Trials", "Unscored"],
-            [[group.value or "none", system, *_figures(group)[:-1]] for system, group in groups],
+            [
+                [group.value or "none", system, *_result_cells(group)[:-1]]
+                for system, group in groups
+            ],
             "llrrrr",
         )
         if any(group.shares_bonafide for _, group in groups):
-            yield Paragraph(f"The spoofs of each {field} meet all bona fide clips.", "note")
+            yield Paragraph(f"Each {field} is scored against all bona fide clips.", "note")
 
 
-def _runs(report: Report) -> Iterator[Block]:
+def _run_blocks(report: Report) -> Iterator[Block]:
     runs = {
         run.id: (row.system, run, board.pin)
         for board in report.boards
@@ -180,7 +198,7 @@ def _runs(report: Report) -> Iterator[Block]:
         yield Heading("Runs")
         yield Table(
             ["System", "Run", "Started (UTC)", "Data", "Code", "Time", "Cost"],
-            [[system, *_run(run, pin)] for system, run, pin in runs.values()],
+            [[system, *_run_cells(run, pin)] for system, run, pin in runs.values()],
             "plpllpp",
         )
         yield Paragraph(
@@ -188,7 +206,7 @@ def _runs(report: Report) -> Iterator[Block]:
         )
 
 
-def _run(run: RunRecord, pin: str) -> list[str]:
+def _run_cells(run: RunRecord, pin: str) -> list[str]:
     code = f"{run.git.commit[:7]}{' edited' * run.git.dirty}" if run.git else "not in git"
     seconds = ((run.ended or run.date) - run.date).total_seconds()
     return [
@@ -201,7 +219,7 @@ def _run(run: RunRecord, pin: str) -> list[str]:
     ]
 
 
-def _versions(report: Report) -> Iterator[Block]:
+def _version_blocks(report: Report) -> Iterator[Block]:
     policy, sha256 = report.gates.policy, report.gates.policy_sha256
     yield Heading("Data and versions")
     yield from (Paragraph(pin.statement) for pin in report.data)

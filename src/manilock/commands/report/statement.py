@@ -14,11 +14,12 @@ _MAX_LISTED = 8
 
 
 def write_statement(name: str, pin: Pin, manifest: Manifest, recipe: Recipe | None) -> Statement:
+    """Describe a pin's data for a paper: its origin, selection, size, transform and digest."""
     return Statement(
         name=name,
         digest=pin.digest,
         version=pin.version,
-        protocols=_protocols(pin, manifest),
+        protocols=_protocol_hashes(pin, manifest),
         statement=" ".join(_sentences(name, pin, manifest, recipe)),
     )
 
@@ -39,7 +40,7 @@ def _sentences(name: str, pin: Pin, manifest: Manifest, recipe: Recipe | None) -
         return
     if pin.selection:
         yield f"The selection was: {pin.selection}."
-    yield from _counts(pin, manifest)
+    yield from _count_sentences(pin, manifest)
     if pin.departures:
         departures = "; ".join(text.removesuffix(".") for text in pin.departures)
         yield f"This copy departs from the published corpus: {departures}."
@@ -50,7 +51,7 @@ def _sentences(name: str, pin: Pin, manifest: Manifest, recipe: Recipe | None) -
     yield f"The manilock digest of the clips and labels is {pin.digest}."
 
 
-def _counts(pin: Pin, manifest: Manifest) -> Iterator[str]:
+def _count_sentences(pin: Pin, manifest: Manifest) -> Iterator[str]:
     clips, counts = manifest.clips, pin.counts
     kinds = [(len(value_counts(clips[field])), field) for field in ("speaker", "attack")]
     sources = " and ".join(pluralize(number, noun) for number, noun in kinds if number)
@@ -61,28 +62,28 @@ def _counts(pin: Pin, manifest: Manifest) -> Iterator[str]:
         labels["with no label"] = unlabelled
     yield (
         f"{'That leaves' if pin.selection else 'It holds'} {pluralize(counts.clips, 'clip')}"
-        + (f" ({_listed(labels)})" if labels else "")
+        + (f" ({_format_counts(labels)})" if labels else "")
         + (f" from {sources}." if sources else ".")
     )
     for field, noun in (("split", "split"), ("media", "medium"), ("condition", "condition")):
-        if len(found := value_counts(clips[field])) > 1:
-            yield f"By {noun}, there are {_listed(found)}."
+        if len(field_counts := value_counts(clips[field])) > 1:
+            yield f"By {noun}, there are {_format_counts(field_counts)}."
     if counts.absent:
-        yield f"The copy lacks {pluralize(counts.absent, 'clip')} that its protocol lists."
+        yield f"The copy is missing {pluralize(counts.absent, 'clip')} that its protocol lists."
     if counts.undecodable:
-        yield f"{pluralize(counts.undecodable, 'clip')} did not decode whole."
+        yield f"{pluralize(counts.undecodable, 'clip')} did not decode completely."
 
 
-def _listed(counts: Mapping[str, int]) -> str:
+def _format_counts(counts: Mapping[str, int]) -> str:
     return truncated_list([f"{number:,} {name}" for name, number in counts.items()], _MAX_LISTED)
 
 
-def _protocols(pin: Pin, manifest: Manifest) -> dict[str, str]:
+def _protocol_hashes(pin: Pin, manifest: Manifest) -> dict[str, str]:
     files = manifest.table.select(["path", "sha256", "outside"]).filter(manifest.has_role(SIDECAR))
-    given = {protocol.path for protocol in pin.options.protocols}
+    named_by_user = {protocol.path for protocol in pin.options.protocols}
     globs = ["*" + rule.path.removeprefix("**/") for rule in pin.rules.protocols]
     return {
         path: sha256
         for path, sha256, outside in (row.values() for row in files.to_pylist())
-        if outside or path in given or any(fnmatchcase(path, glob) for glob in globs)
+        if outside or path in named_by_user or any(fnmatchcase(path, glob) for glob in globs)
     }

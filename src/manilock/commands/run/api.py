@@ -1,4 +1,4 @@
-"""`run`: verify, run, confirm that nothing moved meanwhile, and record it."""
+"""`run`: verify the data, run a program, check that the data did not change, and record it."""
 
 import math
 import os
@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack, overload
 
 from manilock.commands.run.child_process import launch
 from manilock.commands.run.handover import PLACEHOLDER
-from manilock.commands.run.provenance import entered_code, scripts_in, software, software_of
 from manilock.commands.run.recorder import RunRecorder
+from manilock.commands.run.scripts import hash_entered_code, scripts_in
+from manilock.commands.run.software import library_versions, program_versions
 from manilock.commands.shared.arguments import PathLike, Paths, absolute, as_tuple
 from manilock.commands.shared.locations import data_variable
 from manilock.commands.verify.api import summarize_problems
@@ -32,13 +33,14 @@ from manilock.text import truncated_list
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-_MAX_FAILED_EXAMPLES, _MAX_REASON = 20, 300
+_MAX_FAILED_EXAMPLES, _MAX_REASON_LENGTH = 20, 300
 _CANNOT_START = 126
 
 
 class RunOptions(TypedDict, total=False):
+    """The keywords of `run`, which describes each of them."""
+
     quick: bool
-    #: Files or folders to hash: before the run, such as a checkpoint, and after it.
     input: Paths | None
     output: Paths | None
     detector: str | None
@@ -47,7 +49,6 @@ class RunOptions(TypedDict, total=False):
     seed: int | None
     settings: Mapping[str, object] | None
     cost: str | None
-    #: States that the program's own loader applies the pins' transforms.
     own_transform: bool
     project: PathLike | None
     jobs: int | None
@@ -62,10 +63,38 @@ def run(*names: str, command: Sequence[PathLike], **options: Unpack[RunOptions])
 def run(
     *names: str, command: Sequence[PathLike] | None = None, **options: Unpack[RunOptions]
 ) -> "Run | RunResult":
-    """Gate and record a `command`, or the body of `with manilock.run(...) as run:`.
+    """Verify the data, and record a `command` or the body of `with manilock.run(...) as run:`.
 
-    The named pins, or all, are verified before and after. On drift a command is not started and
-    the result is false; a `with` block raises `UnverifiedError`.
+    The pins are verified before the run, and checked for changes after it.
+
+    Args:
+        *names: The pins that the run reads. By default these are all pins.
+        command: The program and its arguments. In these, `{data:NAME}` stands for a pin's verified
+            location, and `{audio:NAME}` for a folder of its transformed clips.
+        quick: Skip the files that have not changed since they were last read.
+        input: Files or folders to hash before the run, such as a checkpoint.
+        output: Files or folders to hash after the run, such as a score file.
+        detector: The name of the system under test.
+        detector_version: The version of that system.
+        threshold: Its decision threshold, fixed before the run.
+        seed: The seed that the program uses.
+        settings: Anything else to record, by name.
+        cost: What the run costs, such as "2 GPU hours".
+        own_transform: State that the program's own loader applies the pins' transforms.
+        project: The project's folder. By default it is found from the working folder.
+        jobs: The number of worker processes that read the data.
+        executor: An executor to read the data on, in place of those processes.
+        progress: A function that is called with a stage, the work done and the total.
+
+    Returns:
+        With a `command`, its result. That is false if the command failed or the data was not as
+        pinned; if the check before it fails, the command is not started. With no `command`, a `Run`
+        to use as a context manager.
+
+    Raises:
+        UsageError: An argument is not valid, or the program does not exist.
+        UnverifiedError: In a `with` block, the data is not as pinned, or the run ends with changed
+            data or a missing output.
     """
     prepared = Run(names, options)
     return prepared if command is None else prepared.execute(command)
@@ -81,17 +110,17 @@ class Run:
         if unknown := sorted(options.keys() - RunOptions.__annotations__.keys()):
             raise TypeError(f"run() got an unexpected keyword argument '{unknown[0]}'")
         inputs, outputs = (
-            list(dict.fromkeys(map(absolute, as_tuple(given))))
-            for given in (options.get("input"), options.get("output"))
+            list(dict.fromkeys(map(absolute, as_tuple(paths))))
+            for paths in (options.get("input"), options.get("output"))
         )
-        self._recording = RunRecorder(
+        self._recorder = RunRecorder(
             Project.find(options.get("project")),
             names,
             inputs,
             outputs,
             bool(options.get("own_transform")),
         )
-        self._details = _details(options, self._recording.redactor)
+        self._details = _details(options, self._recorder.redactor)
         self._quick = bool(options.get("quick"))
         self._workers: Callable[[], Workers] = partial(
             Workers, options.get("jobs"), options.get("executor"), options.get("progress")
@@ -104,49 +133,52 @@ class Run:
 
     @property
     def id(self) -> str:
-        return self._recording.record.id
+        """The id of the run's record."""
+        return self._recorder.record.id
 
     @property
     def digests(self) -> dict[str, str]:
-        return {name: guard.pin.digest for name, guard in self._recording.guards.items()}
+        """The digest of each pin, by name."""
+        return {name: monitor.pin.digest for name, monitor in self._recorder.monitors.items()}
 
     @property
     def versions(self) -> dict[str, str]:
-        return {name: guard.pin.version for name, guard in self._recording.guards.items()}
+        """The version of each pin, by name."""
+        return {name: monitor.pin.version for name, monitor in self._recorder.monitors.items()}
 
     def data(self, name: str | None = None) -> str:
-        """Return where a pin's checked copy lies. The only pin need not be named."""
-        return self._recording.hand_over(self._pin_named(name))
+        """Return the location of a pin's verified copy. The only pin need not be named."""
+        return self._recorder.hand_over(self._resolve_pin(name))
 
     def audio(self, name: str | None = None) -> str:
         """Return a folder of a pin's clips after its transform, as `ID.wav`, until the run ends."""
         with self._workers() as workers:
-            return self._recording.audio_folder(self._pin_named(name), workers)
+            return self._recorder.audio_folder(self._resolve_pin(name), workers)
 
     def failed(self, id: str, reason: object) -> None:
-        """Note a clip that could not be scored."""
+        """Record that the clip with this id could not be scored, and why."""
         self._failed[str(id)] = str(reason)
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            live = stack.enter_context(self._recording.live(self._details))
+            live = stack.enter_context(self._recorder.live(self._details))
             if not self._check():
                 drift = [
                     f"{check.name}: {summarize_problems(check)}. See `{check.explain}`."
-                    for check in self._recording.verify.pins
+                    for check in self._recorder.verify.pins
                     if not check.ok
                 ]
                 raise UnverifiedError(f"The data is not as pinned. {' '.join(drift)}")
             caller = sys._getframe(1)
-            cells = entered_code(caller)
+            cells = hash_entered_code(caller)
             # A notebook's arguments are those of its kernel.
             in_kernel = "ipykernel" in sys.modules
-            self._recording.begin(
+            self._recorder.begin(
                 () if in_kernel else sys.argv[1:],
                 [] if in_kernel else scripts_in([*sys.argv[:1], caller.f_code.co_filename]),
                 self._settings,
                 cells=cells,
-                software=software(sys.version.split()[0], sys.path),
+                software=library_versions(sys.version.split()[0], sys.path),
                 **self._details,
             )
             live.include_this_process()
@@ -160,9 +192,9 @@ class Run:
                     "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
                 )
                 reason = f"{type(error).__name__}: {error}".removesuffix(": ")
-                self._end(status, self._reason(reason))
+                self._end(status, self._redact(reason))
             elif not self._end("succeeded"):
-                failures = " ".join(self._recording.record.failures)
+                failures = " ".join(self._recorder.record.failures)
                 raise UnverifiedError(f"{failures} See `manilock show {self.id}`.")
 
     def execute(
@@ -170,49 +202,53 @@ class Run:
         command: Sequence[PathLike],
         environment: Mapping[str, str] | None = None,
         stdout: int | None = None,
-        checked: Callable[[VerifyResult], object] = bool,
+        on_verified: Callable[[VerifyResult], object] = bool,
     ) -> RunResult:
-        """Run `command`. `checked` is given the passed check just before the command starts."""
+        """Verify the data, run `command`, and record it.
+
+        `environment` and `stdout` (a file descriptor) are the command's. `on_verified` is called
+        with the check that passed, just before the command starts.
+        """
         if isinstance(command, str) or not command:
             raise UsageError("Give the command as a list of words, as in ['python', 'eval.py'].")
-        given = as_tuple(command)
-        for match in (match for word in given for match in PLACEHOLDER.finditer(word)):
-            self._pin_named(match[2])
+        template = as_tuple(command)
+        for match in (match for word in template for match in PLACEHOLDER.finditer(word)):
+            self._resolve_pin(match[2])
         environment = {**(os.environ if environment is None else environment), **self._variables()}
         # {audio:NAME} is written only once the data is verified, and is recorded as it stands.
-        words = [PLACEHOLDER.sub(self._location, word) for word in given]
+        words = [PLACEHOLDER.sub(self._location, word) for word in template]
         if not (program := shutil.which(words[0], path=environment.get("PATH"))):
             raise UsageError(
                 f"Cannot run '{words[0]}': there is no such program, or it is not executable. "
                 "Check its name. Shell syntax needs: -- sh -c 'COMMAND'."
             )
-        with self._recording.live(self._details) as live:
+        with self._recorder.live(self._details) as live:
             if not self._check():
-                return RunResult(ok=False, exit_status=1, verify=self._recording.verify)
-            complete = [PLACEHOLDER.sub(lambda m: self.audio(m[2]), word) for word in words]
-            checked(self._recording.verify)
-            self._recording.begin(
-                given,
+                return RunResult(ok=False, exit_status=1, verify=self._recorder.verify)
+            arguments = [PLACEHOLDER.sub(lambda m: self.audio(m[2]), word) for word in words]
+            on_verified(self._recorder.verify)
+            self._recorder.begin(
+                template,
                 scripts_in(words),
                 self._settings,
-                command=self._recording.redactor.words(words),
-                software=software_of(program, environment),
+                command=self._recorder.redactor.words(words),
+                software=program_versions(program, environment),
                 **self._details,
             )
             environment = {**environment, RUN_VARIABLE: live.announce(environment)}
-            return self._launch(complete, environment, stdout)
+            return self._launch(arguments, environment, stdout)
 
     def _location(self, placeholder: re.Match[str]) -> str:
         kind, name = placeholder.groups()
-        return self._recording.places[name] if kind == "data" else placeholder[0]
+        return self._recorder.roots[name] if kind == "data" else placeholder[0]
 
-    def _pin_named(self, name: str | None) -> str:
-        places = self._recording.places
-        name = next(iter(places)) if name is None and len(places) == 1 else name
-        if name is None or name not in places:
+    def _resolve_pin(self, name: str | None) -> str:
+        roots = self._recorder.roots
+        name = next(iter(roots)) if name is None and len(roots) == 1 else name
+        if name is None or name not in roots:
             raise UsageError(
                 f"'{name or ''}' is not a pin of this run. Use one of: "
-                f"{truncated_list(list(places), 12)}."
+                f"{truncated_list(list(roots), 12)}."
             )
         return name
 
@@ -234,40 +270,40 @@ class Run:
 
     def _variables(self) -> dict[str, str]:
         variables: dict[str, str] = {}
-        for name, place in self._recording.places.items():
-            if variables.setdefault(data_variable(name), place) != place:
+        for name, root in self._recorder.roots.items():
+            if variables.setdefault(data_variable(name), root) != root:
                 raise UsageError(
-                    f"{name} and another pin would both be {data_variable(name)}. Run with one of "
-                    "them, or pin one under another name."
+                    f"Pin '{name}' and another pin would both be {data_variable(name)}. Run with "
+                    "one of them, or pin one under another name."
                 )
         return variables
 
     def _check(self) -> bool:
         with self._workers() as workers:
-            return self._recording.check(self._quick, workers).ok
+            return self._recorder.check(self._quick, workers).ok
 
-    def _reason(self, text: str) -> str:
-        return self._recording.redactor.text(text)[:_MAX_REASON]
+    def _redact(self, text: str) -> str:
+        return self._recorder.redactor.text(text)[:_MAX_REASON_LENGTH]
 
     def _end(
         self, status: RunStatus, failure: str = "", exit_status: int | None = None
     ) -> RunResult:
         examples = list(self._failed.items())[:_MAX_FAILED_EXAMPLES]
         with self._workers() as workers:
-            self.result = self._recording.end(
+            self.result = self._recorder.end(
                 status,
                 failure,
                 workers,
                 exit_status=exit_status,
-                cost=self._reason(str(self.cost)),
+                cost=self._redact(str(self.cost)),
                 failed_clips=len(self._failed),
-                failed_examples={self._reason(id): self._reason(why) for id, why in examples},
+                failed_examples={self._redact(id): self._redact(why) for id, why in examples},
             )
         return self.result
 
 
 def _details(options: RunOptions, redactor: Redactor) -> dict[str, Any]:
-    """Return what the user says of the run, fit for a record."""
+    """Return the options that describe the run, redacted for its record."""
     threshold, seed = options.get("threshold"), options.get("seed")
     if threshold is not None and not math.isfinite(threshold):
         raise UsageError(f"The threshold is {threshold}. Give a finite number.")
@@ -277,15 +313,15 @@ def _details(options: RunOptions, redactor: Redactor) -> dict[str, Any]:
         "threshold": None if threshold is None else float(threshold),
         "seed": None if seed is None else int(seed),
         "settings": {
-            redactor.text(str(name)): _setting(str(name), value, redactor)
+            redactor.text(str(name)): _setting_value(str(name), value, redactor)
             for name, value in (options.get("settings") or {}).items()
         },
         "cost": redactor.text(str(options.get("cost") or "")),
     }
 
 
-def _setting(name: str, value: Any, redactor: Redactor) -> Scalar:
-    """Keep a plain number, truth value or None as it is, and anything else as its text."""
+def _setting_value(name: str, value: Any, redactor: Redactor) -> Scalar:
+    """Keep a number, a boolean or None as it is, and anything else as redacted text."""
     text = redactor.value(name, str(value))
     plain = (
         value is None

@@ -1,4 +1,4 @@
-"""Deciding, when a run ends, which of its pins each score file holds the scores of."""
+"""Deciding, when a run ends, which pin each of its score files holds the scores of."""
 
 import os
 import posixpath
@@ -11,8 +11,7 @@ from typing import Literal, NamedTuple
 import msgspec
 from msgspec.structs import asdict, replace
 
-from manilock.commands.run.handover import Access
-from manilock.commands.run.mentions import below
+from manilock.commands.run.access import Access
 from manilock.commands.score.score_files import ScoreRows, read_score_file, store_scores
 from manilock.commands.shared.rendition import OpenRendition, open_edition
 from manilock.containers.contents import Scope
@@ -22,24 +21,29 @@ from manilock.model.paths import is_ignored, media_type, nfc, without_media_exte
 from manilock.model.records import RunScores, TransformUse
 from manilock.model.scores import ScoreSettings
 from manilock.project.project import Project
+from manilock.project.relocation import relative_to
 from manilock.text import pluralize
 
 #: How far a folder that is no pin is searched for files with the clips' names.
 _MAX_OTHER_FILES = 20_000
 
 #: Where a row's path leads: to the pinned file, to the one in `{audio:NAME}`, or to neither.
-_Place = Literal["data", "audio", "elsewhere", "unknown"]
+_PathTarget = Literal["data", "audio", "elsewhere", "unknown"]
 
 
 class Attribution(NamedTuple):
+    """The scores in a run's outputs, and what they show about how it used each pin."""
+
     scores: tuple[RunScores, ...]
     #: The pins of which the run could read only some clips.
     in_part: set[str]
     transform_use: dict[str, TransformUse]
 
 
-class _Finding(msgspec.Struct):
-    pin: "_PinReader"
+class _Match(msgspec.Struct):
+    """The rows of a score file as matched to one pin, and any doubt that they are its scores."""
+
+    pin: "_PinMatcher"
     #: The clips that the rows were matched to: all of the pin's, or those that were handed over.
     side: OpenRendition
     rows: ScoreRows
@@ -48,7 +52,7 @@ class _Finding(msgspec.Struct):
     applied: bool = False
 
     def audio_by_name(self) -> dict[str, object]:
-        """Return what the detector heard for each row, if the rows are this pin's."""
+        """Return the audio that each row is a score of, if the rows are this pin's."""
         hashes = self.side.manifest.clips["sha256"].take(self.rows.clips).to_pylist()
         access = self.pin.access
         transform = access.transform_use(self.applied) != "not applied" and access.pin.transform
@@ -57,62 +61,68 @@ class _Finding(msgspec.Struct):
 
 
 def attribute_scores(
-    project: Project, pins: Sequence[Access], rivals: Sequence[Access], outputs: Mapping[str, str]
+    project: Project,
+    pins: Sequence[Access],
+    other_pins: Sequence[Access],
+    outputs: Mapping[str, str],
 ) -> Attribution:
-    """Keep the scores in `outputs`, which has each file with any doubt that there is of it already.
+    """Decide which pin each output holds the scores of, and store those scores.
 
-    `rivals` are pins that were loaded but are not the run's.
+    `outputs` maps each file to the doubt that there already is about it, or "". `other_pins` are
+    pins that the run loaded but was not started with.
     """
-    readers = [
-        _PinReader(project, access) for access in (*pins, *rivals) if access.pin.counts.clips
+    matchers = [
+        _PinMatcher(project, access) for access in (*pins, *other_pins) if access.pin.counts.clips
     ]
     names = {access.name for access in pins}
     scores, applied = [], dict[str, bool]()
     for file, doubt in outputs.items():
-        findings = [found for reader in readers if (found := reader.judge(file))]
-        _settle_rivals([found for found in findings if not found.doubt])
-        ours = [found for found in findings if found.pin.access.name in names]
-        for found in [found for found in ours if not found.doubt] or ours:
-            found.doubt = found.doubt or doubt
-            name, kept = found.pin.access.name, store_scores(project, found.side, found.rows)
+        matches = [match for matcher in matchers if (match := matcher.match(file))]
+        _mark_ambiguous([match for match in matches if not match.doubt])
+        ours = [match for match in matches if match.pin.access.name in names]
+        for match in [match for match in ours if not match.doubt] or ours:
+            match.doubt = match.doubt or doubt
+            name, stored = match.pin.access.name, store_scores(project, match.side, match.rows)
             scores.append(
                 RunScores(
-                    **asdict(kept), pin=name, doubt=found.doubt, contradicted=found.contradicted
+                    **asdict(stored), pin=name, doubt=match.doubt, contradicted=match.contradicted
                 )
             )
-            if not found.doubt:
-                applied[name] = applied.get(name, True) and found.applied
+            if not match.doubt:
+                applied[name] = applied.get(name, True) and match.applied
     return Attribution(
         scores=tuple(scores),
-        in_part={r.access.name for r in readers if r.access.is_read and not r.has_every_clip},
-        transform_use={one.name: one.transform_use(applied.get(one.name)) for one in pins},
+        in_part={r.access.name for r in matchers if r.access.is_read and not r.has_every_clip},
+        transform_use={pin.name: pin.transform_use(applied.get(pin.name)) for pin in pins},
     )
 
 
-def _settle_rivals(findings: Sequence[_Finding]) -> None:
-    """Of two pins with other audio under the rows' names, only one can have been scored."""
-    if len(findings) < 2:
+def _mark_ambiguous(matches: Sequence[_Match]) -> None:
+    """Mark the matches as doubtful where pins have different audio under the same names."""
+    if len(matches) < 2:
         return
-    heard = [found.audio_by_name() for found in findings]
+    audio_by_pin = [match.audio_by_name() for match in matches]
     unapplied = [
-        bool(f.pin.access.pin.transform) and f.pin.access.transform_use(f.applied) == "not applied"
-        for f in findings
+        bool(m.pin.access.pin.transform) and m.pin.access.transform_use(m.applied) == "not applied"
+        for m in matches
     ]
-    for found, ours, lacks in zip(findings, heard, unapplied, strict=True):
-        for other, theirs, also_lacks in zip(findings, heard, unapplied, strict=True):
-            if other is found or len(theirs) < len(ours) or ours.keys().isdisjoint(theirs):
+    for match, ours, is_unapplied in zip(matches, audio_by_pin, unapplied, strict=True):
+        for other, theirs, other_is_unapplied in zip(matches, audio_by_pin, unapplied, strict=True):
+            if other is match or len(theirs) < len(ours) or ours.keys().isdisjoint(theirs):
                 continue
             name = other.pin.access.name
             if any(theirs.get(row, audio) != audio for row, audio in ours.items()):
-                found.doubt = (
-                    f"its rows fit {name} as well, which it also read. Write each file's whole "
-                    "path in the score file, or make one run for each pin"
+                match.doubt = (
+                    f"its rows fit pin '{name}' as well, which it also read. Write each file's "
+                    "whole path in the score file, or make one run for each pin"
                 )
-            elif lacks and not also_lacks:
-                found.doubt = f"its scores are those of {name}"
+            elif is_unapplied and not other_is_unapplied:
+                match.doubt = f"its scores are those of pin '{name}'"
 
 
-class _PinReader:
+class _PinMatcher:
+    """Matches score files to one pin, given what the run could read of it."""
+
     def __init__(self, project: Project, access: Access) -> None:
         self.access = access
         self.side = open_edition(access.name, access.pin, project)
@@ -124,46 +134,53 @@ class _PinReader:
     def has_every_clip(self) -> bool:
         access = self.access
         loaded = access.raw | access.transformed
-        return bool(access.audio) or len(loaded | self._handed) >= len(self._ids)
+        return bool(access.audio) or len(loaded | self._handed_clips) >= len(self._ids)
 
-    def judge(self, file: str) -> _Finding | None:
-        """Return None for a file that is no score file for this pin."""
-        if not (found := self._read(file)):
+    def match(self, file: str) -> _Match | None:
+        """Match a file's rows to the pin. Return None if it is not a score file for this pin."""
+        if not (parsed := self._read(file)):
             return None
-        (side, rows), access, name = found, self.access, self.access.name
+        (side, rows), access, name = parsed, self.access, self.access.name
         ids = side.manifest.clips["id"].to_pylist()
-        scored, places = {ids[clip] for clip in rows.scored}, self._places(rows, ids)
+        scored, targets = {ids[clip] for clip in rows.scored}, self._path_targets(rows, ids)
         loaded = access.raw | access.transformed
-        if "elsewhere" in places:
+        if "elsewhere" in targets:
             doubt = (
-                f"its score file names files outside the checked copy of {name}. If those only "
-                "stand for that copy, as in a container, write the clips' ids in their place"
+                f"its score file names files outside the checked copy of pin '{name}'. If those "
+                "only stand for that copy, as in a container, write the clips' ids in their place"
             )
-            return _Finding(self, side, rows, doubt, contradicted=True)
+            return _Match(self, side, rows, doubt, contradicted=True)
         if not access.is_read:
-            return _Finding(self, side, rows, f"nothing shows that it read {name}")
+            return _Match(self, side, rows, f"nothing shows that it read pin '{name}'")
         if scored <= loaded:
-            return _Finding(self, side, rows, applied=scored.isdisjoint(access.raw))
-        if "unknown" in places:
-            return _Finding(
-                self, side, rows, f"its score file names folders that {name} does not have"
+            return _Match(self, side, rows, applied=scored.isdisjoint(access.raw))
+        if "unknown" in targets:
+            return _Match(
+                self, side, rows, f"its score file names folders that pin '{name}' does not have"
             )
-        applied = bool(access.audio) and "data" not in places
-        if not applied and (unread := scored - loaded - self._handed):
-            doubt = f"it scored {pluralize(len(unread), 'clip')} of {name} that it was not handed"
-            return _Finding(self, side, rows, doubt, bool(access.paths) and unread == scored)
-        if not applied and not self._names_audio and "data" not in places and not access.explicit:
-            return _Finding(self, side, rows, f"it was handed none of the audio of {name}")
+        applied = bool(access.audio) and "data" not in targets
+        if not applied and (unread := scored - loaded - self._handed_clips):
+            clips = pluralize(len(unread), "clip")
+            doubt = f"it scored {clips} of pin '{name}' that it was not handed"
+            return _Match(self, side, rows, doubt, bool(access.paths) and unread == scored)
+        if (
+            not applied
+            and not self._was_handed_audio
+            and "data" not in targets
+            and not access.explicit
+        ):
+            return _Match(self, side, rows, f"it was handed none of the audio of pin '{name}'")
         if namesake := self._find_namesake(rows):
             doubt = (
-                f"it was also handed another file called {namesake}, which is no clip of {name}. "
-                "Write each file's whole path in the scores, or hand over only the clips' folder"
+                f"it was also handed another file called {namesake}, which is not a clip of pin "
+                f"'{name}'. Write each file's whole path in the scores, or hand over only the "
+                "clips' folder"
             )
-            return _Finding(self, side, rows, doubt)
-        return _Finding(self, side, rows, applied=applied)
+            return _Match(self, side, rows, doubt)
+        return _Match(self, side, rows, applied=applied)
 
     def _read(self, file: str) -> tuple[OpenRendition, ScoreRows] | None:
-        """A name that fits clips of two splits is that of the one whose folder was handed over."""
+        """Read a score file. A name that fits clips of two splits means the one handed over."""
         for side in self._sides():
             with suppress(InputError, UsageError):
                 rows = read_score_file(side, file, ScoreSettings())
@@ -172,15 +189,15 @@ class _PinReader:
 
     def _sides(self) -> Iterator[OpenRendition]:
         yield self.side
-        if 0 < len(self._handed) < len(self._ids):
-            clips = self.side.manifest.clips.filter([id in self._handed for id in self._ids])
+        if 0 < len(self._handed_clips) < len(self._ids):
+            clips = self.side.manifest.clips.filter([id in self._handed_clips for id in self._ids])
             yield replace(self.side, manifest=Manifest(clips))
 
     @property
-    def _names_audio(self) -> bool:
+    def _was_handed_audio(self) -> bool:
         """Whether the run was handed audio of the pin, or its archives, and not just a protocol."""
         paths = self.access.paths
-        return self._root in paths or bool(self._audio_paths or self._held)
+        return self._root in paths or bool(self._audio_paths or self._clips_in_paths)
 
     def _find_namesake(self, rows: ScoreRows) -> str | None:
         """Return a name in the rows that fits another file as well as it fits its clip."""
@@ -195,17 +212,18 @@ class _PinReader:
         return next(filter(tails.__contains__, stems), None)
 
     @cached_property
-    def _handed(self) -> set[str]:
+    def _handed_clips(self) -> set[str]:
         """The clips in what was handed over. A protocol alone stands for the whole pin."""
         if not self.access.paths or self._root in self.access.paths:
             return set(self._ids) if self.access.paths else set()
-        return self._held if self._held or self._audio_paths else set(self._ids)
+        return self._clips_in_paths if self._clips_in_paths or self._audio_paths else set(self._ids)
 
     @cached_property
-    def _held(self) -> set[str]:
+    def _clips_in_paths(self) -> set[str]:
+        """The clips whose files lie in the paths that were handed over."""
         paths = set(self.access.paths)
         folders = tuple(os.path.join(path, "") for path in paths if os.path.isdir(path))
-        files = {id: item.file for id, item in self.side.audio().items()}
+        files = {id: ref.file for id, ref in self.side.audio().items()}
         return {id for id, file in files.items() if file in paths or file.startswith(folders)}
 
     @cached_property
@@ -213,7 +231,7 @@ class _PinReader:
         return [path for path in self.access.paths if any(_media_files(path))]
 
     def _namesakes(self) -> Iterator[str]:
-        """Yield the audio files that the run was handed beside the pin's clips, less extensions."""
+        """Yield the other audio files that the run was handed, without their extensions."""
         pin, manifest = self.access.pin, self.side.manifest
         files = [
             f
@@ -223,8 +241,8 @@ class _PinReader:
         if self.access.paths and (pin.left_out or pin.counts.unlisted or self._is_narrow):
             rows = zip(manifest.values("path"), manifest.values("role"), strict=True)
             others = [*self.side.left_out(), *(path for path, role in rows if role == UNLISTED)]
-            own = {item.file for item in self.side.audio().values()}
-            if any(item.pack.name for item in self.side.audio().values()):
+            own = {ref.file for ref in self.side.audio().values()}
+            if any(ref.pack.name for ref in self.side.audio().values()):
                 files += others
             for path in self._audio_paths or [self._root]:
                 files += (file for file in _walk(path) if file not in own)
@@ -236,35 +254,35 @@ class _PinReader:
     def _is_narrow(self) -> bool:
         return Scope(self.access.pin.rules, self.access.pin.options).is_narrow
 
-    def _places(self, rows: ScoreRows, ids: Sequence[str]) -> set[_Place]:
-        """Return where the rows' paths lead. One row answers for all that are laid out like it."""
-        found: dict[tuple[str, ...], _Place | None] = {}
+    def _path_targets(self, rows: ScoreRows, ids: Sequence[str]) -> set[_PathTarget]:
+        """Return where the rows' paths lead. Only one of the rows of a folder is looked up."""
+        targets: dict[tuple[str, ...], _PathTarget | None] = {}
         for name, clip in zip(rows.names, rows.clips.tolist(), strict=True):
             if "/" not in name or name == (id := ids[clip]):
                 continue
-            item = self.side.audio().get(id)
-            file = "" if not item else f"{item.file}/{item.path}" if item.pack.name else item.file
+            ref = self.side.audio().get(id)
+            file = "" if not ref else f"{ref.file}/{ref.path}" if ref.pack.name else ref.file
             key = name.rpartition("/")[0], posixpath.splitext(name)[1], file.rpartition(os.sep)[0]
             # Links in one folder may each lead to another, so every one of those is followed.
-            if key not in found or (found[key] == "data" and self._is_linked(key[0])):
-                found[key] = self._place(name, id, file)
-        return set(filter(None, found.values()))
+            if key not in targets or (targets[key] == "data" and self._is_linked(key[0])):
+                targets[key] = self._path_target(name, id, file)
+        return set(filter(None, targets.values()))
 
     def _is_linked(self, folder: str) -> bool:
         if folder not in self._linked:
-            self._linked[folder] = not below(folder, self._root)
+            self._linked[folder] = not relative_to(folder, self._root)
         return self._linked[folder]
 
-    def _place(self, name: str, id: str, file: str) -> _Place | None:
+    def _path_target(self, name: str, id: str, file: str) -> _PathTarget | None:
         path, audio = os.path.expanduser(name), self.access.audio
-        if audio and below(path, audio):
+        if audio and relative_to(path, audio):
             return "audio"
         if os.path.isfile(path) and media_type(path):
             return "data" if os.path.isfile(file) and os.path.samefile(path, file) else "elsewhere"
         stem = without_media_extension(posixpath.normpath(name))
         own = without_media_extension(nfc(file.replace(os.sep, "/")))
         if os.path.isabs(path) or name[1:3] == ":/":
-            rest = below(without_media_extension(path), self._root)
+            rest = relative_to(without_media_extension(path), self._root)
             return "data" if rest and own.endswith(f"/{rest}".replace(os.sep, "/")) else "elsewhere"
         # A path from the pin's folder, or from any on the way to the file, fits both copies.
         return None if own.endswith(f"/{stem}") or f"/{id}".endswith(f"/{stem}") else "unknown"

@@ -1,4 +1,4 @@
-"""Running a command as if manilock were not there: its streams are its own, and so are signals."""
+"""Running a command as if manilock were not there, with its own streams and signals."""
 
 import os
 import signal
@@ -7,37 +7,37 @@ import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-_PASSED_ON = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGALRM")
-_FROM_KEYS = ("SIGINT", "SIGQUIT")
+_FORWARDED_SIGNALS = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGALRM")
+_KEYBOARD_SIGNALS = ("SIGINT", "SIGQUIT")
 
 
 def launch(command: Sequence[str], environment: Mapping[str, str], stdout: int | None) -> int:
-    """Wait for the command. Return its status, or minus the signal that ended it."""
+    """Run the command to its end. Return its status, or minus the signal that ended it."""
     child: subprocess.Popen[bytes] | None = None
-    early: list[int] = []
+    pending: list[int] = []
 
-    def pass_on(number: int, frame: object) -> None:
+    def forward(number: int, frame: object) -> None:
         if child is None:
-            early.append(number)
-        # A terminal sends Ctrl-C to the command as well, and a second one would cut its clean-up.
-        elif signal.Signals(number).name not in _FROM_KEYS or not _in_foreground():
+            pending.append(number)
+        # A terminal sends Ctrl-C to the command as well, and a second would stop its clean-up.
+        elif signal.Signals(number).name not in _KEYBOARD_SIGNALS or not _in_foreground():
             child.send_signal(number)
 
-    numbers = [getattr(signal, name) for name in _PASSED_ON if hasattr(signal, name)]
-    # What is ignored, as under nohup, stays so for the command.
-    before = {
-        number: signal.signal(number, pass_on)
+    numbers = [getattr(signal, name) for name in _FORWARDED_SIGNALS if hasattr(signal, name)]
+    # A signal that is ignored, as under nohup, stays ignored for the command.
+    old_handlers = {
+        number: signal.signal(number, forward)
         for number in (numbers if threading.current_thread() is threading.main_thread() else ())
         if signal.getsignal(number) not in (signal.SIG_IGN, None)
     }
     try:
         # Descriptors that the shell opened for the command, as for <(...), must reach it.
         child = subprocess.Popen(command, env=environment, stdout=stdout, close_fds=False)
-        for number in early:
+        for number in pending:
             child.send_signal(number)
         return child.wait()
     finally:
-        for number, handler in before.items():
+        for number, handler in old_handlers.items():
             signal.signal(number, handler)
 
 

@@ -1,4 +1,4 @@
-"""Reading runs back: one against the project, or two against each other."""
+"""Comparing a recorded run with another, or with the files that the project has now."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -22,34 +22,39 @@ from manilock.model.records import (
 from manilock.project.project import Project
 from manilock.project.records import Records, matching_ids, steps_back
 from manilock.results.records import FileState, RunDiff, RunReport
+from manilock.scan.file_hashes import hash_path
 from manilock.scan.line_ends import line_end_advice
+from manilock.scan.workers import Workers
 from manilock.text import manilock_command
 
 
 def is_run_name(text: str, project: PathLike | None = None) -> bool:
-    """Tell whether `text` is meant as a run. A pin or a source of the same name goes first."""
-    found = Project.find(project)
+    """Tell whether `text` names a run. A pin or a source of the same name takes precedence."""
+    current_project = Project.find(project)
     if os.path.exists(text) and not text.endswith(".json"):
         return False
-    fits = steps_back(text) is not None or matching_ids(text, Records(found).ids("run"))
-    return bool(fits) and text.partition("~")[0] not in found.lock().pins
+    matches = steps_back(text) is not None or matching_ids(
+        text, Records(current_project).ids("run")
+    )
+    return bool(matches) and text.partition("~")[0] not in current_project.lock().pins
 
 
 def compare_runs(a: str, b: str, project: PathLike | None = None) -> RunDiff:
     """Say which of data, transform, checkpoint, code, settings and outputs differ."""
-    found = Project.find(project)
-    old, new = map(Records(found).run, (a, b))
-    result, pins = compare_records(old, new), found.lock().pins
+    current_project = Project.find(project)
+    old, new = map(Records(current_project).run, (a, b))
+    result, pins = compare_records(old, new), current_project.lock().pins
     for x, y in paired_pins(old, new)[0]:
         if x[1].digest != y[1].digest:
             return replace(
-                result, explain=manilock_command("diff", _side(*x, pins), _side(*y, pins))
+                result,
+                explain=manilock_command("diff", _pin_argument(*x, pins), _pin_argument(*y, pins)),
             )
     return result
 
 
 def check_run(project: Project, record: RunRecord) -> RunReport:
-    """Hold a record against the manifests that it cites and the outputs that it left."""
+    """Check that the manifests and the outputs that a run recorded are unchanged."""
     problems = []
     for name, used in record.pins.items():
         try:
@@ -59,8 +64,8 @@ def check_run(project: Project, record: RunRecord) -> RunReport:
     outputs = {output.path: file_state(project, output) for output in record.outputs}
     for output in (output for output in record.outputs if record.scores_in(output.sha256)):
         try:
-            for kept in record.scores_in(output.sha256).values():
-                open_kept_table(project, kept)
+            for stored in record.scores_in(output.sha256).values():
+                open_kept_table(project, stored)
         except ManilockError as error:
             problems.append(str(error))
         else:
@@ -85,9 +90,6 @@ def check_run(project: Project, record: RunRecord) -> RunReport:
 
 def file_state(project: Project, file: RecordedFile) -> FileState:
     """Tell whether a recorded file still has its bytes."""
-    from manilock.scan.file_hashes import hash_path
-    from manilock.scan.workers import Workers
-
     if not file.sha256 or file.path.startswith(LOCAL_PREFIX) or not is_contained(file.path):
         return "unchecked"
     try:
@@ -98,7 +100,7 @@ def file_state(project: Project, file: RecordedFile) -> FileState:
 
 
 def explain_line_ends(project: Project, file: RecordedFile) -> str:
-    """Say so if a recorded file has changed in nothing but its line ends."""
+    """Return advice if only the line ends of a recorded file have changed, or else ""."""
     path = project.root / file.path
     similar = path.is_file() and file.size / 2 <= path.stat().st_size <= 2 * file.size
     advice = similar and file.sha256 and line_end_advice(str(path), file.sha256)
@@ -108,13 +110,14 @@ def explain_line_ends(project: Project, file: RecordedFile) -> str:
 def pin_state(
     name: str, used: UsedPin, pins: Mapping[str, Pin]
 ) -> Literal["current", "earlier", "gone"]:
-    versions = [edition.version for edition in pins[name].versions] if name in pins else []
+    """Tell whether the version that a run used is current, earlier, or not in the lock."""
+    versions = [pin_version.version for pin_version in pins[name].versions] if name in pins else []
     if used.version not in versions:
         return "gone"
     return "current" if used.version == versions[-1] else "earlier"
 
 
-def _side(name: str, used: UsedPin, pins: Mapping[str, Pin]) -> str:
+def _pin_argument(name: str, used: UsedPin, pins: Mapping[str, Pin]) -> str:
     spellings = {
         "current": name,
         "earlier": f"{name}~{short_hash(used.version)}",
@@ -124,7 +127,10 @@ def _side(name: str, used: UsedPin, pins: Mapping[str, Pin]) -> str:
 
 
 def changed_protocols(project: Project, pins: Mapping[str, Pin]) -> Iterator[str]:
-    """A protocol that lies beside the lock is committed with it, so the two must fit."""
+    """Yield a message for each protocol file in the project that differs from its pin.
+
+    Such a file is committed with the lock, so the two must match.
+    """
     for name, pin in pins.items():
         if not pin.protocol_paths:
             continue
@@ -135,6 +141,6 @@ def changed_protocols(project: Project, pins: Mapping[str, Pin]) -> Iterator[str
                 update = manilock_command("pin", name, "--update", "--reason", "REASON")
                 advice = f"Restore it, or accept it with `{update}`."
                 yield (
-                    f"The protocol {file.path} is not as {name} pins it. "
+                    f"The protocol {file.path} is not as pin '{name}' records it. "
                     + (explain_line_ends(project, file) or advice)
                 )

@@ -7,8 +7,29 @@ from contextlib import suppress
 
 from manilock.scan.file_hashes import list_files
 
-CONFIGURATION = (".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".conf", ".gin", ".args")
-_TEXT = (*CONFIGURATION, ".txt", ".csv", ".tsv", ".lst", ".scp", ".jsonl", ".env", ".py", ".sh")
+CONFIGURATION_ENDINGS = (
+    ".yaml",
+    ".yml",
+    ".json",
+    ".toml",
+    ".ini",
+    ".cfg",
+    ".conf",
+    ".gin",
+    ".args",
+)
+_TEXT_ENDINGS = (
+    *CONFIGURATION_ENDINGS,
+    ".txt",
+    ".csv",
+    ".tsv",
+    ".lst",
+    ".scp",
+    ".jsonl",
+    ".env",
+    ".py",
+    ".sh",
+)
 _MAX_BYTES, _MAX_FILES = 1 << 20, 200
 
 #: What can be a path inside a longer word, such as a line for a shell. It may hold `{data:NAME}`.
@@ -35,8 +56,8 @@ def paths_in_command(words: Iterable[str]) -> Iterator[str]:
 
 
 def paths_in_configuration(text: str) -> Iterator[str]:
-    """Yield each value that may be a path. Comments and keys are left out."""
-    values = _KEY.sub("\n", _PLAIN_WORD.sub(_unless_a_folder, _COMMENT.sub("", text)))
+    """Yield each value that may be a path. Comments and keys are skipped."""
+    values = _KEY.sub("\n", _PLAIN_WORD.sub(_keep_if_folder_key, _COMMENT.sub("", text)))
     yield from (
         line.strip() for line in values.splitlines() if os.sep in line and " " in line.strip()
     )
@@ -45,15 +66,17 @@ def paths_in_configuration(text: str) -> Iterator[str]:
 
 def configurations_in(command: Iterable[str]) -> list[str]:
     """Return the configuration files that a command names. A JSON file may well be an output."""
-    named = (path for path in paths_in_command(command) if path.lower().endswith(CONFIGURATION))
+    named = (
+        path for path in paths_in_command(command) if path.lower().endswith(CONFIGURATION_ENDINGS)
+    )
     files = (path for path in named if os.path.isfile(path) and not path.lower().endswith(".json"))
     return list(dict.fromkeys(map(os.path.abspath, files)))
 
 
-def read_configurations(path: str, endings: tuple[str, ...] = _TEXT) -> dict[str, str]:
+def read_configurations(path: str, endings: tuple[str, ...] = _TEXT_ENDINGS) -> dict[str, str]:
     """Return the text of an input, or of the files in it, by path. A checkpoint gives none."""
     texts = {}
-    files = [item.file for item in list_files(path)]
+    files = [entry.file for entry in list_files(path)]
     for file in [file for file in files if file.lower().endswith(endings)][:_MAX_FILES]:
         with suppress(OSError):
             if os.path.isfile(file) and os.path.getsize(file) <= _MAX_BYTES:
@@ -62,16 +85,7 @@ def read_configurations(path: str, endings: tuple[str, ...] = _TEXT) -> dict[str
     return texts
 
 
-def below(path: str, folder: str) -> str | None:
-    """Return `path` from `folder`, as "." for the folder itself, or None if it lies elsewhere."""
-    for resolve in (os.path.abspath, os.path.realpath):
-        inner, outer = resolve(path), resolve(folder)
-        if os.path.join(inner, "").startswith(os.path.join(outer, "")):
-            return os.path.relpath(inner, outer)
-    return None
-
-
-def _unless_a_folder(setting: re.Match[str]) -> str:
+def _keep_if_folder_key(setting: re.Match[str]) -> str:
     return setting[0] if _FOLDER_KEY.search(setting[1]) or "MANILOCK_DATA_" in setting[0] else ""
 
 

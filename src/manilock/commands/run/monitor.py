@@ -1,4 +1,4 @@
-"""Holding one pin's data to the lock from before a run until after it."""
+"""Detecting changes to a pin's files during a run."""
 
 import os
 from collections.abc import Iterator
@@ -27,32 +27,34 @@ _CLOCK_TICK_NS = 10_000_000
 
 
 class DataMonitor:
+    """Verifies one pin's data before a run, and finds what has changed when the run ends."""
+
     def __init__(self, project: Project, name: str, pin: Pin) -> None:
         self._project, self.name, self.pin = project, name, pin
         self.location = require_location(project, name, pin)
         self.notes: dict[str, None] = {}
 
     def check(self, quick: bool, workers: Workers) -> PinCheck:
-        """Verify the data. Each file's stamp from before it was read is what it must keep."""
+        """Verify the data, and remember each file's stat signature from before it was read."""
         with ExitStack() as stack:
-            if quick and not _is_warm(cached := self._cached()):
+            if quick and not _is_usable(cached := self._stat_cache()):
                 # Of the jobs that start at once, one reads the data. The rest use its cache.
                 job = f"check-{short_hash(self.pin.version)}"
                 with suppress(ProjectError):  # Without a usable cache each reads for itself.
                     stack.enter_context(self._project.local.file_lock(job))
-                if self._cached() != cached:
+                if self._stat_cache() != cached:
                     stack.close()
             check, self._before, links = self._verify(quick, workers)
-        # A stamp tells nothing of a link, a folder, or a file that was written an instant ago.
-        files, stamps = self._before.files, self._before.stamps
-        pairs = () if all_settled(stamps) else zip(files, stamps, strict=True)
-        fresh = [file for file, stamp in pairs if not is_settled(stamp)]
+        # A signature says nothing about a link, a folder, or a file that was only just written.
+        files, signatures = self._before.files, self._before.stamps
+        pairs = () if all_settled(signatures) else zip(files, signatures, strict=True)
+        fresh = [file for file, signature in pairs if not is_settled(signature)]
         pinned_links = set(links).intersection(files) if links else ()
         self._watch = FileWatch([*fresh, *pinned_links], parent_folders(files, self.location.root))
         return check
 
-    def moved(self, workers: Workers) -> Iterator[str]:
-        """Name each file that has not stayed as it was at the check."""
+    def changed_files(self, workers: Workers) -> Iterator[str]:
+        """Describe each file that has changed since the check."""
         check, after, _ = self._verify(True, workers)
         problems = {problem.path: problem.kind for problem in check.problems}
         yield from (f"{path} ({kind})" for path, kind in problems.items())
@@ -61,30 +63,32 @@ class DataMonitor:
             now = dict(zip(after.files, after.stamps, strict=True))
             then = zip(self._before.files, self._before.stamps, strict=True)
             touched += [
-                f for f, stamp in then if now.get(f) and not same_size_and_times(stamp, now[f])
+                f
+                for f, signature in then
+                if now.get(f) and not same_size_and_times(signature, now[f])
             ]
         for file in dict.fromkeys(touched):
-            if (path := self._named(file)) not in problems:
+            if (path := self._display_path(file)) not in problems:
                 yield f"{path} ({_TOUCHED})"
         # Some mounts give a folder a new time whenever they are asked.
-        relisted = {} if problems or touched else self._watch.relisted()
-        if relisted and not file_systems_without_ctime([self.location.root]):
-            for folder, when in relisted.items():
+        modified_folders = {} if problems or touched else self._watch.modified_folders()
+        if modified_folders and not file_systems_without_ctime([self.location.root]):
+            for folder, when in modified_folders.items():
                 if not self._gained_harmless_entry(folder, when):
-                    yield f"{self._named(folder)} (a file was added to it and removed again)"
+                    yield f"{self._display_path(folder)} (a file was added to it and removed again)"
 
     def covers(self, file: str) -> bool:
-        """Tell whether a file at this path would be one of the pin's, or new in it."""
+        """Tell whether a file at this path would be part of the pin's data."""
         root = os.path.join(self.location.root, "")
         if not file.startswith(root):
             return False
-        from manilock.containers.contents import Scope
+        from manilock.containers.contents import Scope  # It loads the archive libraries.
 
         path = nfc(file[len(root) :].replace(os.sep, "/"))
         return Scope(self.pin.rules, self.pin.options)(path) and not is_ignored(path)
 
     def _gained_harmless_entry(self, folder: str, when: int) -> bool:
-        """Tell whether the folder's last change made litter or a file that the pin excludes."""
+        """Tell whether the folder's last change added a file that the pin leaves out."""
         own = {str(self._project.root / name) for name in ("runs", "manifests")}
         with suppress(OSError), os.scandir(folder) as entries:
             return any(
@@ -94,14 +98,14 @@ class DataMonitor:
             )
         return False
 
-    def _named(self, file: str) -> str:
+    def _display_path(self, file: str) -> str:
         root = self.location.root
         if os.path.isdir(file):
             return os.path.relpath(file, root) + "/"
         inside = file.startswith(os.path.join(root, ""))
         return nfc(file[len(root) + 1 :]) if inside else os.path.basename(file)
 
-    def _cached(self) -> StatCache | None:
+    def _stat_cache(self) -> StatCache | None:
         return self._project.local.checked(self.pin, self.location)
 
     def _verify(self, quick: bool, workers: Workers) -> Verification:
@@ -112,6 +116,6 @@ class DataMonitor:
         return verified
 
 
-def _is_warm(cached: StatCache | None) -> bool:
-    """Tell whether a cache is of use. A new copy or mount of the data outdates all of it."""
+def _is_usable(cached: StatCache | None) -> bool:
+    """Tell whether a stat cache is usable. A new copy or mount of the data makes it stale."""
     return bool(cached and cached.files and is_unchanged(cached.stamps[0], cached.files[0]))

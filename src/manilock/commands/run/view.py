@@ -1,4 +1,4 @@
-"""Terminal views of runs: as ended, as shown, as compared, and of the check of a project."""
+"""Terminal views of runs, of their differences, and of the result of `check`."""
 
 from collections.abc import Iterator, Sequence
 from textwrap import shorten
@@ -26,15 +26,20 @@ TRANSFORM_USES = {
     "stated": "stated to be applied by the run's own loader",
     "not applied": "not applied",
 }
-_STANDING = {"current": "", "earlier": "; the pin has changed since", "gone": "; not in the lock"}
+_PIN_STATE_NOTES = {
+    "current": "",
+    "earlier": "; the pin has changed since",
+    "gone": "; not in the lock",
+}
 
 
 def format_run_result(result: RunResult) -> Iterator[str]:
+    """Yield the lines that `run` prints when the command has ended or was refused."""
     if not (record := result.record):
         yield from format_verify(result.verify)
         yield heading("Refused:", "the data is not as pinned. The command was not started.", "red")
         return
-    outcome = f"{result.file}: {_outcome(record)}, in {_took(record)}"
+    outcome = f"{result.file}: {_describe_outcome(record)}, in {_describe_time(record)}"
     yield heading(
         "Recorded", outcome, "red" if not result.ok else "yellow" if result.warnings else "green"
     )
@@ -43,32 +48,41 @@ def format_run_result(result: RunResult) -> Iterator[str]:
 
 
 def format_run(result: RunReport) -> Iterator[str]:
+    """Yield the lines that `show` prints for one run."""
     record = result.record
-    yield heading(record.id, _outcome(record), "cyan" if record.verified else "red")
-    rows = [("started", f"{record.date:%Y-%m-%d %H:%M:%S %Z}"), ("took", _took(record, cpu=True))]
+    yield heading(record.id, _describe_outcome(record), "cyan" if record.verified else "red")
+    rows = [
+        ("started", f"{record.date:%Y-%m-%d %H:%M:%S %Z}"),
+        ("took", _describe_time(record, cpu=True)),
+    ]
     rows += [("command", quote_command(record.command) or "a `with manilock.run()` block")]
     rows += [("folder", "" if record.folder == "." else record.folder)]
     for name, pin in record.pins.items():
-        about = f"{name}: {pluralize(pin.counts.clips, 'clip')}, version {short_hash(pin.version)}"
-        rows += [("data", about + _STANDING[result.pins[name]]), ("", _how_checked(pin))]
+        summary = (
+            f"{name}: {pluralize(pin.counts.clips, 'clip')}, version {short_hash(pin.version)}"
+        )
+        rows += [
+            ("data", summary + _PIN_STATE_NOTES[result.pins[name]]),
+            ("", _describe_check(pin)),
+        ]
         rows += [("", note) for note in pin.notes]
         use = TRANSFORM_USES[pin.transform_use]
         rows += [("transform", f"{pin.transform}; {use}" if pin.transform else "")]
-        doubts = (kept.doubt for kept in record.scores if kept.pin == name and kept.doubt)
+        doubts = (scores.doubt for scores in record.scores if scores.pin == name and scores.doubt)
         rows += [("no result", doubt) for doubt in doubts]
-    given_up = truncated_list([f"{id} ({why})" for id, why in record.failed_examples.items()][:3])
+    examples = truncated_list([f"{id} ({why})" for id, why in record.failed_examples.items()][:3])
     rows += [
         ("detector", f"{record.detector} {record.detector_version}".strip()),
         ("threshold", "" if record.threshold is None else str(record.threshold)),
         ("seed", "" if record.seed is None else str(record.seed)),
         ("settings", ", ".join(f"{name}={value}" for name, value in record.settings.items())),
-        ("code", _code(record.git)),
+        ("code", _describe_code(record.git)),
         *(("script", describe_file(script)) for script in record.scripts),
         ("software", ", ".join(map(" ".join, record.software.items())) or "not known"),
         *(("input", describe_file(file)) for file in record.inputs),
-        *(("output", _output(file, result.outputs[file.path])) for file in record.outputs),
+        *(("output", _describe_output(file, result.outputs[file.path])) for file in record.outputs),
         ("cost", record.cost),
-        ("given up", given_up and f"{pluralize(record.failed_clips, 'clip')}, such as {given_up}"),
+        ("given up", examples and f"{pluralize(record.failed_clips, 'clip')}, such as {examples}"),
         *(("failure", failure) for failure in record.failures),
     ]
     yield from format_table(rows)
@@ -84,7 +98,7 @@ def format_run_list(runs: Sequence[RunSummary]) -> Iterator[str]:
         yield from format_table(
             (
                 run.id,
-                _outcome(run).partition(":")[0],
+                _describe_outcome(run).partition(":")[0],
                 truncated_list(run.pins, 2),
                 run.detector or shorten(quote_command(run.command), 40, placeholder=" ..."),
             )
@@ -94,13 +108,16 @@ def format_run_list(runs: Sequence[RunSummary]) -> Iterator[str]:
 
 
 def format_run_diff(result: RunDiff) -> Iterator[str]:
+    """Yield the lines that `diff` prints for two runs."""
     aspects = {name: getattr(result, name) for name in _ASPECTS}
     if result.differing:
         yield heading("Different:", ", ".join(result.differing), "yellow")
     elif result.same:
-        yield heading("No difference", f"in {join_with_and(_named(result, 'same'), 6)}", "green")
+        yield heading(
+            "No difference", f"in {join_with_and(_aspects_with(result, 'same'), 6)}", "green"
+        )
     else:
-        unknown = join_with_and(_named(result, "unknown"), 6)
+        unknown = join_with_and(_aspects_with(result, "unknown"), 6)
         yield heading("Not established:", f"the {unknown} could not be compared", "yellow")
     yield from format_table([("A", result.a), ("B", result.b)])
     yield from format_table(
@@ -112,11 +129,12 @@ def format_run_diff(result: RunDiff) -> Iterator[str]:
         yield f"To see how the data differs: {style(escape_controls(result.explain), bold=True)}"
 
 
-def _named(result: RunDiff, verdict: str) -> list[str]:
+def _aspects_with(result: RunDiff, verdict: str) -> list[str]:
     return [name for name in _ASPECTS if getattr(result, name).verdict == verdict]
 
 
 def format_check(result: CheckResult) -> Iterator[str]:
+    """Yield the lines that `check` prints."""
     counts = {"pin": result.pins, "manifest table": result.tables}
     counts |= {"run": result.runs, "claim": result.claims}
     extent = ", ".join(pluralize(number, noun) for noun, number in counts.items() if number)
@@ -127,13 +145,14 @@ def format_check(result: CheckResult) -> Iterator[str]:
 
 
 def describe_file(file: RecordedFile) -> str:
+    """Describe a recorded file by its path, size and hash."""
     if not file.sha256:
         return f"{file.path}: not written"
     files = "" if file.files is None else f"{pluralize(file.files, 'file')}, "
     return f"{file.path}: {files}{format_size(file.size)}, hash {short_hash(file.sha256)}"
 
 
-def _output(file: RecordedFile, state: str) -> str:
+def _describe_output(file: RecordedFile, state: str) -> str:
     stale = ", left from before the run" if file.stale else ""
     return describe_file(file) + (
         f"{stale}; {'not here, but its scores are kept' if state == 'kept' else state}"
@@ -142,7 +161,7 @@ def _output(file: RecordedFile, state: str) -> str:
     )
 
 
-def _outcome(run: RunRecord | RunSummary) -> str:
+def _describe_outcome(run: RunRecord | RunSummary) -> str:
     if run.status == "running":
         return "no end recorded: it is still running, or was killed"
     if run.verified and not run.read_pinned_data:
@@ -150,7 +169,7 @@ def _outcome(run: RunRecord | RunSummary) -> str:
     return f"{run.status}, {'verified' if run.verified else 'UNVERIFIED'}"
 
 
-def _took(record: RunRecord, cpu: bool = False) -> str:
+def _describe_time(record: RunRecord, cpu: bool = False) -> str:
     if not record.ended:
         return ""
     took = format_elapsed((record.ended - record.date).total_seconds())
@@ -161,15 +180,15 @@ def _took(record: RunRecord, cpu: bool = False) -> str:
     )
 
 
-def _how_checked(pin: UsedPin) -> str:
+def _describe_check(pin: UsedPin) -> str:
     effort = f"full check of {pluralize(pin.read, 'file')}"
     if pin.check == "quick":
         effort = f"quick check: skipped {pin.skipped:,}, read {pin.read:,}"
-    told = "handed to the run" if pin.location == "handed" else "not shown to have been read"
-    return f"{effort}; {told}"
+    access = "handed to the run" if pin.location == "handed" else "not shown to have been read"
+    return f"{effort}; {access}"
 
 
-def _code(git: Git | None) -> str:
+def _describe_code(git: Git | None) -> str:
     if not git:
         return "no git commit"
     return f"commit {short_hash(git.commit)}" + (", with uncommitted changes" if git.dirty else "")

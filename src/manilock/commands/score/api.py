@@ -63,10 +63,36 @@ def score(
     seed: int = 0,
     project: PathLike | None = None,
 ) -> ScoreResult:
-    """Join score files to the labels of `name` by id, and return their metrics.
+    """Join score files to the labels of `name` by clip id, and compute their metrics.
 
-    `name` is a pin, a manifest file or a protocol. Several files are runs of one system with
-    different seeds. `ScoreSettings` describes the options, and the result keeps them.
+    Args:
+        name: A pin, a manifest file or a protocol file, which supplies the labels.
+        *scores: The score files. Several files are runs of one system with different seeds.
+        rule: The EER rule: "asvspoof", or "interpolated" for an interpolated ROC curve.
+        higher: The class that a higher score stands for: "bonafide" or "spoof".
+        bonafide: The label that means bona fide, where the labels are values such as 0 and 1.
+        column: The column that holds the scores, by its header or its number from 1.
+        columns: The columns of a file that has no header, such as "name,-,score".
+        split: Score only the clips of these splits.
+        where: Score only the clips that satisfy these conditions, such as "attack=A07".
+        by: Also compute the metrics for each value of these fields, such as "attack".
+        threshold: The detector's default threshold. If it is not given, it is 0.5 for scores that
+            all lie between 0 and 1, and 0 for others.
+        tuned_threshold: A threshold that was tuned on other data. If it is not given, one is tuned
+            on these scores.
+        bootstrap: The number of draws for the 95% intervals, or 0 for no intervals.
+        resample: What the bootstrap draws: "clip" or "speaker".
+        seed: The seed of the draws.
+        project: The project's folder. By default it is found from the working folder.
+
+    Returns:
+        The metrics, with the settings that they were computed with. Clips that have no score are
+        counted in `unscored`, and raise no error.
+
+    Raises:
+        UsageError: An argument is not valid, or the files are not seeds of one system.
+        InputError: A file cannot be read, holds the scores of other audio, or does not have scores
+            for both classes.
     """
     settings = validate_settings(
         rule=rule,
@@ -85,11 +111,11 @@ def score(
     )
     if not scores:
         raise UsageError("Name a score file: manilock score NAME SCORES")
-    found = Project.find(project)
-    side = open_labels(os.fspath(name), found, settings)
+    current_project = Project.find(project)
+    side = open_labels(os.fspath(name), current_project, settings)
     settings = with_official_phase(side, settings)
     files = [read_score_file(side, file, settings) for file in as_tuple(scores)]
-    warnings = check_origins(found, side, files)
+    warnings = check_origins(current_project, side, files)
     result = score_rows(side, files, settings)
     return replace(result, warnings=(*warnings, *result.warnings))
 
@@ -97,14 +123,14 @@ def score(
 def score_rows(
     side: OpenRendition, files: Sequence[ScoreRows], settings: ScoreSettings
 ) -> ScoreResult:
-    """Compute the metrics of score files that have been read, wherever they came from."""
+    """Compute the metrics of score files that have already been read."""
     classes, selected = _check_selection(side, settings)
-    runs = [_run(side, classes, selected, rows, settings) for rows in files]
-    return runs[0] if len(runs) == 1 else _as_seeds(runs)
+    runs = [_score_file(side, classes, selected, rows, settings) for rows in files]
+    return runs[0] if len(runs) == 1 else _summarize_seeds(runs)
 
 
 def with_official_phase(side: OpenRendition, settings: ScoreSettings) -> ScoreSettings:
-    """Choose ASVspoof 2021's eval phase, as its official figures do, unless another is named."""
+    """Select ASVspoof 2021's eval phase, as its official figures do, unless another is named."""
     fields = {*(Condition.parse(text).field for text in settings.where), *settings.by}
     if settings.split or fields & {"split", "subset"} or not (phase := official_phase(side)):
         return settings
@@ -114,9 +140,9 @@ def with_official_phase(side: OpenRendition, settings: ScoreSettings) -> ScoreSe
 
 
 def _check_selection(side: OpenRendition, settings: ScoreSettings) -> tuple[Ints, Ints]:
-    """Return every clip's class and the clips to score, which must hold both classes."""
+    """Return every clip's class, and the clips to score. Those must include both classes."""
     clips = unscored_trials(side, clip_classes(side, settings.bonafide))
-    selected = _selected(side, clips, settings)
+    selected = _select_clips(side, clips, settings)
     require_both_classes(side.name, clips.take(selected, "label"))
     return clips.classes, selected
 
@@ -127,7 +153,7 @@ def open_labels(text: str, project: Project, settings: ScoreSettings) -> OpenRen
     if stored := open_stored(text, project):
         if columns:
             raise UsageError(
-                f"{text} has its labels already, so --columns can only describe the score file. "
+                f"{text} already has labels, so --columns can only describe the score file. "
                 "Name one of its columns 'score', as in name,-,score."
             )
         return stored
@@ -144,32 +170,34 @@ def open_labels(text: str, project: Project, settings: ScoreSettings) -> OpenRen
     )
 
 
-def _selected(side: OpenRendition, clips: Trials, settings: ScoreSettings) -> Ints:
-    """Return the clips that meet the conditions. One on attacks spares the bona fide clips."""
+def _select_clips(side: OpenRendition, clips: Trials, settings: ScoreSettings) -> Ints:
+    """Return the clips that satisfy the conditions. One on attacks keeps all bona fide clips."""
     where = [*settings.where, *(f"split={split}" for split in settings.split)]
-    tests, stated = allowed_values(where), side.manifest.stated_fields
+    predicates, stated_fields = allowed_values(where), side.manifest.stated_fields
     resampled = ["speaker"] if settings.resample == "speaker" else []
-    for field in (*settings.by, *tests, *resampled):
-        if field not in stated:
-            known = truncated_list(stated, 12) or "none"
-            raise UsageError(f"{side.name} gives no {field}. Its fields are: {known}.")
-    values = {field: clips.codes(field) for field in tests}
+    for field in (*settings.by, *predicates, *resampled):
+        if field not in stated_fields:
+            known = truncated_list(stated_fields, 12) or "none"
+            raise UsageError(f"'{side.name}' gives no {field}. Its fields are: {known}.")
+    values = {field: clips.codes(field) for field in predicates}
     for field, _, value in map(Condition.parse, where):
         if value not in (names := values[field][0]):
             raise UsageError(
-                f"No clip of {side.name} has {field} {value}. "
+                f"No clip of '{side.name}' has {field} {value}. "
                 f"Use one of: {truncated_list(list(filter(None, names)), 20)}."
             )
-    kept = np.ones(len(clips), bool)
+    is_selected = np.ones(len(clips), bool)
     for field, (names, codes) in values.items():
-        passed = np.array(list(map(tests[field], names)))[codes]
-        kept &= passed | (clips.is_bonafide & (field == "attack"))
-    if not kept.any():
-        raise UsageError(f"No clip of {side.name} meets all of {', '.join(where)}. Drop one.")
-    return np.flatnonzero(kept)
+        passed = np.array(list(map(predicates[field], names)))[codes]
+        is_selected &= passed | (clips.is_bonafide & (field == "attack"))
+    if not is_selected.any():
+        raise UsageError(
+            f"No clip of '{side.name}' satisfies all of {', '.join(where)}. Remove a condition."
+        )
+    return np.flatnonzero(is_selected)
 
 
-def _run(
+def _score_file(
     side: OpenRendition, classes: Ints, selected: Ints, scores: ScoreRows, settings: ScoreSettings
 ) -> ScoreResult:
     joined = join_scores(side, classes, scores, settings)
@@ -181,14 +209,14 @@ def _run(
         labels = set(joined.trials.take(selected, "label").clips["label"].to_pylist())
         others = sorted(label or "none" for label in labels if not known_class(label or ""))
         warnings.append(
-            f"Left out: {pluralize(unlabelled, 'clip')} with a label that is no known class "
+            f"Left out: {pluralize(unlabelled, 'clip')} with a label that is not a known class "
             f"({truncated_list(others)})."
         )
     splits, in_split = trials.codes("split")
     notes = []
-    scored = [splits[code] for code in np.unique(in_split[trials.scored])]
-    if len(scored) < len(splits) and all(scored):
-        options = shlex.join(word for split in scored for word in ("--split", split))
+    scored_splits = [splits[code] for code in np.unique(in_split[trials.scored])]
+    if len(scored_splits) < len(splits) and all(scored_splits):
+        options = shlex.join(word for split in scored_splits for word in ("--split", split))
         notes.append(f"Some splits have no score at all. To leave them out, add {options}.")
     if official_phase(side) and "eval" in splits:
         notes.append(
@@ -197,8 +225,8 @@ def _run(
             if len(splits) == 1
             else "Several phases are pooled. The official figure is that of --split eval."
         )
-    written = trials.codes("label")[0]
-    if settings.bonafide not in (None, SPOOF) and all(map(known_class, written)):
+    label_names = trials.codes("label")[0]
+    if settings.bonafide not in (None, SPOOF) and all(map(known_class, label_names)):
         notes.append(f"--bonafide was not used: the labels of {side.name} are classes already.")
     scorer = Scorer(trials, settings)
     return ScoreResult(
@@ -210,7 +238,7 @@ def _run(
         files=(scores.file,),
         settings=settings,
         unscored_ids=tuple(trials.take(np.flatnonzero(trials.unscored), "id").clips[0].to_pylist()),
-        failed=int((trials.unscored & joined.listed[rows]).sum()),
+        failed=int((trials.unscored & joined.has_row[rows]).sum()),
         unmatched=scores.unmatched,
         unlabelled=unlabelled,
         reversed_eer=reversed_eer,
@@ -223,27 +251,28 @@ def _run(
 
 
 def _check_groups(name: str, trials: Trials, settings: ScoreSettings) -> list[str]:
+    """Check that `by` and `resample` can be used on these trials, and return any warnings."""
     for field in settings.by:
         if (values := len(trials.clips[field].unique())) > _MAX_GROUPS:
             raise UsageError(
-                f"{name} has {values:,} values of {field}, and --by takes {_MAX_GROUPS:,} at "
-                "most. Use another field, or narrow the clips with --where."
+                f"'{name}' has {values:,} values of {field}, and --by takes at most "
+                f"{_MAX_GROUPS:,}. Use another field, or narrow the clips with --where."
             )
     if settings.resample != "speaker" or not settings.bootstrap:
         return []
     speakers, _ = trials.codes("speaker")
     if "" in speakers or len(speakers) < 2:
         raise UsageError(
-            f"--resample speaker needs two speakers or more in {name}, and one for every clip. "
-            "Resample by clip."
+            f"--resample speaker needs two speakers or more in '{name}', and a speaker for "
+            "every clip. Use --resample clip."
         )
     if len(speakers) < _FEW_SPEAKERS:
         return [f"An interval from only {len(speakers)} speakers is likely to be too narrow."]
     return []
 
 
-def _as_seeds(runs: Sequence[ScoreResult]) -> ScoreResult:
-    """Sum up several runs. Figures that belong to one run stay with it."""
+def _summarize_seeds(runs: Sequence[ScoreResult]) -> ScoreResult:
+    """Summarize several seeds. Only the EER is averaged; the other metrics stay in `runs`."""
     unscored = tuple(sorted({id for run in runs for id in run.unscored_ids}))
     files = tuple(run.files[0] for run in runs)
     warnings = list(dict.fromkeys(warning for run in runs for warning in run.warnings))
@@ -268,14 +297,14 @@ def _as_seeds(runs: Sequence[ScoreResult]) -> ScoreResult:
         unscored_ids=unscored,
         failed=max(run.failed for run in runs),
         unmatched=max(run.unmatched for run in runs),
-        groups=tuple(map(_group_as_seeds, zip(*(run.groups for run in runs), strict=True))),
+        groups=tuple(map(_summarize_subgroup, zip(*(run.groups for run in runs), strict=True))),
         runs=tuple(runs),
         notes=tuple(dict.fromkeys(note for run in runs for note in run.notes)),
         warnings=tuple(warnings),
     )
 
 
-def _group_as_seeds(groups: Sequence[Subgroup]) -> Subgroup:
+def _summarize_subgroup(groups: Sequence[Subgroup]) -> Subgroup:
     eers = [group.eer for group in groups if group.eer is not None]
     seeds = _spread(eers) if len(eers) == len(groups) else None
     first = groups[0]

@@ -1,4 +1,4 @@
-"""Seeded percentile intervals for an EER, and for the gap between two on shared clips."""
+"""Seeded bootstrap intervals for an EER, and for the gap between two EERs."""
 
 from collections.abc import Iterator
 
@@ -9,25 +9,31 @@ from manilock.commands.score.trials import Trials
 from manilock.model.scores import EerRule, Interval, ScoreSettings
 
 # Draws are taken in batches of about this many weights, which stay in the processor's cache.
-_BATCH = 2**19
+_BATCH_SIZE = 2**19
 
 
 def eer_interval(trials: Trials, ranking: Ranking, settings: ScoreSettings) -> Interval | None:
+    """Return the 95% interval of the EER, or None if there are no draws or too few speakers."""
     if not settings.bootstrap:
         return None
     rng = np.random.default_rng(settings.seed)
     if settings.resample == "clip":
-        return _interval(_by_clip(ranking, settings, rng), settings)
+        return _percentile_interval(_resample_clips(ranking, settings, rng), settings)
     names, speakers = trials.codes("speaker")
     if len(names) < 2:
         return None
-    weigh = _Weigher(trials, speakers, settings.rule)
-    batches = _weights([len(names)], len(trials), settings.bootstrap, rng)
-    return _interval(np.concatenate([weigh(weights) for weights in batches]), settings)
+    weighted_eers = _WeightedEer(trials, speakers, settings.rule)
+    batches = _draw_weights([len(names)], len(trials), settings.bootstrap, rng)
+    return _percentile_interval(
+        np.concatenate([weighted_eers(weights) for weights in batches]), settings
+    )
 
 
 def gap_interval(a: Trials, b: Trials, partner: Ints, settings: ScoreSettings) -> Interval | None:
-    """Draw each clip for both sides at once. `partner` gives A's row for each of B's, or -1."""
+    """Return the 95% interval of B's EER minus A's, drawing each clip for both sides at once.
+
+    `partner` gives the row in A for each of B's rows, or -1 if A does not have the clip.
+    """
     if not settings.bootstrap:
         return None
     units_b = np.where(partner >= 0, partner, len(a) + np.cumsum(partner < 0) - 1)
@@ -35,15 +41,19 @@ def gap_interval(a: Trials, b: Trials, partner: Ints, settings: ScoreSettings) -
     roles = np.zeros(len(a) + int((partner < 0).sum()), np.int64)
     roles[: len(a)] += a.scored * (a.is_bonafide + 2 * a.is_spoof)
     roles[units_b] += 3 * b.scored * (b.is_bonafide + 2 * b.is_spoof)
-    place = np.argsort(np.argsort(roles, kind="stable"))
-    old = _Weigher(a, place[: len(a)], settings.rule)
-    new = _Weigher(b, place[units_b], settings.rule)
+    position = np.argsort(np.argsort(roles, kind="stable"))
+    eers_a = _WeightedEer(a, position[: len(a)], settings.rule)
+    eers_b = _WeightedEer(b, position[units_b], settings.rule)
     strata = np.unique(roles, return_counts=True)[1].tolist()
-    batches = _weights(strata, len(roles), settings.bootstrap, np.random.default_rng(settings.seed))
-    return _interval(np.concatenate([new(weights) - old(weights) for weights in batches]), settings)
+    batches = _draw_weights(
+        strata, len(roles), settings.bootstrap, np.random.default_rng(settings.seed)
+    )
+    return _percentile_interval(
+        np.concatenate([eers_b(weights) - eers_a(weights) for weights in batches]), settings
+    )
 
 
-def _by_clip(ranking: Ranking, settings: ScoreSettings, rng: np.random.Generator) -> Floats:
+def _resample_clips(ranking: Ranking, settings: ScoreSettings, rng: np.random.Generator) -> Floats:
     """Resample each class with replacement, drawing only the counts that the bisection asks for.
 
     Of the drawn clips that lie between two cuts, the number below a cut between them is binomial.
@@ -57,8 +67,8 @@ def _by_clip(ranking: Ranking, settings: ScoreSettings, rng: np.random.Generator
     return ranking.eers(settings.rule, ranking.totals.repeat(settings.bootstrap, axis=1), count)
 
 
-class _Weigher:
-    """Gives the EER when each clip counts as often as its unit was drawn."""
+class _WeightedEer:
+    """Computes the EER when each clip is weighted by how often its clip or speaker was drawn."""
 
     def __init__(self, trials: Trials, units: Ints, rule: EerRule) -> None:
         self._ranking, self._rule = Ranking(*trials.by_class()), rule
@@ -81,9 +91,11 @@ class _Weigher:
         return self._ranking.eers(self._rule, totals[:, draws], count)
 
 
-def _weights(strata: list[int], clips: int, draws: int, rng: np.random.Generator) -> Iterator[Ints]:
-    """Yield how often each unit is drawn, a row for each draw."""
-    batch = max(1, _BATCH // clips)
+def _draw_weights(
+    strata: list[int], clips: int, draws: int, rng: np.random.Generator
+) -> Iterator[Ints]:
+    """Yield how often each unit is drawn, with a row for each draw."""
+    batch = max(1, _BATCH_SIZE // clips)
     for start in range(0, draws, batch):
         rows = np.arange(min(batch, draws - start))[:, None]
         blocks = []
@@ -93,7 +105,7 @@ def _weights(strata: list[int], clips: int, draws: int, rng: np.random.Generator
         yield np.hstack(blocks)
 
 
-def _interval(values: Floats, settings: ScoreSettings) -> Interval | None:
+def _percentile_interval(values: Floats, settings: ScoreSettings) -> Interval | None:
     if not len(values):
         return None
     low, high = np.percentile(values, [2.5, 97.5]).tolist()

@@ -22,7 +22,7 @@ RankCounter = Callable[[Ints, Ints, Ints, Ints, Ints], Ints]
 
 
 class Ranking:
-    """Two classes' scores in order. Cut k rejects the k lowest distinct scores."""
+    """The sorted scores of both classes. Cut k rejects the k lowest distinct scores."""
 
     def __init__(self, bonafide: Floats, spoof: Floats) -> None:
         self.values = np.unique(np.concatenate([bonafide, spoof]))
@@ -39,17 +39,17 @@ class Ranking:
         return float(self.eers(rule, self.totals, lambda _, cut, *__: self.below[:, cut])[0])
 
     def eers(self, rule: EerRule, totals: Ints, count: RankCounter) -> Floats:
-        """Return an EER for each column of `totals`: a resampling that `count` describes."""
+        """Return an EER for each resampling: a column of `totals`, whose clips `count` counts."""
         low = np.zeros(totals.shape[1], np.int64)
         high = low + len(self.values)
         before, after = np.zeros_like(totals), totals
         while (high - low > 1).any():
             middle = (low + high) // 2
-            at = count(low, middle, high, before, after)
-            crossed = _lead(at[0], at[1], totals) >= 0
-            low, before = np.where(crossed, low, middle), np.where(crossed, before, at)
-            high, after = np.where(crossed, middle, high), np.where(crossed, at, after)
-        return (_stepped if rule == "asvspoof" else _interpolated)(before, after, totals)
+            below_middle = count(low, middle, high, before, after)
+            crossed = _rate_difference(below_middle[0], below_middle[1], totals) >= 0
+            low, before = np.where(crossed, low, middle), np.where(crossed, before, below_middle)
+            high, after = np.where(crossed, middle, high), np.where(crossed, below_middle, after)
+        return (_asvspoof_eer if rule == "asvspoof" else _interpolated_eer)(before, after, totals)
 
     def error_rates(self) -> tuple[Floats, Floats]:
         """Return the shares of bona fide clips rejected and of spoofs accepted, at each cut."""
@@ -69,14 +69,14 @@ class Ranking:
         return next((short for short in shortened if low < short < high), float(high))
 
     def tie_range(self) -> tuple[float, float]:
-        """Return the EERs with every tie between the classes won, and with every one lost."""
+        """Return the EERs if ties between the classes are all ranked right, and all wrong."""
         ranks = np.arange(len(self.values), dtype=np.float64)
         bonafide, spoof = (np.repeat(ranks, counts) for counts in np.diff(self.below))
         return Ranking(bonafide + 0.5, spoof).eer("asvspoof"), self.eer("asvspoof")
 
 
 def eer(bonafide: Floats, spoof: Floats, rule: EerRule) -> float | None:
-    """Return None where a class has no clip."""
+    """Return the EER, or None if a class has no clip."""
     return Ranking(bonafide, spoof).eer(rule) if len(bonafide) and len(spoof) else None
 
 
@@ -85,7 +85,7 @@ def eer_range(bonafide: Floats, spoof: Floats, rule: EerRule) -> tuple[float, fl
     free = [int(np.isnan(scores).sum()) for scores in (bonafide, spoof)]
     fixed = [np.sort(scores[~np.isnan(scores)]) for scores in (bonafide, spoof)]
     if rule == "asvspoof":
-        return _reachable_steps(fixed, free)
+        return _asvspoof_range(fixed, free)
     # Ranks leave room beyond scores that are infinite already.
     values = np.unique(np.concatenate(fixed))
     ranks = [np.searchsorted(values, scores) for scores in fixed]
@@ -96,35 +96,36 @@ def eer_range(bonafide: Floats, spoof: Floats, rule: EerRule) -> tuple[float, fl
     return low.eer(rule), high.eer(rule)
 
 
-def _reachable_steps(fixed: list[Floats], free: list[int]) -> tuple[float, float]:
-    """Try every crossing step that the free clips can steer the staircase through.
+def _asvspoof_range(fixed: list[Floats], free: list[int]) -> tuple[float, float]:
+    """Return the range of the ASVspoof EER, by trying every step at which the rates can cross.
 
-    The best and worst scores are not enough: this rule takes the nearer end of a step, so a
-    slightly worse ranking can have a slightly lower EER.
+    `free` counts the unscored clips of each class. Giving them the best and the worst scores is not
+    enough: this rule takes the nearer end of a step, so a slightly worse ranking can have a
+    slightly lower EER.
     """
     totals = np.array([[len(scores) + more] for scores, more in zip(fixed, free, strict=True)])
     is_spoof = np.argsort(np.concatenate(fixed), kind="stable") >= len(fixed[0])
-    walked = [np.append(0, np.cumsum(steps)) for steps in (~is_spoof, is_spoof)]
+    rejected = [np.append(0, np.cumsum(steps)) for steps in (~is_spoof, is_spoof)]
 
     def possible(corner: Ints) -> Mask:
-        first = [np.searchsorted(walked[c], corner[c] - free[c], "left") for c in (0, 1)]
-        last = [np.searchsorted(walked[c], corner[c], "right") for c in (0, 1)]
+        first = [np.searchsorted(rejected[c], corner[c] - free[c], "left") for c in (0, 1)]
+        last = [np.searchsorted(rejected[c], corner[c], "right") for c in (0, 1)]
         return np.asarray(np.maximum(*first) < np.minimum(*last))
 
-    found = []
+    candidates = []
     for moving, still in ((0, 1), (1, 0)):
         after = np.empty((2, totals[still, 0]), np.int64)
         after[still] = np.arange(totals[still, 0])
         after[moving] = _first_crossed(after[still], totals[still], totals[moving])
         before = after.copy()
         before[moving] -= 1
-        found.append(_nearer_end(before, after, totals)[possible(before) & possible(after)])
-    rates = np.concatenate(found)
+        candidates.append(_nearer_end(before, after, totals)[possible(before) & possible(after)])
+    rates = np.concatenate(candidates)
     return float(rates.min()), float(rates.max())
 
 
-def _lead(bonafide: Ints, spoof: Ints, totals: Ints) -> Any:
-    """Return the false rejection rate less the false acceptance rate, scaled to an integer."""
+def _rate_difference(bonafide: Ints, spoof: Ints, totals: Ints) -> Any:
+    """Return the false rejection rate minus the false acceptance rate, scaled to an integer."""
     return bonafide * totals[1] - (totals[1] - spoof) * totals[0]
 
 
@@ -137,9 +138,9 @@ def _rates(bonafide: Ints, spoof: Ints, totals: Ints) -> tuple[Floats, Floats]:
     return bonafide / totals[0], (totals[1] - spoof) / totals[1]
 
 
-def _stepped(before: Ints, after: Ints, totals: Ints) -> Floats:
-    """ASVspoof's rule passes equal scores one clip at a time, the bona fide ones first."""
-    early = _lead(after[0], before[1], totals) >= 0
+def _asvspoof_eer(before: Ints, after: Ints, totals: Ints) -> Floats:
+    """Apply ASVspoof's rule, which passes equal scores one at a time, bona fide ones first."""
+    early = _rate_difference(after[0], before[1], totals) >= 0
     end = np.where(
         early,
         [_first_crossed(before[1], totals[1], totals[0]), before[1]],
@@ -149,13 +150,16 @@ def _stepped(before: Ints, after: Ints, totals: Ints) -> Floats:
 
 
 def _nearer_end(before: Ints, after: Ints, totals: Ints) -> Floats:
-    # Compared as floats, as published figures were: rounding decides where the ends are level.
+    # Compared as floats, as published figures were: if both ends are as near, rounding decides.
     first, second = _rates(before[0], before[1], totals), _rates(after[0], after[1], totals)
     keep_first = np.abs(first[0] - first[1]) <= np.abs(second[0] - second[1])
     return 50 * np.where(keep_first, first[0] + first[1], second[0] + second[1])
 
 
-def _interpolated(before: Ints, after: Ints, totals: Ints) -> Floats:
-    start, end = _lead(before[0], before[1], totals), _lead(after[0], after[1], totals)
+def _interpolated_eer(before: Ints, after: Ints, totals: Ints) -> Floats:
+    start, end = (
+        _rate_difference(before[0], before[1], totals),
+        _rate_difference(after[0], after[1], totals),
+    )
     rejected = before[0] + (after[0] - before[0]) * start / (start - end)
     return np.asarray(100 * rejected / totals[0])

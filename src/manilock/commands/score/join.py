@@ -20,29 +20,29 @@ from manilock.tables.hints import leading_zero_hints
 from manilock.text import pluralize, truncated_list
 
 #: Ties matter where they can move the second decimal.
-_TIES_MATTER = 0.005
+_MIN_TIE_EFFECT = 0.005
 _OTHER_PHASES = {"progress", "hidden", "hidden_track", "hidden_track_1", "hidden_track_2"}
 
 
 class JoinedScores(msgspec.Struct, frozen=True):
-    """A trial for each of a side's clips, in the manifest's order."""
+    """A trial for each clip, in the manifest's order."""
 
     trials: Trials
     #: Whether each clip has a row, with or without a score.
-    listed: Mask
+    has_row: Mask
     warnings: list[str]
 
 
-def validate_settings(**given: Any) -> ScoreSettings:
-    """Validate the keywords of `score`. One that may be repeated takes a value or a list."""
-    for name, value in given.items():
+def validate_settings(**keywords: Any) -> ScoreSettings:
+    """Validate the keywords of `score`. Those that can be repeated take a value or a list."""
+    for name, value in keywords.items():
         if name == "split":
-            given[name] = parse_splits(as_tuple(value))
+            keywords[name] = parse_splits(as_tuple(value))
         elif name in ("columns", "where", "by"):
-            given[name] = tuple(dict.fromkeys(as_tuple(value)))
+            keywords[name] = tuple(dict.fromkeys(as_tuple(value)))
         elif name in ("bonafide", "column") and value is not None:
-            given[name] = str(value)
-    settings = validate(given, ScoreSettings, UsageError, "{}. Correct that argument.")
+            keywords[name] = str(value)
+    settings = validate(keywords, ScoreSettings, UsageError, "{}. Correct that argument.")
     if not 0 <= settings.bootstrap <= MAX_DRAWS or settings.seed < 0:
         raise UsageError(f"Give --bootstrap from 0 to {MAX_DRAWS:,}, and a --seed of 0 or more.")
     if not all(math.isfinite(t or 0) for t in (settings.threshold, settings.tuned_threshold)):
@@ -51,28 +51,35 @@ def validate_settings(**given: Any) -> ScoreSettings:
 
 
 def clip_classes(side: OpenRendition, bonafide: str | None) -> Ints:
+    """Return each clip's class code. `bonafide` names the label that means bona fide."""
     labels = side.manifest.clips["label"].to_pylist()
-    if bonafide is not None and (written := set(filter(None, labels))):
-        classes = bonafide_classes(written, bonafide, side.name)
+    if bonafide is not None and (distinct := set(filter(None, labels))):
+        classes = bonafide_classes(distinct, bonafide, side.name)
         labels = [label and classes[label] for label in labels]
     return class_codes(labels)
 
 
 def require_both_classes(name: str, trials: Trials) -> None:
+    """Raise `InputError` unless the trials include bona fide clips and spoofs."""
     if trials.is_bonafide.any() and trials.is_spoof.any():
         return
-    written = sorted({label for label in trials.clips["label"].to_pylist() if label})
-    if not written:
-        raise InputError(f"{name} has no labels. Pin it with --protocol FILE, or name a protocol.")
-    bare = len(written) == 2 and not all(map(known_class, written))
-    remedy = "Say which is bona fide with --bonafide VALUE" if bare else "Take clips of both"
+    labels = sorted({label for label in trials.clips["label"].to_pylist() if label})
+    if not labels:
+        raise InputError(
+            f"'{name}' has no labels. Pin it with --protocol FILE, or name a protocol."
+        )
+    is_ambiguous = len(labels) == 2 and not all(map(known_class, labels))
+    remedy = (
+        "Say which is bona fide with --bonafide VALUE" if is_ambiguous else "Select both classes"
+    )
     raise InputError(
-        f"An EER needs bona fide and spoof clips, but the labels of {name} are: "
-        f"{truncated_list(written, 8)}. {remedy}."
+        f"An EER needs bona fide and spoof clips, but the labels of '{name}' are: "
+        f"{truncated_list(labels, 8)}. {remedy}."
     )
 
 
 def unscored_trials(side: OpenRendition, classes: Ints) -> Trials:
+    """Return a trial with no score for each clip."""
     size = len(classes)
     return Trials(side.manifest.clips, classes, np.full(size, np.nan), np.full(size, NO_CLASS))
 
@@ -80,32 +87,33 @@ def unscored_trials(side: OpenRendition, classes: Ints) -> Trials:
 def join_scores(
     side: OpenRendition, classes: Ints, rows: ScoreRows, settings: ScoreSettings
 ) -> JoinedScores:
+    """Give each clip its score, with the sign changed if need be so that higher is bona fide."""
     file = rows.origin
-    scores, listed = np.full(len(classes), np.nan), np.zeros(len(classes), bool)
+    scores, has_row = np.full(len(classes), np.nan), np.zeros(len(classes), bool)
     scores[rows.clips] = rows.scores * (-1 if settings.higher == SPOOF else 1)
-    listed[rows.clips] = True
+    has_row[rows.clips] = True
     labels, predicted = np.full((2, len(classes)), NO_CLASS)
     labels[rows.clips], predicted[rows.clips] = rows.labels, rows.predicted
 
     warnings = []
     if rows.unmatched:
-        named = f": {truncated_list(rows.strays)}" if rows.strays else ""
+        examples = f": {truncated_list(rows.unmatched_names)}" if rows.unmatched_names else ""
         warnings.append(
-            f"{side.name} has no clip for {pluralize(rows.unmatched, 'row')} of {file}{named}."
+            f"{side.name} has no clip for {pluralize(rows.unmatched, 'row')} of {file}{examples}."
         )
-        warnings += leading_zero_hints(rows.strays, side.manifest.values("path"))
-    if disputed := int((np.sign(labels) + np.sign(classes) == 1).sum()):
+        warnings += leading_zero_hints(rows.unmatched_names, side.manifest.values("path"))
+    if mismatches := int((np.sign(labels) + np.sign(classes) == 1).sum()):
         warnings.append(
-            f"{file} gives {pluralize(disputed, 'clip')} another label than {side.name} does. "
+            f"{file} gives {pluralize(mismatches, 'clip')} another label than {side.name} does. "
             f"The labels of {side.name} are used."
         )
     if infinite := int(np.isinf(scores).sum()):
         warnings.append(f"{file} has {pluralize(infinite, 'infinite score')}, ranked as written.")
-    return JoinedScores(Trials(side.manifest.clips, classes, scores, predicted), listed, warnings)
+    return JoinedScores(Trials(side.manifest.clips, classes, scores, predicted), has_row, warnings)
 
 
 def official_phase(side: OpenRendition) -> str | None:
-    """Return the condition for the eval phase, if these are ASVspoof 2021's phases together."""
+    """Return the condition that selects the eval phase, if ASVspoof 2021's phases are pooled."""
     for field in ("split", "subset"):
         if field in side.manifest.stated_fields:
             values = set(side.manifest.clips[field].unique().to_pylist())
@@ -117,29 +125,29 @@ def official_phase(side: OpenRendition) -> str | None:
 def compute_eer(
     trials: Trials, file: str, settings: ScoreSettings
 ) -> tuple[float, float | None, list[str]]:
-    """Return the EER, that of the other sign where it is above 50, and what to warn of."""
+    """Return the EER, the EER with the opposite sign if the first is above 50, and warnings."""
     bonafide, spoof = trials.by_class()
     if not len(bonafide) or not len(spoof):
-        lacking = "spoof" if len(bonafide) else "bona fide clip" if len(spoof) else "clip"
+        missing = "spoof" if len(bonafide) else "bona fide clip" if len(spoof) else "clip"
         raise InputError(
-            f"{file} has a score for no {lacking}, so it has no EER. "
+            f"{file} has no score for any {missing}, so it has no EER. "
             "Check that the file is complete."
         )
-    ranking, warnings, other_sign = Ranking(bonafide, spoof), [], None
+    ranking, warnings, reversed_eer = Ranking(bonafide, spoof), [], None
     eer = ranking.eer(settings.rule)
-    won, lost = ranking.tie_range()
-    if abs(lost - won) >= _TIES_MATTER:
+    best, worst = ranking.tie_range()
+    if abs(worst - best) >= _MIN_TIE_EFFECT:
         warnings.append(
             f"Ties matter in {file}: equal scores in both classes allow an EER from "
-            f"{min(won, lost):.2f}% to {max(won, lost):.2f}%. The asvspoof rule gives {lost:.2f}%, "
-            f"and the interpolated rule {ranking.eer('interpolated'):.2f}%."
+            f"{min(best, worst):.2f}% to {max(best, worst):.2f}%. The asvspoof rule gives "
+            f"{worst:.2f}%, and the interpolated rule {ranking.eer('interpolated'):.2f}%."
         )
     if eer > 50:
-        other_sign = Ranking(-bonafide, -spoof).eer(settings.rule)
+        reversed_eer = Ranking(-bonafide, -spoof).eer(settings.rule)
         other = SPOOF if settings.higher == BONAFIDE else BONAFIDE
-        if other_sign < 50:
+        if reversed_eer < 50:
             warnings.append(
-                f"The sign of {file} may be reversed: --higher {other} gives {other_sign:.2f}%. "
+                f"The sign of {file} may be reversed: --higher {other} gives {reversed_eer:.2f}%. "
                 "It was not flipped, since real EERs above 50% exist."
             )
-    return eer, other_sign, warnings
+    return eer, reversed_eer, warnings

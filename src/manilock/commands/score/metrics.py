@@ -19,7 +19,7 @@ _PARTIAL = 2
 
 
 class Scorer:
-    """Thresholds are settled once, on all trials, so that every subgroup meets the same ones."""
+    """Computes metrics. The thresholds are chosen on all trials, and used for every subgroup."""
 
     def __init__(self, trials: Trials, settings: ScoreSettings) -> None:
         self._trials, self.settings = trials, settings
@@ -28,7 +28,7 @@ class Scorer:
         written = self.sign * trials.scores[trials.scored]
         self.are_probabilities = bool(written.min() >= 0 and written.max() <= 1)
         self._classes = 3 if (trials.predicted == _PARTIAL).any() else 2
-        self._predicts = bool((trials.predicted != NO_CLASS).any())
+        self._has_predictions = bool((trials.predicted != NO_CLASS).any())
         self._default = (
             (0.5, "assuming probabilities")
             if self.are_probabilities
@@ -43,51 +43,57 @@ class Scorer:
             self._tuned = tuned, "on these same scores"
 
     def measure(self, trials: Trials) -> dict[str, Any]:
-        """Return the fields of `Metrics`, and `eer`."""
+        """Return the fields of `Metrics`, and `eer`, for all trials or for a subgroup of them."""
         rule, unscored = self.settings.rule, int(trials.unscored.sum())
         classes = trials.scores[trials.is_bonafide], trials.scores[trials.is_spoof]
-        found: dict[str, Any] = {
+        fields: dict[str, Any] = {
             "trials": len(trials),
             "bonafide": len(classes[0]),
             "spoof": len(classes[1]),
             "unscored": unscored,
             "eer": None,
-            "default": self._at(trials, *self._default),
-            "tuned": self._at(trials, *self._tuned),
+            "default": self._decide(trials, *self._default),
+            "tuned": self._decide(trials, *self._tuned),
         }
         if all(map(len, scored := trials.by_class())):
             ranking = Ranking(*scored)
-            found["eer"] = ranking.eer(rule)
-            found["interval"] = eer_interval(trials, ranking, self.settings)
+            fields["eer"] = ranking.eer(rule)
+            fields["interval"] = eer_interval(trials, ranking, self.settings)
         if unscored and all(map(len, classes)):
-            found["eer_range"] = eer_range(*classes, rule)
-        if self._predicts:
-            said = np.where(trials.scored, trials.predicted, NO_CLASS)
-            found["predicted"] = _decisions(trials, said, self._classes, None, "by the file")
-        return found | {name: metric.compute(self, trials) for name, metric in METRICS.items()}
+            fields["eer_range"] = eer_range(*classes, rule)
+        if self._has_predictions:
+            predicted = np.where(trials.scored, trials.predicted, NO_CLASS)
+            fields["predicted"] = _decisions(trials, predicted, self._classes, None, "by the file")
+        return fields | {name: metric.compute(self, trials) for name, metric in METRICS.items()}
 
     def subgroups(self, field: str) -> Iterator[Subgroup]:
-        """Where only spoofs have the field, as with attacks, each value meets all bona fide."""
+        """Yield the metrics for each value of a field.
+
+        If only spoofs have the field, as with attacks, each value is scored against all bona fide
+        clips.
+        """
         trials = self._trials
         names, codes = trials.codes(field)
-        of_bonafide = (names[code] for code in np.unique(codes[trials.is_bonafide]))
-        shares = field == "attack" or (field != "label" and all(map(_is_blank, of_bonafide)))
-        common = np.flatnonzero(trials.is_bonafide & shares)
-        own = np.flatnonzero(~(trials.is_bonafide & shares))
+        bonafide_values = (names[code] for code in np.unique(codes[trials.is_bonafide]))
+        shares_bonafide = field == "attack" or (
+            field != "label" and all(map(_is_blank, bonafide_values))
+        )
+        common = np.flatnonzero(trials.is_bonafide & shares_bonafide)
+        own = np.flatnonzero(~(trials.is_bonafide & shares_bonafide))
         own = own[np.argsort(codes[own], kind="stable")]
         for rows in np.split(own, np.flatnonzero(np.diff(codes[own])) + 1):
             yield Subgroup(
                 field=field,
                 value=names[codes[rows[0]]] or None,
-                shares_bonafide=shares,
+                shares_bonafide=shares_bonafide,
                 **self.measure(trials.take(np.append(common, rows), "speaker")),
             )
 
-    def _at(self, trials: Trials, threshold: float, basis: str) -> Decisions:
-        """A score at the threshold gets the class that higher scores stand for."""
+    def _decide(self, trials: Trials, threshold: float, basis: str) -> Decisions:
+        """Classify at a threshold. A score equal to it counts as a higher one."""
         is_higher = self.sign * trials.scores >= threshold
-        said = np.where(trials.scored, is_higher != (self.sign > 0), NO_CLASS)
-        return _decisions(trials, said, 2, threshold, basis)
+        predicted = np.where(trials.scored, is_higher != (self.sign > 0), NO_CLASS)
+        return _decisions(trials, predicted, 2, threshold, basis)
 
 
 def _is_blank(value: str) -> bool:
@@ -95,26 +101,28 @@ def _is_blank(value: str) -> bool:
 
 
 def _decisions(
-    trials: Trials, said: Ints, classes: int, threshold: float | None, basis: str
+    trials: Trials, predicted: Ints, classes: int, threshold: float | None, basis: str
 ) -> Decisions:
-    truth, decided = np.minimum(trials.classes, classes - 1), said != NO_CLASS
-    cells = np.bincount(truth[decided] * classes + said[decided], minlength=classes**2)
+    truth, decided = np.minimum(trials.classes, classes - 1), predicted != NO_CLASS
+    cells = np.bincount(truth[decided] * classes + predicted[decided], minlength=classes**2)
     confusion = cells.reshape(classes, classes)
-    right = np.array([confusion[0, 0], confusion[1:, 1:].sum()])
-    judged = np.array([confusion[0].sum(), confusion[1:].sum()])
+    correct = np.array([confusion[0, 0], confusion[1:, 1:].sum()])
+    classified = np.array([confusion[0].sum(), confusion[1:].sum()])
     totals = np.array([trials.is_bonafide.sum(), trials.is_spoof.sum()])
-    errors = [float(100 * (n - k) / n) if n else None for k, n in zip(right, judged, strict=True)]
+    errors = [
+        float(100 * (n - k) / n) if n else None for k, n in zip(correct, classified, strict=True)
+    ]
     involved = confusion.sum(axis=0) + confusion.sum(axis=1)
     f1 = 2 * confusion.diagonal()[involved > 0] / involved[involved > 0]
     return Decisions(
         threshold=threshold,
         basis=basis,
-        balanced_accuracy=float(100 * (right / judged).mean()) if judged.all() else None,
-        worst_balanced_accuracy=float(100 * (right / totals).mean()) if totals.all() else None,
+        balanced_accuracy=float(100 * (correct / classified).mean()) if classified.all() else None,
+        worst_balanced_accuracy=float(100 * (correct / totals).mean()) if totals.all() else None,
         false_positive_rate=errors[0],
         false_negative_rate=errors[1],
-        macro_f1=float(100 * f1.mean()) if judged.all() else None,
-        classes=len(f1) if judged.all() else classes,
+        macro_f1=float(100 * f1.mean()) if classified.all() else None,
+        classes=len(f1) if classified.all() else classes,
     )
 
 

@@ -1,4 +1,4 @@
-"""Whose scores a file holds, as the run that wrote it and the paths in it show."""
+"""Checking which audio a score file is for, from the run that wrote it and the paths in it."""
 
 import os
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from manilock.scan.file_hashes import hash_path
 from manilock.scan.workers import Workers
 from manilock.text import manilock_command, pluralize
 
-#: How many of the files that a score file names are hashed, where no run tells what it read.
+#: How many of the files that a score file names are hashed, if no run shows what was read.
 _SAMPLE_FILES = 32
 
 
@@ -35,28 +35,32 @@ def check_origins(project: Project, side: OpenRendition, files: Sequence[ScoreRo
 
 
 def check_origin(project: Project, side: OpenRendition, rows: ScoreRows) -> list[str]:
-    """Refuse a file that is shown to hold scores of other audio than a pin's. Return warnings."""
+    """Refuse a file that is shown to hold scores of audio other than the pin's. Return warnings."""
     if not side.pin:
         return []
     sha256, name = rows.file.sha256, side.name.rpartition(":")[2].partition("~")[0]
     writers = Records(project, []).writers(sha256)  # A damaged record must not stop `score`.
-    faults = [_other_audio(project, run, side, name, rows) for run in writers]
-    fault = faults[0] if faults and all(faults) else ""
-    if not fault and not any(_tied(run, sha256) for run in writers):
-        fault = path_fault(side, rows)
-    if fault:
+    mismatches = [_find_run_mismatch(project, run, side, name, rows) for run in writers]
+    mismatch = mismatches[0] if mismatches and all(mismatches) else ""
+    if not mismatch and not any(_confirmed_pins(run, sha256) for run in writers):
+        mismatch = find_path_mismatch(side, rows)
+    if mismatch:
         raise InputError(
-            f"{rows.origin} does not hold the scores of {side.name}: {fault}. Name the pin that "
-            f"was scored. To use only the labels of {side.name}, name its manifest instead: "
+            f"{rows.origin} does not hold the scores of pin '{side.name}': {mismatch}. Name the "
+            "pin that was scored. To use only this pin's labels, name its manifest instead: "
             f"`{manilock_command('score', side.pin.manifest, rows.origin)}`."
         )
-    own = [run for run in writers if name in run.pins]
-    doubts = [find_doubt(project, run, name, sha256) for run in own]
-    return [f"{own[0].id} wrote {rows.origin}, but {doubts[0]}."] if own and all(doubts) else []
+    runs_on_pin = [run for run in writers if name in run.pins]
+    doubts = [find_doubt(project, run, name, sha256) for run in runs_on_pin]
+    return (
+        [f"{runs_on_pin[0].id} wrote {rows.origin}, but {doubts[0]}."]
+        if runs_on_pin and all(doubts)
+        else []
+    )
 
 
-def path_fault(side: OpenRendition, rows: ScoreRows) -> str:
-    """Say so if the file's own paths lead to other audio on this machine, or to another split."""
+def find_path_mismatch(side: OpenRendition, rows: ScoreRows) -> str:
+    """Describe how the file's paths point to other audio or another split, or return ""."""
     step = len(rows.names) // _SAMPLE_FILES + 1
     clips = side.manifest.clips.select(["id", "path", "sha256", "split"]).take(rows.clips[::step])
     root = os.path.realpath(side.location.root) if side.location else ""
@@ -64,16 +68,18 @@ def path_fault(side: OpenRendition, rows: ScoreRows) -> str:
         if "/" not in name:
             continue
         if media_type(name) and os.path.isfile(name):
-            # The pin's own file may have changed since it was scored, which says nothing of then.
-            own = os.path.realpath(name) == os.path.realpath(os.path.join(root, clip["path"]))
-            if not own and hash_path(name, name, Workers(1)).sha256 != clip["sha256"]:
+            # The pin's own file may have changed since it was scored, so it is not hashed.
+            is_pinned_file = os.path.realpath(name) == os.path.realpath(
+                os.path.join(root, clip["path"])
+            )
+            if not is_pinned_file and hash_path(name, name, Workers(1)).sha256 != clip["sha256"]:
                 return f"it names a file with other bytes than the clip {clip['id']!r}"
-        elif (said := _split_folder(name)) and (
+        elif (folder := _split_folder(name)) and (
             split := clip["split"] or _split_folder(clip["path"])
         ):
-            differ = is_split_word(split) and split_use(said) != split_use(split)
-            if differ and f"/{said}/" not in f"/{clip['path']}":
-                return f"it names files in {said}/, but the clip {clip['id']!r} is in {split}"
+            differ = is_split_word(split) and split_use(folder) != split_use(split)
+            if differ and f"/{folder}/" not in f"/{clip['path']}":
+                return f"it names files in {folder}/, but the clip {clip['id']!r} is in {split}"
     return ""
 
 
@@ -83,52 +89,59 @@ def _split_folder(path: str) -> str | None:
     return next(filter(is_split_word, reversed(folders)), None)
 
 
-def _tied(run: RunRecord, sha256: str) -> list[str]:
-    return [name for name, kept in run.scores_in(sha256).items() if not kept.doubt]
+def _confirmed_pins(run: RunRecord, sha256: str) -> list[str]:
+    """Return the pins whose scores the run's record shows this file to hold."""
+    return [name for name, scores in run.scores_in(sha256).items() if not scores.doubt]
 
 
-def _other_audio(
+def _find_run_mismatch(
     project: Project, run: RunRecord, side: OpenRendition, name: str, rows: ScoreRows
 ) -> str:
-    """Say how the run's record shows that the rows are scores of other audio, if it does."""
+    """Describe how the run's record shows that the scores are of other audio, or return ""."""
     assert side.pin
-    kept, tied = run.scores_in(rows.file.sha256), _tied(run, rows.file.sha256)
-    for pin, scores in kept.items():
-        if scores.contradicted and not tied and run.pins[pin].digest == side.pin.digest:
+    stored, confirmed = run.scores_in(rows.file.sha256), _confirmed_pins(run, rows.file.sha256)
+    for pin, scores in stored.items():
+        if scores.contradicted and not confirmed and run.pins[pin].digest == side.pin.digest:
             return f"{run.id} wrote it, and {scores.doubt}"
     handed = [pin for pin, used in run.corpora.items() if used.location == "handed"]
-    unsure = [pin for pin, scores in kept.items() if not scores.contradicted]
-    faults = []
-    for pin in tied or (unsure if kept else handed or list(run.corpora)):
+    unconfirmed = [pin for pin, scores in stored.items() if not scores.contradicted]
+    mismatches = []
+    for pin in confirmed or (unconfirmed if stored else handed or list(run.corpora)):
         used = run.pins[pin]
-        on = f"{run.id} wrote it for {pin} at version {short_hash(used.version)}"
+        context = f"{run.id} wrote it for pin '{pin}' at version {short_hash(used.version)}"
         steps = side.pin.transform.steps if side.pin.transform else ()
-        if differing := _differing_clips(project, used, side, rows, by_id=not kept):
-            faults.append(f"{on}, which has other audio for {pluralize(differing, 'clip')}")
-        elif tied and pin != name and used.steps != steps:
-            faults.append(f"{on}, with another transform")
+        if differing := _count_differing_clips(project, used, side, rows, by_id=not stored):
+            mismatches.append(
+                f"{context}, which has other audio for {pluralize(differing, 'clip')}"
+            )
+        elif confirmed and pin != name and used.steps != steps:
+            mismatches.append(f"{context}, with another transform")
         elif differing == 0:
             return ""
-    return faults[0] if faults else ""
+    return mismatches[0] if mismatches else ""
 
 
-def _differing_clips(
+def _count_differing_clips(
     project: Project, used: UsedPin, side: OpenRendition, rows: ScoreRows, by_id: bool
 ) -> int | None:
-    """Count the scored clips whose bytes the run's pin did not have. None if it is unrelated."""
+    """Count the scored clips whose bytes the run's pin did not have, or None if no id is shared."""
     if side.pin and used.digest == side.pin.digest:
         return 0
-    then = project.manifest(used).clips
-    now = side.manifest.clips.select(["id", "sha256"]).take(rows.scored)
-    same_id = then["sha256"].take(pc.index_in(now["id"], then["id"]))
-    if by_id and same_id.null_count == len(now):
+    run_clips = project.manifest(used).clips
+    scored_clips = side.manifest.clips.select(["id", "sha256"]).take(rows.scored)
+    same_id = run_clips["sha256"].take(pc.index_in(scored_clips["id"], run_clips["id"]))
+    if by_id and same_id.null_count == len(scored_clips):
         return None
     # A clip that the run's pin has under another id counts by its bytes.
-    same = pc.coalesce(pc.equal(same_id, now["sha256"]), pc.is_in(now["sha256"], then["sha256"]))
+    same = pc.coalesce(
+        pc.equal(same_id, scored_clips["sha256"]),
+        pc.is_in(scored_clips["sha256"], run_clips["sha256"]),
+    )
     return int(pc.sum(pc.invert(same)).as_py() or 0)
 
 
 def _require_seeds(files: Sequence[tuple[str, Sequence[RunRecord]]]) -> None:
+    """Raise `UsageError` if the runs that wrote two of the files differ in more than the seed."""
     for (a, ours), (b, theirs) in combinations(files, 2):
         obstacles = [seed_obstacles(x, y) for x in ours for y in theirs]
         if obstacles and all(obstacles):

@@ -27,65 +27,68 @@ def read_score_rows(
     """Return the file's rows, and for each the index of its clip in `side`, or -1."""
     columns = parse_columns(settings.columns).scores
     table = read_scores(data, origin, settings.column, columns, _clip_test(side))
-    clips = _clips_named(side, table.rows)
+    clips = _match_clips(side, table.rows)
     if not columns and are_row_numbers(table.rows.names):
         _check_numbered_rows(side, table.rows, clips)
     return table, clips
 
 
 def _clip_test(side: OpenRendition) -> ClipTest:
-    named = PathParser(side.pin.rules.patterns) if side.pin and side.pin.rules.patterns else None
+    """Return a function that tells whether any of some cells names a clip."""
+    parse_path = (
+        PathParser(side.pin.rules.patterns) if side.pin and side.pin.rules.patterns else None
+    )
 
     @cache
-    def known() -> set[str]:
+    def known_names() -> set[str]:
         clips = side.manifest.clips
         ids, paths = clips["id"].to_pylist(), clips["path"].to_pylist()
         return {*ids, *(base_name(name).lower() for name in {*ids, *paths})}
 
     def names_a_clip(cell: str) -> bool:
-        if cell in known() or base_name(cell).lower() in known():
+        if cell in known_names() or base_name(cell).lower() in known_names():
             return True
-        return named is not None and named(cell).get("id") in known()
+        return parse_path is not None and parse_path(cell).get("id") in known_names()
 
     return lambda cells: any(map(names_a_clip, cells))
 
 
 def _check_numbered_rows(side: OpenRendition, table: ProtocolTable, clips: Ints) -> None:
-    """Names that count up may be row numbers. Refuse them where the clips speak against them."""
+    """Refuse names that count up if the clips' ids or labels show them to be row numbers."""
     ids, labels = (side.manifest.clips[field].to_pylist() for field in ("id", "label"))
     shifted = table.names[0] == "1" and clips[-1] < 0 and "0" in map(base_name, ids)
-    disputed = [
+    mismatches = [
         (label == BONAFIDE) != (labels[clip] == BONAFIDE)
         for label, clip in zip(table.fields.get("label", ()), clips, strict=False)
         if label and clip >= 0 and known_class(labels[clip] or "")
     ]
-    if shifted or any(disputed):
+    if shifted or any(mismatches):
         raise InputError(
             f"{table.origin} seems to give row numbers, and not the names of the clips of "
-            f"{side.name}. Add each clip's name. If the numbers are names, say so with --columns."
+            f"'{side.name}'. Add each clip's name. If the numbers are names, say so with --columns."
         )
 
 
-def _clips_named(side: OpenRendition, table: ProtocolTable) -> Ints:
+def _match_clips(side: OpenRendition, table: ProtocolTable) -> Ints:
     """Return the clip that each row names, or -1."""
     index = {id: row for row, id in enumerate(side.manifest.clips["id"].to_pylist())}
     ids, paths = side.manifest.values("id"), side.manifest.values("path")
     has_folders = any("/" in name and name not in index for name in table.names)
-    names, lines, foreign = table.names, table.lines, set[int]()
+    names, lines, excluded = table.names, table.lines, set[int]()
     if has_folders and (left_out := list(filter(media_type, side.left_out()))):
-        foreign = {row for row in rows_left_out(names, paths, left_out) if names[row] not in index}
+        excluded = {row for row in rows_left_out(names, paths, left_out) if names[row] not in index}
     if side.pin and side.pin.rules.patterns:
         names, other_splits = _recipe_ids(side, PathParser(side.pin.rules.patterns), names, index)
-        foreign |= other_splits
+        excluded |= other_splits
     rows: Sequence[int] = range(len(names))
-    if foreign:
-        rows = [row for row in rows if row not in foreign]
+    if excluded:
+        rows = [row for row in rows if row not in excluded]
         names, lines = [names[row] for row in rows], [lines[row] for row in rows]
 
     matches = match_rows(ProtocolTable(table.origin, names, lines, {}), paths, ids)
-    found = [index.get(ids[files[0]], -1) if files else -1 for files in matches]
+    matched_clips = [index.get(ids[files[0]], -1) if files else -1 for files in matches]
     clips = np.full(len(table.names), -1)
-    clips[rows if foreign else slice(None)] = found
+    clips[rows if excluded else slice(None)] = matched_clips
     if has_folders:
         root = f"{side.location.root}/" if side.location else ""
         for row, files in zip(rows, matches, strict=True):
@@ -97,19 +100,19 @@ def _clips_named(side: OpenRendition, table: ProtocolTable) -> Ints:
 
 
 def _recipe_ids(
-    side: OpenRendition, named: PathParser, names: list[str], index: dict[str, int]
+    side: OpenRendition, parse_path: PathParser, names: list[str], index: dict[str, int]
 ) -> tuple[list[str], set[int]]:
-    """Give ids for the names that other renditions use, and the rows that are of another split."""
+    """Turn other renditions' file names into ids. Also return the rows of another split."""
     splits, paths = (side.manifest.clips[field].to_pylist() for field in ("split", "path"))
     ids, other_splits = list(names), set()
     for row, name in enumerate(names):
-        if name not in index and (id := (said := named(name)).get("id", "")) in index:
-            ids[row], clip, split = id, index[id], said.get("split")
+        if name not in index and (id := (fields := parse_path(name)).get("id", "")) in index:
+            ids[row], clip, split = id, index[id], fields.get("split")
             # A protocol may have moved the clip to another split than its path says.
             if (
                 split
                 and splits[clip] not in (None, split)
-                and named(paths[clip]).get("split") != split
+                and parse_path(paths[clip]).get("split") != split
             ):
                 other_splits.add(row)
     return ids, other_splits

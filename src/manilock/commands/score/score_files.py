@@ -1,4 +1,4 @@
-"""A score file's rows with their clips, read from the file or from the project's copy of it."""
+"""Reading a score file's rows, from the file or from the project's stored copy of it."""
 
 import hashlib
 import os
@@ -21,18 +21,18 @@ from manilock.tables.hints import leading_zero_hints
 from manilock.text import truncated_list
 
 #: `label` and `predicted` are the file's own, as indices of classes.
-_KEPT = pa.schema(
+_STORED_SCHEMA = pa.schema(
     {"name": pa.string(), "score": pa.float64(), "label": pa.int64(), "predicted": pa.int64()}
 )
 
 
 class ScoreRows(msgspec.Struct, frozen=True, kw_only=True):
-    """The rows of one score file that name a clip of one side."""
+    """The rows of a score file that name a clip of a pin, manifest or protocol."""
 
     #: The file's path, for messages.
     origin: str
     file: ScoreFile
-    #: Each row's name as it is written, and its clip's place in the side.
+    #: Each row's name as it is written, and the index of its clip.
     names: list[str]
     clips: Ints
     #: As written, with NaN for a failure.
@@ -41,7 +41,7 @@ class ScoreRows(msgspec.Struct, frozen=True, kw_only=True):
     predicted: Ints
     #: How many rows name no clip, and their names where those are known.
     unmatched: int
-    strays: list[str]
+    unmatched_names: list[str]
 
     @property
     def scored(self) -> Ints:
@@ -50,6 +50,7 @@ class ScoreRows(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def read_score_file(side: OpenRendition, file: str, settings: ScoreSettings) -> ScoreRows:
+    """Read a score file, and match its rows to the clips of `side`."""
     data = read_table_file(file)
     table, clips = read_score_rows(side, data, file, settings)
     source = ScoreFile(name=os.path.basename(file), sha256=hashlib.sha256(data).hexdigest())
@@ -58,7 +59,7 @@ def read_score_file(side: OpenRendition, file: str, settings: ScoreSettings) -> 
         for values in map(table.rows.fields.get, ("label", "predicted"))
     )
     columns = np.array(table.scores), labels, predicted
-    return _matched(side, file, source, table.rows.names, clips, columns, 0)
+    return _matching_rows(side, file, source, table.rows.names, clips, columns, 0)
 
 
 def store_scores(project: Project, side: OpenRendition, rows: ScoreRows) -> KeptScores:
@@ -66,31 +67,36 @@ def store_scores(project: Project, side: OpenRendition, rows: ScoreRows) -> Kept
     order = np.argsort(rows.clips)
     ids = side.manifest.clips["id"].take(rows.clips[order])
     columns = [ids, *(column[order] for column in (rows.scores, rows.labels, rows.predicted))]
-    table = project.store(write_parquet(pa.table(columns, schema=_KEPT)))
+    table = project.store(write_parquet(pa.table(columns, schema=_STORED_SCHEMA)))
     return KeptScores(sha256=rows.file.sha256, table=table, unmatched=rows.unmatched)
 
 
-def open_kept_table(project: Project, kept: KeptScores) -> pa.Table:
-    table = project.table(kept.table)
-    if table.schema != _KEPT or any(column.null_count for column in table.columns):
-        raise ProjectError(f"{kept.table} is not a table of scores. Restore runs/ and manifests/.")
+def open_kept_table(project: Project, stored: KeptScores) -> pa.Table:
+    """Open the stored copy of a score file, and check its columns."""
+    table = project.table(stored.table)
+    if table.schema != _STORED_SCHEMA or any(column.null_count for column in table.columns):
+        raise ProjectError(
+            f"{stored.table} is not a table of scores. Restore runs/ and manifests/."
+        )
     return table
 
 
-def read_kept_scores(
-    project: Project, side: OpenRendition, kept: KeptScores, path: str
+def read_stored_scores(
+    project: Project, side: OpenRendition, stored: KeptScores, path: str
 ) -> ScoreRows:
-    """`path` is where the score file was recorded."""
-    table = open_kept_table(project, kept)
-    places = {id: place for place, id in enumerate(side.manifest.clips["id"].to_pylist())}
+    """Read the stored copy of a score file. `path` is where the file was recorded."""
+    table = open_kept_table(project, stored)
+    index = {id: row for row, id in enumerate(side.manifest.clips["id"].to_pylist())}
     names = table["name"].to_pylist()
-    clips = np.array([places.get(name, -1) for name in names], np.int64)
+    clips = np.array([index.get(name, -1) for name in names], np.int64)
     scores, labels, predicted = (column.to_numpy() for column in table.columns[1:])
-    source = ScoreFile(name=path.rpartition("/")[2], sha256=kept.sha256)
-    return _matched(side, path, source, names, clips, (scores, labels, predicted), kept.unmatched)
+    source = ScoreFile(name=path.rpartition("/")[2], sha256=stored.sha256)
+    return _matching_rows(
+        side, path, source, names, clips, (scores, labels, predicted), stored.unmatched
+    )
 
 
-def _matched(
+def _matching_rows(
     side: OpenRendition,
     origin: str,
     file: ScoreFile,
@@ -99,24 +105,24 @@ def _matched(
     columns: tuple[Floats, Ints, Ints],
     dropped: int,
 ) -> ScoreRows:
-    found = clips >= 0
-    strays = [names[row] for row in np.flatnonzero(~found)]
-    if not found.any():
-        hints = leading_zero_hints(strays, side.manifest.values("path"))
+    """Keep the rows that name a clip. `dropped` counts those that were removed when storing."""
+    is_matched = clips >= 0
+    unmatched_names = [names[row] for row in np.flatnonzero(~is_matched)]
+    if not is_matched.any():
+        hints = leading_zero_hints(unmatched_names, side.manifest.values("path"))
         raise InputError(
-            f"No row of {origin} names a clip of {side.name}: it has "
-            f"{truncated_list(names, 2)}, and the "
-            f"clips are {truncated_list(side.manifest.clips['id'].to_pylist(), 2)}. "
+            f"No row of {origin} names a clip of '{side.name}': it has {truncated_list(names, 2)}, "
+            f"and the clips are {truncated_list(side.manifest.clips['id'].to_pylist(), 2)}. "
             + (hints[0] if hints else "Check that the two belong together.")
         )
     return ScoreRows(
         origin=origin,
         file=file,
-        names=[names[row] for row in np.flatnonzero(found)] if strays else names,
-        clips=clips[found],
-        scores=columns[0][found],
-        labels=columns[1][found],
-        predicted=columns[2][found],
-        unmatched=len(strays) + dropped,
-        strays=strays,
+        names=[names[row] for row in np.flatnonzero(is_matched)] if unmatched_names else names,
+        clips=clips[is_matched],
+        scores=columns[0][is_matched],
+        labels=columns[1][is_matched],
+        predicted=columns[2][is_matched],
+        unmatched=len(unmatched_names) + dropped,
+        unmatched_names=unmatched_names,
     )

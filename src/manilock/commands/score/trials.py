@@ -15,7 +15,10 @@ NO_CLASS = -1
 
 
 class Trials:
-    """Higher scores mean bona fide, and NaN is no score. A partial spoof counts as a spoof."""
+    """Clips with their classes and scores.
+
+    A higher score means bona fide, and NaN means no score. A partial spoof counts as a spoof.
+    """
 
     def __init__(self, clips: pa.Table, classes: Ints, scores: Floats, predicted: Ints) -> None:
         self.clips, self.classes, self.scores, self.predicted = clips, classes, scores, predicted
@@ -41,16 +44,18 @@ class Trials:
         return eer(*self.by_class(), rule)
 
     def codes(self, field: str) -> tuple[list[str], Ints]:
+        """Return a field's distinct values, and each clip's index among them. Null is ""."""
         return encode([value or "" for value in self.clips[field].to_pylist()])
 
     @cached_property
     def attacks(self) -> list[str]:
-        """Each spoof's attack. Bona fide clips, and spoofs with no attack, go by their class."""
+        """Each spoof's attack. Bona fide clips, and spoofs with no attack, have their class."""
         pairs = zip(self.clips["attack"].to_pylist(), self.classes.tolist(), strict=True)
         names = (*CLASSES, "unlabelled")
         return [attack if attack and code > 0 else names[code] for attack, code in pairs]
 
     def coverage(self) -> tuple[Coverage, ...]:
+        """Count the clips of each attack, and those of them that have a score."""
         names, codes = encode(self.attacks)
         labelled = self.classes != NO_CLASS
         clips, scored = (
@@ -69,5 +74,6 @@ def encode(values: list[str]) -> tuple[list[str], Ints]:
 
 
 def class_codes(labels: list[str | None]) -> Ints:
+    """Return each label's index in `CLASSES`, or `NO_CLASS`."""
     codes = {label: CLASSES.index(label) if label in CLASSES else NO_CLASS for label in set(labels)}
     return np.fromiter(map(codes.__getitem__, labels), np.int64, len(labels))

@@ -13,15 +13,22 @@ NamedPin = tuple[str, UsedPin]
 
 
 def compare_records(a: RunRecord, b: RunRecord) -> RunDiff:
-    pairs, alone = paired_pins(a, b)
+    """Compare two runs in each aspect: as the same, different, or not known."""
+    pairs, unpaired = paired_pins(a, b)
     detectors = [f"detector: {a.system} -> {b.system}"] if a.system and b.system else []
-    code = [*_commits(a, b), *code_differences(a, b), *detectors * (a.system != b.system)]
+    code = [
+        *_commit_differences(a, b),
+        *code_differences(a, b),
+        *detectors * (a.system != b.system),
+    ]
     aspects = {
-        "data": _data(a, b, pairs, alone),
-        "transform": _aspect(_transforms(pairs), [] if pairs else ["no pin is on both sides"]),
+        "data": _compare_data(a, b, pairs, unpaired),
+        "transform": _build_aspect(
+            _transform_differences(pairs), [] if pairs else ["no pin is on both sides"]
+        ),
         "checkpoint": compare_files(checkpoints(a), checkpoints(b), "--input"),
-        "code": _aspect(dict.fromkeys(code), _code_doubts(a, b)),
-        "settings": _aspect(*compare_settings(a, b, pin_aliases(a, b))),
+        "code": _build_aspect(dict.fromkeys(code), _code_unknowns(a, b)),
+        "settings": _build_aspect(*compare_settings(a, b, pin_aliases(a, b))),
         "outputs": compare_files(a.outputs, b.outputs, "--output"),
     }
     differing = tuple(name for name, aspect in aspects.items() if aspect.verdict == "different")
@@ -32,12 +39,12 @@ def compare_records(a: RunRecord, b: RunRecord) -> RunDiff:
 def setup_differences(a: RunRecord, b: RunRecord) -> list[str]:
     """Return what could move the scores apart from the data, such as "checkpoint (a -> b)"."""
     checkpoint = compare_files(checkpoints(a), checkpoints(b), "--input")
-    found = {
+    differences = {
         "checkpoint": checkpoint.details if checkpoint.verdict == "different" else (),
         "code": list(code_differences(a, b)),
         "settings": compare_settings(a, b, pin_aliases(a, b), with_threshold=False)[0],
     }
-    return [f"{aspect} ({details[0]})" for aspect, details in found.items() if details]
+    return [f"{aspect} ({details[0]})" for aspect, details in differences.items() if details]
 
 
 def pins_read(run: RunRecord) -> dict[str, UsedPin]:
@@ -46,101 +53,115 @@ def pins_read(run: RunRecord) -> dict[str, UsedPin]:
 
 
 def pin_aliases(a: RunRecord, b: RunRecord) -> dict[str, str]:
-    """Return, for each pin of `b` that stands in for one of `a`, the name that it has in `a`."""
+    """Map the name of each pin of `b` to that of the pin of `a` that it corresponds to."""
     aliases = {theirs: ours for (ours, _), (theirs, _) in paired_pins(a, b)[0]}
-    ours, theirs = ([n for n in _models(x) if n not in _models(y)] for x, y in ((a, b), (b, a)))
+    ours, theirs = (
+        [n for n in _model_pins(x) if n not in _model_pins(y)] for x, y in ((a, b), (b, a))
+    )
     return aliases | dict(zip(theirs, ours, strict=False))
 
 
 def paired_pins(a: RunRecord, b: RunRecord) -> tuple[list[tuple[NamedPin, NamedPin]], list[str]]:
-    """Pair the pins that hold clips by name, then by digest, then in order. Name the rest."""
+    """Pair the runs' pins by name, then by digest, then in order. Describe those left over."""
     old, new = (list(pins_read(run).items()) for run in (a, b))
     pairs = []
-    for key in (lambda one: one[0], lambda one: one[1].digest, lambda one: None):
-        for one in list(old):
-            if other := next((other for other in new if key(other) == key(one)), None):
-                pairs.append((one, other))
-                old.remove(one)
+    for key in (lambda pin: pin[0], lambda pin: pin[1].digest, lambda pin: None):
+        for pin in list(old):
+            if other := next((other for other in new if key(other) == key(pin)), None):
+                pairs.append((pin, other))
+                old.remove(pin)
                 new.remove(other)
-    alone = [
+    unpaired = [
         f"only {side} used {name}" for side, rest in (("A", old), ("B", new)) for name, _ in rest
     ]
-    return pairs, alone
+    return pairs, unpaired
 
 
-def _aspect(differences: Iterable[str], doubts: Iterable[str] = ()) -> Aspect:
-    found, unsure = tuple(differences), tuple(doubts)
+def _build_aspect(differences: Iterable[str], unknowns: Iterable[str] = ()) -> Aspect:
+    differences, unknowns = tuple(differences), tuple(unknowns)
     return Aspect(
-        verdict="different" if found else "unknown" if unsure else "same", details=found + unsure
+        verdict="different" if differences else "unknown" if unknowns else "same",
+        details=differences + unknowns,
     )
 
 
-def _data(
-    a: RunRecord, b: RunRecord, pairs: list[tuple[NamedPin, NamedPin]], alone: list[str]
+def _compare_data(
+    a: RunRecord, b: RunRecord, pairs: list[tuple[NamedPin, NamedPin]], unpaired: list[str]
 ) -> Aspect:
-    differences = [f"{_about(*x)} -> {_about(*y)}" for x, y in pairs if x[1].digest != y[1].digest]
+    differences = [
+        f"{_describe_pin(*x)} -> {_describe_pin(*y)}"
+        for x, y in pairs
+        if x[1].digest != y[1].digest
+    ]
     sides = {"A": a, "B": b}
-    doubts = [f"{side} is not verified" for side, run in sides.items() if not run.verified]
+    unknowns = [f"{side} is not verified" for side, run in sides.items() if not run.verified]
     for side, run in sides.items():
         unread = [name for name, pin in pins_read(run).items() if pin.location == "assumed"]
-        doubts += [f"nothing shows that {side} read {name}" for name in unread]
-        doubts += [f"in {side}, {kept.doubt}" for kept in run.scores if kept.contradicted]
-    aspect = _aspect(differences + alone, dict.fromkeys(doubts))
-    remarks = [
+        unknowns += [f"nothing shows that {side} read {name}" for name in unread]
+        unknowns += [f"in {side}, {scores.doubt}" for scores in run.scores if scores.contradicted]
+    aspect = _build_aspect(differences + unpaired, dict.fromkeys(unknowns))
+    notes = [
         f"{name}: the same clips and labels, under another version of the pin"
         for (name, x), (_, y) in pairs
         if x.digest == y.digest and x.version != y.version and x.transform == y.transform
     ]
-    return Aspect(verdict=aspect.verdict, details=(*aspect.details, *remarks))
+    return Aspect(verdict=aspect.verdict, details=(*aspect.details, *notes))
 
 
-def _about(name: str, pin: UsedPin) -> str:
+def _describe_pin(name: str, pin: UsedPin) -> str:
     return f"{name} ({pluralize(pin.counts.clips, 'clip')}, digest {short_hash(pin.digest)})"
 
 
-def _steps(pin: UsedPin) -> dict[str, object]:
+def _numbered_steps(pin: UsedPin) -> dict[str, object]:
     return {
-        f"step {number}": _spelt(**to_builtins(step)) for number, step in enumerate(pin.steps, 1)
+        f"step {number}": _describe_step(**to_builtins(step))
+        for number, step in enumerate(pin.steps, 1)
     }
 
 
-def _spelt(step: object, **options: object) -> str:
+def _describe_step(step: object, **options: object) -> str:
     return " ".join([str(step), *(f"{name}={options[name]}" for name in sorted(options))])
 
 
-def _transforms(pairs: list[tuple[NamedPin, NamedPin]]) -> Iterator[str]:
+def _transform_differences(pairs: list[tuple[NamedPin, NamedPin]]) -> Iterator[str]:
     for (name, x), (_, y) in pairs:
-        yield from (f"{name}, {change}" for change in _changes(_steps(x), _steps(y)))
+        yield from (
+            f"{name}, {change}"
+            for change in _describe_changes(_numbered_steps(x), _numbered_steps(y))
+        )
 
 
-def _models(run: RunRecord) -> dict[str, UsedPin]:
+def _model_pins(run: RunRecord) -> dict[str, UsedPin]:
     """Return the pins without clips that a run was handed, or else all that it checked."""
     pins = {name: pin for name, pin in run.pins.items() if not pin.counts.clips}
     return {name: pin for name, pin in pins.items() if pin.location == "handed"} or pins
 
 
 def checkpoints(run: RunRecord) -> list[RecordedFile]:
+    """Return a run's inputs, and its pins that hold no clips, as files."""
     pinned = [
         RecordedFile(path=name, sha256=pin.version.rpartition(":")[2])
-        for name, pin in _models(run).items()
+        for name, pin in _model_pins(run).items()
     ]
     return [*run.inputs, *pinned]
 
 
 def compare_files(old: Sequence[RecordedFile], new: Sequence[RecordedFile], option: str) -> Aspect:
-    """Compare by content, since a name is only where a file lay."""
+    """Compare two sets of files by their hashes, whatever their names."""
     hashed = [{f.sha256: f.path for f in files if f.sha256} for files in (old, new)]
     if not all(hashed):
         who = "neither run" if not any(hashed) else "only A" if hashed[0] else "only B"
-        return _aspect([], [f"{who} recorded an {option} file"])
-    gone, came = (
-        ", ".join(f"{path} ({short_hash(sha)})" for sha, path in one.items() if sha not in other)
-        for one, other in (hashed, hashed[::-1])
+        return _build_aspect([], [f"{who} recorded an {option} file"])
+    removed, added = (
+        ", ".join(f"{path} ({short_hash(sha)})" for sha, path in files.items() if sha not in other)
+        for files, other in (hashed, hashed[::-1])
     )
-    return _aspect([f"{gone or 'nothing'} -> {came or 'nothing'}"] if gone or came else [])
+    return _build_aspect(
+        [f"{removed or 'nothing'} -> {added or 'nothing'}"] if removed or added else []
+    )
 
 
-def _commits(a: RunRecord, b: RunRecord) -> Iterator[str]:
+def _commit_differences(a: RunRecord, b: RunRecord) -> Iterator[str]:
     if a.git and b.git and a.git.tree != b.git.tree and a.git.commit != b.git.commit:
         yield f"commit: {short_hash(a.git.commit)} -> {short_hash(b.git.commit)}"
     elif a.git and b.git and a.git.changes != b.git.changes:
@@ -148,18 +169,19 @@ def _commits(a: RunRecord, b: RunRecord) -> Iterator[str]:
 
 
 def code_differences(a: RunRecord, b: RunRecord) -> Iterator[str]:
-    """Yield the differences in what is run. A change to a README or a report is none."""
+    """Yield the differences in the code that ran. A README or a report does not count."""
     if a.git and b.git and (a.git.code != b.git.code or not a.git.code):
-        yield from _commits(a, b)
+        yield from _commit_differences(a, b)
     if (scripts := compare_files(a.scripts, b.scripts, "")).verdict == "different":
         yield from scripts.details
     if a.cells != b.cells:
         yield "the code that was entered in the notebook differs"
     if a.software and b.software:
-        yield from _changes(a.software, b.software)
+        yield from _describe_changes(a.software, b.software)
 
 
-def _code_doubts(a: RunRecord, b: RunRecord) -> Iterator[str]:
+def _code_unknowns(a: RunRecord, b: RunRecord) -> Iterator[str]:
+    """Yield the reasons why the code of two runs cannot be compared fully."""
     for state, sides in {
         "no git commit": [not run.git for run in (a, b)],
         "no recorded library versions": [not run.software for run in (a, b)],
@@ -169,7 +191,7 @@ def _code_doubts(a: RunRecord, b: RunRecord) -> Iterator[str]:
             yield f"{'both have' if all(sides) else 'A has' if sides[0] else 'B has'} {state}"
 
 
-def _changes(old: Mapping[str, object], new: Mapping[str, object]) -> Iterator[str]:
+def _describe_changes(old: Mapping[str, object], new: Mapping[str, object]) -> Iterator[str]:
     for name in {**old, **new}:
         was, now = old.get(name), new.get(name)
         if was != now:

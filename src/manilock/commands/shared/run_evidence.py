@@ -8,7 +8,7 @@ from manilock.project.project import Project
 
 
 def find_doubt(project: Project, run: RunRecord, name: str, sha256: str | None) -> str:
-    """Say why an output is not shown to hold the scores of one of the run's pins, if it is not."""
+    """Return why an output is not shown to hold the scores of one of the run's pins, or ""."""
     used = run.pins[name]
     if run.status != "succeeded":
         return "it did not succeed"
@@ -17,31 +17,31 @@ def find_doubt(project: Project, run: RunRecord, name: str, sha256: str | None) 
     if doubt := find_reading_doubt(project, run, name, sha256):
         return doubt
     if used.transform and used.transform_use == "not applied":
-        return f"the transform of {name} was not applied"
+        return f"the transform of pin '{name}' was not applied"
     return ""
 
 
 def find_reading_doubt(project: Project, run: RunRecord, name: str, sha256: str | None) -> str:
-    """Say why the run is not shown to have read this pin for that output, if it is not."""
-    used, kept = run.pins[name], run.scores_in(sha256)
-    if name in kept:
-        return kept[name].doubt
+    """Return why the run is not shown to have read this pin for that output, or ""."""
+    used, stored = run.pins[name], run.scores_in(sha256)
+    if name in stored:
+        return stored[name].doubt
     if used.location == "assumed":
-        return f"nothing shows that it read {name}"
-    if kept:
-        return f"its scores are those of {next(iter(kept))}"
-    # The file could not be read when the run ended, so only the whole pin can vouch for it.
+        return f"nothing shows that it read pin '{name}'"
+    if stored:
+        return f"its scores are those of pin '{next(iter(stored))}'"
+    # The file could not be read when the run ended, so the run must have read the whole pin.
     if used.in_part:
-        return f"it read only a part of {name}, and its scores could not be read when it ended"
+        return f"it read only a part of pin '{name}', and its scores were unreadable when it ended"
     for other, pin in run.corpora.items():
-        rival = pin.location == "handed" and pin.digest != used.digest
-        if rival and _share_names(project, used, pin):
-            return f"it also read {other}, which has other clips of the same names"
+        is_other_data = pin.location == "handed" and pin.digest != used.digest
+        if is_other_data and _share_names(project, used, pin):
+            return f"it also read pin '{other}', which has other clips with the same names"
     return ""
 
 
 def pin_for(run: RunRecord, claim: Claim) -> str | None:
-    """Return the run's pin that has the claim's version, by the claim's own name if it can."""
+    """Return the name of the run's pin that has the claim's version, preferring the claim's."""
     names = [name for name, pin in run.pins.items() if pin.version == claim.version]
     return claim.pin if claim.pin in names else next(iter(names), None)
 
@@ -53,10 +53,12 @@ def reproduces(project: Project, run: RunRecord, claim: Claim, sha256: str | Non
 
 
 def _share_names(project: Project, a: UsedPin, b: UsedPin) -> bool:
-    def named(pin: UsedPin) -> set[tuple[str, str]]:
+    """Tell whether `b` has a clip with the name of one of `a`, but with other bytes."""
+
+    def names_and_hashes(pin: UsedPin) -> set[tuple[str, str]]:
         paths, hashes = project.manifest(pin).clips.select(["path", "sha256"]).to_pydict().values()
         names = (without_media_extension(posixpath.basename(path)) for path in paths)
         return set(zip(names, hashes, strict=True))
 
-    ours, theirs = named(a), named(b)
+    ours, theirs = names_and_hashes(a), names_and_hashes(b)
     return bool({name for name, _ in ours} & {name for name, _ in theirs - ours})

@@ -29,6 +29,7 @@ def without_named_seed(text: str, seed: int | None) -> str:
 
 
 def without_hashes(word: str) -> str:
+    """Remove the hashes that follow a hidden path."""
     return _PATH_HASHES.sub("", word)
 
 
@@ -41,9 +42,9 @@ def compare_settings(
 ) -> tuple[list[str], list[str]]:
     """Return the differences, and what cannot be compared. `aliases` renames the pins of `b`."""
     shared = {file.sha256 for file in a.inputs} & {file.sha256 for file in b.inputs}
-    ours, theirs = _comparable(a, {}, shared), _comparable(b, aliases, shared)
+    ours, theirs = _comparable_settings(a, {}, shared), _comparable_settings(b, aliases, shared)
     seeds = (a.seed, b.seed) if across_seeds else None
-    differences, doubts = [], []
+    differences, unknowns = [], []
     for name in ours | theirs:
         old, new = ours.get(name, ()), theirs.get(name, ())
         # A setting's name plays the part of the option before a value.
@@ -54,7 +55,7 @@ def compare_settings(
             change = f"{was} -> {now}" if was != now else "a hidden path differs"
             differences.append(f"{name}: {change}")
         elif "unknown" in verdicts:
-            doubts.append(f"{name}: a secret or a path is hidden, and cannot be compared")
+            unknowns.append(f"{name}: a secret or a path is hidden, and cannot be compared")
     if a.folder != b.folder and not (seeds and differ_in_seeds(a.folder, b.folder, *seeds)):
         differences.append(f"folder: {a.folder} -> {b.folder}")
     hashes = [
@@ -63,16 +64,16 @@ def compare_settings(
     ]
     if hashes[0] != hashes[1] and all(hashes):
         differences.append(f"the configuration {b.configurations[0].path} differs")
-    stated = {
+    declared = {
         "threshold": (a.threshold, b.threshold) if with_threshold else (None, None),
         "seed": (None, None) if across_seeds else (a.seed, b.seed),
     }
     differences += [
         f"{name}: " + " -> ".join("none" if value is None else str(value) for value in values)
-        for name, values in stated.items()
+        for name, values in declared.items()
         if values[0] != values[1]
     ]
-    return differences, doubts
+    return differences, unknowns
 
 
 def normalized_settings(run: RunRecord) -> dict[str, tuple[str, ...]]:
@@ -80,7 +81,7 @@ def normalized_settings(run: RunRecord) -> dict[str, tuple[str, ...]]:
     if run.normalized:
         return run.normalized
     # A record of format 1 has only the command as it was redacted.
-    roles = {file.path: f"{{input:{place}}}" for place, file in enumerate(run.inputs)}
+    roles = {file.path: f"{{input:{index}}}" for index, file in enumerate(run.inputs)}
     roles |= {file.path: OUTPUT for file in run.outputs}
     roles |= {f"{{project}}/{path}": role for path, role in roles.items()}
     words = (word.rpartition("=") for word in run.command)
@@ -88,12 +89,12 @@ def normalized_settings(run: RunRecord) -> dict[str, tuple[str, ...]]:
     return {"command": command} | {f"setting {k}": (str(v),) for k, v in run.settings.items()}
 
 
-def _comparable(
+def _comparable_settings(
     run: RunRecord, aliases: Mapping[str, str], shared: set[str | None]
 ) -> dict[str, tuple[str, ...]]:
-    """Name a pin or an input that both runs have, so that it shows which went where."""
+    """Return the normalized settings, with the pins and inputs of both runs named alike."""
 
-    def named_input(match: re.Match[str]) -> str:
+    def rename_input(match: re.Match[str]) -> str:
         files = run.inputs[int(match[1]) :][:1]
         return (
             f"{{input:{files[0].sha256!s:.8}}}"
@@ -101,14 +102,15 @@ def _comparable(
             else "{input}"
         )
 
-    def named(word: str) -> str:
+    def rename(word: str) -> str:
         word = _PIN.sub(lambda match: f"{{data:{aliases.get(match[1], match[1])}}}", word)
-        return _INPUT.sub(named_input, word)
+        return _INPUT.sub(rename_input, word)
 
-    return {name: tuple(map(named, words)) for name, words in normalized_settings(run).items()}
+    return {name: tuple(map(rename, words)) for name, words in normalized_settings(run).items()}
 
 
 def _compare_words(before: str, a: str, b: str, seeds: tuple[int | None, int | None] | None) -> str:
+    """Return "same", "different" or "unknown". `before` is the preceding word."""
     hashes = [_PATH_HASHES.search(word) for word in (a, b)]
     if hashes[0] and hashes[1]:
         which = 2 if seeds else 1
@@ -123,7 +125,8 @@ def _compare_words(before: str, a: str, b: str, seeds: tuple[int | None, int | N
     return "unknown" if REDACTED in a or LOCAL_PREFIX in a else "same"
 
 
-def _differ_by_seed(before: str, a: str, b: str, ours: int | None, theirs: int | None) -> bool:
+def _differ_by_seed(before: str, a: str, b: str, seed_a: int | None, seed_b: int | None) -> bool:
+    """Tell whether two words of a command differ only in the seed."""
     option = before if before.startswith("-") and "=" not in before + a else ""
     old, new = (_SEED_SETTING.sub(r"\1", f"{option} {word}") for word in (a, b))
     if old == new:
@@ -135,15 +138,15 @@ def _differ_by_seed(before: str, a: str, b: str, ours: int | None, theirs: int |
         x, y = a.split(), b.split()
         triples = zip(["", *x], x, y, strict=False)
         return len(x) == len(y) > 1 and all(
-            p == q or _differ_by_seed(o, p, q, ours, theirs) for o, p, q in triples
+            p == q or _differ_by_seed(o, p, q, seed_a, seed_b) for o, p, q in triples
         )
-    return differ_in_seeds(a, b, ours, theirs)
+    return differ_in_seeds(a, b, seed_a, seed_b)
 
 
-def differ_in_seeds(a: str, b: str, ours: int | None, theirs: int | None) -> bool:
+def differ_in_seeds(a: str, b: str, seed_a: int | None, seed_b: int | None) -> bool:
     """Tell whether two texts are equal but for numbers that are their runs' seeds."""
     old, new = re.split(r"(\d{1,30})", a), re.split(r"(\d{1,30})", b)
     return len(old) == len(new) and all(
-        x == y or (place % 2 and (int(x), int(y)) == (ours, theirs))
-        for place, (x, y) in enumerate(zip(old, new, strict=True))
+        x == y or (index % 2 and (int(x), int(y)) == (seed_a, seed_b))
+        for index, (x, y) in enumerate(zip(old, new, strict=True))
     )

@@ -1,4 +1,4 @@
-"""Which split each clip counts as in an audit, and what a split is used for.
+"""Detecting which split each clip counts as in an audit.
 
 A corpus may mark its splits in a column of any name, or only by its paths. These are read here and
 not when pinning, so that they cover every pin and change no digest.
@@ -23,7 +23,7 @@ _MAX_VALUES = 30
 
 
 def detect_pin_splits(name: str, pin: Pin | None, manifest: Manifest) -> pa.ChunkedArray:
-    """`pin` is None for a manifest file, whose name says nothing."""
+    """Return each clip's split. `pin` is None for a manifest file, whose name is ignored."""
     stated = manifest.clips["split"]
     values = stated.unique().to_pylist()
     word = split_word(name.rpartition("@")[2]) if pin else None
@@ -31,8 +31,8 @@ def detect_pin_splits(name: str, pin: Pin | None, manifest: Manifest) -> pa.Chun
     declared = word if "@" in name else None
     if split_use(declared) == "train":
         # Whatever such a pin holds was there to be trained on.
-        kept = {v for v in values if split_use(v) in ("train", "dev") and len(values) > 1}
-        return _mapped(stated, lambda value: value if value in kept else declared)
+        unchanged = {v for v in values if split_use(v) in ("train", "dev") and len(values) > 1}
+        return _map_values(stated, lambda value: value if value in unchanged else declared)
     # `asvspoof19@holdout` may be selected from train, and the Hub calls any lone split train.
     selected = word and pin and pin.selection
     if len(values) == 1 and (selected or (declared and split_use(values[0]) == "train")):
@@ -41,25 +41,31 @@ def detect_pin_splits(name: str, pin: Pin | None, manifest: Manifest) -> pa.Chun
         return stated
     if declared:
         return stated.fill_null(declared)
-    found = pc.coalesce(stated, _best([*_from_columns(manifest), *_from_paths(manifest)], manifest))
+    detected = pc.coalesce(
+        stated, _best_candidate([*_from_columns(manifest), *_from_paths(manifest)], manifest)
+    )
     word = split_word(name) if pin else None
-    return _constant(word, manifest) if word and len(found.unique()) == 1 else found
+    return _constant(word, manifest) if word and len(detected.unique()) == 1 else detected
 
 
 def detect_protocol_splits(
-    file_name: str, shown: str, manifest: Manifest, alone: bool
+    file_name: str, display_name: str, manifest: Manifest, alone: bool
 ) -> pa.ChunkedArray:
-    """A protocol file is one split, unless its rows say otherwise."""
+    """Return each row's split. A protocol file is one split, unless its rows say otherwise."""
     stated, word = manifest.clips["split"], split_word(file_name)
     # A row that leaked from train.txt into test.txt still has its old folder and columns.
     if not word or alone:
-        marked = _best([*_from_columns(manifest), *_from_paths(manifest)], manifest)
+        marked = _best_candidate([*_from_columns(manifest), *_from_paths(manifest)], manifest)
         stated = pc.coalesce(stated, marked) if len(marked.unique()) > 1 else stated
-    return stated.fill_null(word or shown) if word or stated.null_count == len(stated) else stated
+    return (
+        stated.fill_null(word or display_name)
+        if word or stated.null_count == len(stated)
+        else stated
+    )
 
 
-def _best(candidates: list[pa.ChunkedArray], manifest: Manifest) -> pa.ChunkedArray:
-    """Return the first of those that tell the most uses apart."""
+def _best_candidate(candidates: list[pa.ChunkedArray], manifest: Manifest) -> pa.ChunkedArray:
+    """Return the first candidate that distinguishes the most uses: train, dev and test."""
     return max(
         candidates,
         key=lambda splits: (len(_uses(splits)), len(splits.unique()) > 1),
@@ -68,6 +74,7 @@ def _best(candidates: list[pa.ChunkedArray], manifest: Manifest) -> pa.ChunkedAr
 
 
 def _from_columns(manifest: Manifest) -> Iterator[pa.ChunkedArray]:
+    """Yield the splits that each column may stand for."""
     # A table with no header may have had its splits taken for one of the fixed fields.
     for header in (*manifest.other_columns, "condition", "attack", "speaker"):
         column = manifest.clips[header]
@@ -80,17 +87,18 @@ def _from_columns(manifest: Manifest) -> Iterator[pa.ChunkedArray]:
         if words and _HEADERS.search(alphanumeric(header)):
             yield column
         elif 2 * words > len(values):
-            yield _mapped(column, lambda value: split_word(value or ""))
+            yield _map_values(column, lambda value: split_word(value or ""))
         elif (
             split_use(header) in ("train", "test") and {v.lower() for v in values} <= _TRUE | _FALSE
         ):
             marked = pc.is_in(pc.utf8_lower(column), pa.array(sorted(_TRUE)))
             yield pc.if_else(marked, split_word(header), "other")
         elif alphanumeric(header) == "fold" and len(values) > 1:
-            yield _mapped(column, lambda value: value and f"fold {value}")
+            yield _map_values(column, lambda value: value and f"fold {value}")
 
 
 def _from_paths(manifest: Manifest) -> Iterator[pa.ChunkedArray]:
+    """Yield the splits that the names of folders, archives and files may stand for."""
     paths = manifest.clips["path"]
     folders = pc.replace_substring_regex(paths, "[^/]+$", "")
     top = shared_folders(folders.unique().to_pylist())
@@ -100,12 +108,12 @@ def _from_paths(manifest: Manifest) -> Iterator[pa.ChunkedArray]:
             names = (folder or "").removeprefix(top).split("/")
             return split_word(next(filter(matches, names), ""))
 
-        return _mapped(folders, word)
+        return _map_values(folders, word)
 
     exact = outermost(is_split_word)
     within_names = (
         pc.coalesce(exact, outermost(split_word)),
-        _mapped(manifest.clips["container"], lambda name: split_word(name or "")),
+        _map_values(manifest.clips["container"], lambda name: split_word(name or "")),
         pc.utf8_lower(pc.struct_field(pc.extract_regex(paths, _FILE_PREFIX), "word")),
     )
     # One folder called train_station or val_kilmer makes no split.
@@ -118,7 +126,7 @@ def _uses(splits: pa.ChunkedArray) -> set[SplitUse]:
     return set(map(split_use, splits.unique().to_pylist())) - {"unknown"}
 
 
-def _mapped(
+def _map_values(
     column: pa.ChunkedArray, convert: Callable[[str | None], str | None]
 ) -> pa.ChunkedArray:
     values = column.unique()
