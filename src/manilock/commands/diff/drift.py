@@ -66,9 +66,9 @@ def merge_diffs(diffs: dict[str, Diff]) -> Diff:
         return next(iter(diffs.values()))
     totals = map(sum, zip(*(astuple(diff.counts) for diff in diffs.values()), strict=True))
     counts = DiffCounts(**dict(zip(DiffCounts.__struct_fields__, totals, strict=True)))
-    items = diffs.items()
+    by_pin = diffs.items()
     pins_by_aspect: dict[str, list[str]] = {}
-    for name, diff in items:
+    for name, diff in by_pin:
         for aspect in diff.compared:
             pins_by_aspect.setdefault(aspect, []).append(name)
     result = Diff(
@@ -77,18 +77,18 @@ def merge_diffs(diffs: dict[str, Diff]) -> Diff:
             aspect if len(pins) == len(diffs) else f"{aspect} (of {truncated_list(pins)})"
             for aspect, pins in pins_by_aspect.items()
         ),
-        unchecked=tuple(f"{name}: {text}" for name, diff in items for text in diff.unchecked),
+        unchecked=tuple(f"{name}: {text}" for name, diff in by_pin for text in diff.unchecked),
         a=Side(name="the lock", clips=counts.a),
         b=Side(name="the data", clips=counts.b),
         counts=counts,
         findings=tuple(
             replace(finding, text=f"{name}: {finding.text}")
-            for name, diff in items
+            for name, diff in by_pin
             for finding in diff.findings
         ),
-        clips=tuple(replace(clip, pin=name) for name, diff in items for clip in diff.clips),
-        files=tuple(replace(file, pin=name) for name, diff in items for file in diff.files),
-        notes=tuple(f"{name}: {note}" for name, diff in items for note in diff.notes),
-        warnings=tuple(f"{name}: {text}" for name, diff in items for text in diff.warnings),
+        clips=tuple(replace(clip, pin=name) for name, diff in by_pin for clip in diff.clips),
+        files=tuple(replace(file, pin=name) for name, diff in by_pin for file in diff.files),
+        notes=tuple(f"{name}: {note}" for name, diff in by_pin for note in diff.notes),
+        warnings=tuple(f"{name}: {text}" for name, diff in by_pin for text in diff.warnings),
     )
     return with_status(result, any(diff.status == "different" for diff in diffs.values()))
