@@ -6,11 +6,11 @@ import msgspec
 
 
 class Result(msgspec.Struct, frozen=True):
-    """A value that is returned, never stored."""
+    """The base of every value that a verb returns. A result is never stored."""
 
 
 class CheckedResult(Result, frozen=True, kw_only=True):
-    """A result that is true only if it is `ok`."""
+    """A result that is true in an `if` only when it is `ok`."""
 
     ok: bool
 
@@ -22,7 +22,8 @@ class Failure(Result, frozen=True, kw_only=True):
     """What `--json` prints when a command cannot give its result."""
 
     ok: Literal[False] = False
+    #: The error's message.
     error: str
     exit_status: int
-    #: Where pinning again was refused: the digest that the pin would have had.
+    #: If pinning again was refused, the digest that the pin would have had.
     digest: str | None = None

@@ -13,37 +13,44 @@ ReportFormat = Literal["markdown", "latex", "html"]
 
 
 class GateFailure(Result, frozen=True):
+    """One reason why a gate fails, and the command that fixes it."""
+
+    #: The reason, in words.
     what: str
     #: Words in capitals stand for what only the user knows.
     command: str
 
 
 class Unchecked(Result, frozen=True):
-    """What a gate had no means to check. It neither passes nor fails for that."""
+    """Something that a gate had no way to check. The gate neither passes nor fails on it."""
 
     what: str
 
 
 class Gate(Result, frozen=True, kw_only=True):
+    """One of the checks that results must pass before they are published."""
+
     name: GateName
     title: str
     #: True only if `status` is "pass".
     ok: bool
     status: Literal["pass", "fail", "not checked"]
+    #: Why the gate fails.
     missing: tuple[GateFailure, ...] = ()
+    #: What the gate had no way to check.
     unchecked: tuple[str, ...] = ()
-    #: What was checked and found in order, and where the check ends.
+    #: What was checked and passed, and the limits of that check.
     evidence: tuple[str, ...] = ()
 
 
 class Gates(Result, frozen=True, kw_only=True):
-    """True if no gate fails. The gate on leaks may be `not checked`."""
+    """All the gates. It is true if none fails, although the gate on leaks may be `not checked`."""
 
     ok: bool
-    #: The pins that were judged.
+    #: The pins that the gates were applied to.
     pins: tuple[str, ...]
     policy: Policy
-    #: Null where there is no policy file.
+    #: The policy file's hash, or null where there is no such file.
     policy_sha256: str | None
     gates: tuple[Gate, ...]
     notes: tuple[str, ...] = ()
@@ -58,17 +65,19 @@ class LeaderboardRow(Result, frozen=True, kw_only=True):
     system: str
     #: Null while a gate fails. Equal results share a rank.
     rank: int | None = None
-    #: Computed for this report, on the version that the runs read. Null where the scores are not
-    #: there, or are not shown to be those of this pin.
+    #: Computed for this report, on the version that the runs read. Null where the scores are
+    #: missing, or are not shown to be those of this pin.
     score: ScoreResult | None
     #: What a reader must know of the figure, or why there is none.
     notes: tuple[str, ...] = ()
+    #: The id of the claim that states this result, if there is one.
     claim: str | None
+    #: The runs that wrote the scores.
     runs: tuple[RunRecord, ...]
 
 
 class Leaderboard(Result, frozen=True, kw_only=True):
-    """The results on the same clips. No others are ranked against each other."""
+    """The results on one set of clips. Results on different clips are never ranked together."""
 
     pin: str
     #: The splits and conditions that pick the clips; empty for the whole pin.
@@ -77,6 +86,8 @@ class Leaderboard(Result, frozen=True, kw_only=True):
 
 
 class Statement(Result, frozen=True, kw_only=True):
+    """A description of a pin's data, to quote in a paper."""
+
     name: str
     digest: str
     version: str
@@ -87,18 +98,24 @@ class Statement(Result, frozen=True, kw_only=True):
 
 
 class Correction(Result, frozen=True, kw_only=True):
+    """A change that readers of earlier results should know of, such as a withdrawn claim."""
+
     date: datetime
+    #: The change, as a sentence.
     what: str
     reason: str = ""
 
 
 class Report(Result, frozen=True, kw_only=True):
-    """True if no gate fails, so that the rows are ranked."""
+    """What `report` returns. It is true if no gate fails, and only then are the rows ranked."""
 
     ok: bool
+    #: The version of manilock that wrote the report.
     manilock: str
     gates: Gates
+    #: A leaderboard for each set of clips.
     boards: tuple[Leaderboard, ...]
+    #: A statement for each pin.
     data: tuple[Statement, ...]
     #: Oldest first.
     corrections: tuple[Correction, ...]

@@ -24,4 +24,5 @@ class GapPlots(msgspec.Struct, frozen=True, kw_only=True):
     scores_b: Floats = msgspec.field(default_factory=lambda: np.empty(0))
     labels: list[str] = []
     attacks: list[str] = []
+    #: What became of each clip's audio; see `AudioChange` in results/diff.py.
     audio: list[str] = []

@@ -7,13 +7,15 @@ from manilock.model.records import Claim, RunRecord, RunStatus
 from manilock.results.base import Result
 from manilock.results.pins import Overview, VerifyResult
 
+#: Whether two things are the same. It is `unknown` where the records do not say.
 Agreement = Literal["same", "different", "unknown"]
-#: `kept` is a score file that is not here, but whose scores the project holds.
+#: How a recorded file compares with its record. `kept` means that a score file is not here, but the
+#: project has a stored copy of its scores.
 FileState = Literal["intact", "kept", "changed", "missing", "unchecked"]
 
 
 class RunResult(Result, frozen=True, kw_only=True):
-    """True if the command ran and succeeded, on data that stayed as pinned."""
+    """What `run` returns. It is true if the command succeeded, and its data stayed as pinned."""
 
     ok: bool
     exit_status: int
@@ -29,22 +31,29 @@ class RunResult(Result, frozen=True, kw_only=True):
 
 
 class RunReport(Result, frozen=True, kw_only=True):
-    """A record, held against the project as it is now. `ok` if there are no `problems`."""
+    """A run's record, checked against the project as it is now."""
 
+    #: True if there are no `problems`.
     ok: bool
+    #: The record's path in the project.
     file: str
     record: RunRecord
-    #: Whether the lock still holds each pin at the run's version.
+    #: For each pin, whether the run's version is the lock's current one, an earlier one, or gone.
     pins: dict[str, Literal["current", "earlier", "gone"]]
+    #: The state of each output, by path.
     outputs: dict[str, FileState]
     problems: tuple[str, ...]
 
 
 class RunSummary(Result, frozen=True, kw_only=True):
+    """One run, as `show` lists it."""
+
     id: str
     date: datetime
     status: RunStatus
+    #: Whether the data and inputs were checked before the run, and did not change during it.
     verified: bool
+    #: Whether the run is shown to have read one of its pins.
     read_pinned_data: bool
     pins: tuple[str, ...]
     detector: str
@@ -52,17 +61,18 @@ class RunSummary(Result, frozen=True, kw_only=True):
 
 
 class Aspect(Result, frozen=True, kw_only=True):
-    """`unknown` where the records do not say."""
+    """How two runs compare in one respect, such as their data or their code."""
 
     verdict: Agreement
     details: tuple[str, ...] = ()
 
 
 class RunDiff(Result, frozen=True, kw_only=True):
-    """True unless the runs are shown to be the same."""
+    """What `diff` returns for two runs. It is true unless they are shown to be the same."""
 
     #: False if an aspect differs, or if the data or the settings cannot be compared.
     same: bool
+    #: The two runs' ids.
     a: str
     b: str
     #: The names of the aspects that are `different`.
@@ -87,6 +97,7 @@ class ListedClaim(Claim, frozen=True, kw_only=True, omit_defaults=False):
     #: Null for a recipe's claim.
     date: datetime | None
     status: Literal["standing", "superseded", "withdrawn"]
+    #: The id of the claim that this one corrects, if any.
     supersedes: str = ""
     #: The record that superseded or withdrew it, and the reason that it gives.
     ended_by: str = ""
@@ -98,27 +109,31 @@ class Conflict(Result, frozen=True, kw_only=True):
 
     a: ListedClaim
     b: ListedClaim
-    #: `b` less `a`.
+    #: The value of `b` minus that of `a`.
     gap: float
+    #: Whether the two were measured on the same copy of the corpus.
     renditions: Agreement
-    #: What the evidence says of the data behind the two.
+    #: What the evidence says about the data behind the two, in words.
     finding: str
     #: The command that would settle it. Words in capitals stand for what has to be obtained.
     settle: str
 
 
 class ConflictGroup(Result, frozen=True, kw_only=True):
+    """The claims about one system's result on one corpus, of which some disagree."""
+
     corpus: str
     split: str
     system: str
     metric: str
     #: Every standing claim of the group, lowest first.
     claims: tuple[ListedClaim, ...]
+    #: The pairs of those claims that disagree.
     pairs: tuple[Conflict, ...]
 
 
 class Conflicts(Result, frozen=True, kw_only=True):
-    """True if any results disagree."""
+    """What `conflicts` returns. It is true if any results disagree, and is then not `ok`."""
 
     ok: bool
     #: How many standing claims were compared.
@@ -130,14 +145,19 @@ class Conflicts(Result, frozen=True, kw_only=True):
 
 
 class ClaimResult(Result, frozen=True, kw_only=True):
-    #: The record that was written, or that said the same already.
+    """What `claim` returns."""
+
+    #: The path of the record that was written, or of an earlier one that says the same.
     file: str
     claim: ListedClaim
+    #: The claims that disagree with this one.
     conflicts: tuple[Conflict, ...] = ()
     notes: tuple[str, ...] = ()
 
 
 class ProjectOverview(Overview, frozen=True, kw_only=True):
+    """What `show` returns without a name: the project's pins, runs and claims, and the recipes."""
+
     #: Newest first.
     runs: tuple[RunSummary, ...]
     claims: tuple[ListedClaim, ...]
@@ -146,9 +166,10 @@ class ProjectOverview(Overview, frozen=True, kw_only=True):
 
 
 class CheckResult(Result, frozen=True, kw_only=True):
-    """True if the lock, the manifests and the records fit together."""
+    """What `check` returns. It is true if the lock, the manifests and the records agree."""
 
     ok: bool
+    #: How many pins, stored tables, runs and claims were checked.
     pins: int
     tables: int
     runs: int
