@@ -1,13 +1,14 @@
 """Every error that manilock raises, divided by what the caller does next.
 
-A message names the file or value at fault and the next step. Differences found by `verify` and
-`diff` are results, not errors.
+A message names the file or value that is wrong, and the next step. Differences that `verify` and
+`diff` find are results, not errors.
 """
 
 
 class ManilockError(Exception):
-    """manilock could not do the job."""
+    """The base of every error: manilock could not do the job."""
 
+    #: The status with which the command line exits.
     exit_status = 2
 
 
@@ -16,15 +17,15 @@ class UsageError(ManilockError):
 
 
 class InputError(ManilockError):
-    """A protocol, recipe or corpus cannot be taken as it is: mend the file."""
+    """A protocol, recipe or corpus cannot be used as it is: correct the file."""
 
 
 class SourceError(ManilockError):
-    """The data is out of reach: mount it, fetch it, log in or try again."""
+    """The data cannot be reached: mount it, fetch it, log in or try again."""
 
 
 class ProjectError(ManilockError):
-    """The lock or a manifest is absent, damaged or unwritable: restore it."""
+    """The lock or a manifest is missing, damaged or not writable: restore it."""
 
 
 class PinChangeError(ManilockError):
@@ -36,6 +37,6 @@ class PinChangeError(ManilockError):
 
 
 class UnverifiedError(ManilockError):
-    """A run's data is not as pinned, or its outputs are not there: do not use its results."""
+    """A run's data differs from its pin, or its outputs are missing: do not use its results."""
 
     exit_status = 1

@@ -15,7 +15,7 @@ def manilock_command(*words: str | None) -> str:
 
 
 def quote_command(words: Iterable[str]) -> str:
-    """Quote a run's command. A shell leaves `{data:NAME}` alone as it is."""
+    """Quote a run's command for a shell. `{data:NAME}` needs no quotes, and gets none."""
     return " ".join(word if _is_plain(word) else shlex.quote(word) for word in words)
 
 
@@ -24,21 +24,23 @@ def _is_plain(word: str) -> bool:
     return shlex.quote(without_braces) == without_braces
 
 
-def join_with_and(names: Sequence[str], most: int = 4) -> str:
-    """Return "a, b and c", with a count in place of the names beyond `most`."""
-    shown = [*names[: most - 1], f"{len(names) - most + 1:,} more"] if len(names) > most else names
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+def join_with_and(names: Sequence[str], limit: int = 4) -> str:
+    """Return "a, b and c", with a count in place of the names beyond `limit`."""
+    listed = (
+        [*names[: limit - 1], f"{len(names) - limit + 1:,} more"] if len(names) > limit else names
+    )
+    return " and ".join(filter(None, [", ".join(listed[:-1]), *listed[-1:]]))
 
 
 def escape_controls(text: str) -> str:
-    """Keep a user's text from moving the cursor, or from passing for a line of ours."""
+    """Escape control characters, so that a user's text cannot move the cursor or start a line."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def truncated_list(names: Sequence[str], most: int = 3) -> str:
+def truncated_list(names: Sequence[str], limit: int = 3) -> str:
     """Return the first few names and a count of the rest, for a message."""
-    shown = ", ".join(names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+    listed = ", ".join(names[:limit])
+    return listed if len(names) <= limit else f"{listed} and {len(names) - limit:,} more"
 
 
 def pluralize(number: int, noun: str) -> str:

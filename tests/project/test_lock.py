@@ -21,8 +21,11 @@ EDITS = {
     "cut": (lambda text: text[:200], "not valid TOML"),
     "newer": (lambda text: text.replace("format = 2", "format = 3\nnovel = 1"), "Upgrade manilock"),
     "conflict": (lambda text: text + "<<<<<<< HEAD\n=======\n>>>>>>> x\n", "merge conflict"),
-    "count": (lambda text: text.replace("spoof = 4", "spoof = 5"), "no longer fits its checksum"),
-    "type": (lambda text: text.replace("clips = 6", "clips = true"), r"pin lab: .*`counts\.clips`"),
+    "count": (lambda text: text.replace("spoof = 4", "spoof = 5"), "matches its checksum"),
+    "type": (
+        lambda text: text.replace("clips = 6", "clips = true"),
+        r"pin 'lab': .*`counts\.clips`",
+    ),
     "key": (
         lambda text: text.replace("clips = 6", "clips = 6\nlab.more = 1"),
         "unknown field `more`",

@@ -211,12 +211,12 @@ SAVE = "Save it as plain text or CSV, in UTF-8."
         (
             "who,take,how,label\nS,a,A01,fake",
             ", line 1: 'who,take,how,label' is neither a clip nor a header that names the clips. "
-            f"Name the columns with --columns, head that column 'file'{SKIP}",
+            f"Name the columns with --columns, give that column the header 'file'{SKIP}",
         ),
         (
             "sound,verdict\na.wav,real",
             ", line 1: 'sound,verdict' is neither a clip nor a header that names the clips. "
-            f"Name the columns with --columns, head that column 'file'{SKIP}",
+            f"Name the columns with --columns, give that column the header 'file'{SKIP}",
         ),
     ],
 )

@@ -1,1 +1,1 @@
-"""Frozen values and their validation: lock, manifest, digest, recipe."""
+"""The values that manilock stores, and their validation: lock, manifest, recipe and records."""

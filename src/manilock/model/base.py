@@ -1,6 +1,7 @@
 """The base of every value that is written to a lock or a record, or read from a recipe."""
 
 import hashlib
+import tomllib
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -16,15 +17,18 @@ T = TypeVar("T")
 
 
 class Value(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """Unknown keys are refused: one that vanished on a round trip could change what is checked."""
+    """A stored value. Unknown keys are refused, since losing one could change what is checked."""
 
 
 def validate(data: object, kind: type[T], error: type[ManilockError], message: str) -> T:
-    """Convert a parsed document to `kind`. The `{}` in `message` takes the fault and its field."""
+    """Convert a parsed document to `kind`, or raise `error`.
+
+    The `{}` in `message` is replaced by what is wrong, and in which field.
+    """
     try:
         return msgspec.convert(data, kind)
-    except msgspec.ValidationError as fault:
-        raise error(message.replace("{}", str(fault).replace("`$.", "`"))) from None
+    except msgspec.ValidationError as cause:
+        raise error(message.replace("{}", str(cause).replace("`$.", "`"))) from None
 
 
 def parse_toml(
@@ -39,8 +43,6 @@ def parse_toml(
     An error starts with `origin`, as in "The recipe mine.toml". If the syntax is wrong, it ends
     with `advice`.
     """
-    import tomllib
-
     if len(data) > max_bytes:
         limit = f"{max_bytes >> 20} MiB" if max_bytes >> 20 else f"{max_bytes >> 10} KiB"
         raise error(f"{origin} is over {limit}. Check that it is the right file.")
@@ -51,11 +53,14 @@ def parse_toml(
 
 
 def refuse_newer(document: dict[str, Any], newest: int, origin: str) -> None:
-    """Call this before validating, so that a newer format does not pass for damage."""
-    found = document.get("format")
-    if type(found) is int and found > newest:
+    """Raise an error if the document's `format` is above `newest`.
+
+    Call this before validating, so that a newer format is not reported as damage.
+    """
+    stated = document.get("format")
+    if type(stated) is int and stated > newest:
         raise ProjectError(
-            f"{origin} has format {found}, and this manilock reads up to format {newest}. "
+            f"{origin} has format {stated}, and this manilock reads up to format {newest}. "
             "Upgrade manilock."
         )
 

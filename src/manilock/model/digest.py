@@ -1,6 +1,6 @@
-"""The digest, which names the data, and the version, which names the whole pin.
+"""The digest, which identifies the data, and the version, which identifies the whole pin.
 
-Both are defined in docs/formats.md and never change: another encoding takes another scheme name.
+Both are defined in docs/formats.md and never change: a new encoding needs a new scheme name.
 Neither depends on Parquet's bytes, a decoder, a clock or the order of rows.
 """
 
@@ -19,10 +19,11 @@ from manilock.model.transform import Transform
 DIGEST_SCHEME, VERSION_SCHEME = "clips1-sha256", "pin1-sha256"
 DIGEST_FIELDS = ("id", "sha256", "label", "split", "speaker", "attack")
 _VERSION_FIELDS = ("path", "sha256", "role", "id", "media", "condition", "licence", "consent")
-_ROWS_AT_ONCE = 8_192
+_BATCH_ROWS = 8_192
 
 
 def compute_digest(manifest: Manifest) -> str:
+    """Hash each clip's id, bytes, label, split, speaker and attack."""
     return f"{DIGEST_SCHEME}:{_hash_rows(manifest.clips.select(DIGEST_FIELDS), ['id'])}"
 
 
@@ -33,6 +34,7 @@ def compute_version(
     selection: Selection,
     transform: Transform | None = None,
 ) -> str:
+    """Hash the digest together with the paths, other files, revision, selection and transform."""
     table = manifest.table
     if manifest.shards:
         table = table.filter(pc.invert(pc.is_in(table["path"], pa.array(manifest.shards))))
@@ -67,6 +69,7 @@ def common_prefix(manifest: Manifest) -> str:
 
 
 def hash_ids(ids: Iterable[str]) -> str:
+    """Hash a set of ids, whatever their order."""
     return _hash_rows(pa.table({"id": pa.array(set(ids), pa.string())}), ["id"])
 
 
@@ -79,8 +82,8 @@ def _hash_rows(table: pa.Table, order: Sequence[str]) -> str:
     table = pa.table([column.fill_null("") for column in table.columns], table.column_names)
     indices = pc.sort_indices(table, [(name, "ascending") for name in order])
     table, hasher = table.combine_chunks(), hashlib.sha256()
-    for start in range(0, len(table), _ROWS_AT_ONCE):
-        (batch,) = table.take(indices[start : start + _ROWS_AT_ONCE]).to_batches()
+    for start in range(0, len(table), _BATCH_ROWS):
+        (batch,) = table.take(indices[start : start + _BATCH_ROWS]).to_batches()
         pieces = [
             piece
             for column in batch.columns

@@ -28,7 +28,7 @@ def normalise_label(label: str) -> str:
 
 
 def is_placeholder(value: str) -> bool:
-    """Tell whether this is what a bona fide row holds in a column that describes attacks."""
+    """Tell whether a value means "no attack", as bona fide rows have in a column of attacks."""
     blanks = ("", "-", "a00", "none", "human")
     return value.lower() in blanks or known_class(value) == BONAFIDE
 
@@ -38,13 +38,13 @@ def bonafide_classes(labels: Collection[str], bonafide: str, source: str) -> dic
 
     Labels that are classes already stay as they are, since only one side of a diff may need this.
     """
-    wanted, written = normalise_label(bonafide), set(map(normalise_label, labels))
-    if labels and all(map(known_class, labels)) and (wanted == BONAFIDE or wanted not in written):
+    chosen, written = normalise_label(bonafide), set(map(normalise_label, labels))
+    if labels and all(map(known_class, labels)) and (chosen == BONAFIDE or chosen not in written):
         return {label: normalise_label(label) for label in labels}
     # A list of one class has only one of the two numbers.
-    if not ((wanted in written and len(written) <= 2) or written | {wanted} == {"0", "1"}):
+    if not ((chosen in written and len(written) <= 2) or written | {chosen} == {"0", "1"}):
         raise UsageError(
             f"--bonafide {bonafide} needs two labels, with {bonafide} among them, but those of "
             f"{source} are: {truncated_list(sorted(labels), 8) or 'none'}."
         )
-    return {label: BONAFIDE if normalise_label(label) == wanted else SPOOF for label in labels}
+    return {label: BONAFIDE if normalise_label(label) == chosen else SPOOF for label in labels}

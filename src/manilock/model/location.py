@@ -1,32 +1,34 @@
-"""Where a pin's data lies on this machine. None of this is ever committed."""
+"""Where a pin's data is on this machine. None of this is ever committed."""
 
 import msgspec
 
 
 class Location(msgspec.Struct, frozen=True, kw_only=True):
+    """One copy of a pin's data."""
+
     #: An absolute path to a folder or a single file.
     root: str
-    #: Top folders in the manifest and what stands for them here, as after unpacking an archive.
-    #: None until they have been worked out.
+    #: A prefix of the manifest's paths, and the prefix that replaces it in this copy, as after
+    #: unpacking an archive. None until it has been worked out.
     prefix_map: tuple[str, str] | None = None
-    #: Outside protocols: name in the lock, and absolute path.
+    #: The absolute path of each outside protocol, by its name in the lock.
     protocols: dict[str, str] = {}
-    #: The user chose the manifest's labels in place of the outside protocols that are not here.
+    #: Set if the user chose to trust the manifest's labels, and do without the outside protocols.
     no_protocol: bool = False
 
 
 class StatCache(msgspec.Struct, frozen=True, kw_only=True):
-    """What the last check of a copy worked out, so that the next need not open the manifest."""
+    """What the last check of a copy learned, so that the next need not open the manifest."""
 
-    #: Names the folder's listing, if every file in it was accounted for and none was missing.
+    #: A hash of the folder's listing, if no file was new and none was missing.
     listing: str
     prefix_map: tuple[str, str]
-    #: The outside protocols whose place is not known, and which were not checked.
+    #: The outside protocols whose location is not known, and which were not checked.
     unlinked: list[str]
     #: Each file to be read, by absolute path, with its pinned SHA-256 (empty for an archive) and
-    #: its stamp when it was last found good (empty if it was not).
+    #: its stat signature from when it last passed (empty if it did not).
     files: list[str]
     hashes: list[str]
     stamps: list[bytes]
-    #: How many pinned files those are or hold.
+    #: How many pinned files that is, counting the members of archives.
     count: int

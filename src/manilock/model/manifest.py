@@ -1,4 +1,4 @@
-"""A pin's table, one row a file, and its form as Parquet."""
+"""The manifest, which is a pin's table with one row for each file, and its form as Parquet."""
 
 import io
 from collections.abc import Sequence
@@ -30,8 +30,8 @@ COLUMNS: tuple[tuple[str, Any, str], ...] = (
     ("attack", _TEXT, "The generator of a spoofed clip."),
     ("media", _TEXT, "audio, image or video."),
     ("condition", _TEXT, "How the clip was treated, where a protocol says."),
-    ("licence", _TEXT, "Where a protocol says."),
-    ("consent", _TEXT, "Where a protocol says."),
+    ("licence", _TEXT, "The clip's licence, where a protocol gives it."),
+    ("consent", _TEXT, "The speaker's consent, where a protocol gives it."),
     ("rate", pa.int32(), "Samples a second."),
     ("channels", pa.int32(), "Channels."),
     ("frames", pa.int64(), "Samples in each channel, as decoded."),
@@ -39,9 +39,9 @@ COLUMNS: tuple[tuple[str, Any, str], ...] = (
     ("encoding", _TEXT, "Container and sample format, from the content."),
     ("samples_hash", _TEXT, "The scheme's name, a colon, and the hash of the decoded samples."),
     ("decoder", _TEXT, "The library and version that gave the audio columns."),
-    ("decode_error", _TEXT, "Why the file did not decode whole."),
-    ("sketch", pa.binary(), "The scheme's name, a colon, and the waveform's chief crests, if any."),
-    ("peak", pa.float32(), "The largest sample's size, with full scale at 1."),
+    ("decode_error", _TEXT, "Why the file did not decode to its end."),
+    ("sketch", pa.binary(), "The scheme's name, a colon, and the waveform's main peaks, if any."),
+    ("peak", pa.float32(), "The largest absolute sample value, with full scale at 1."),
     ("clipped", pa.int64(), "Samples at 99% of full scale or more that equal the one before."),
     (
         "leading_silence_ms",
@@ -55,7 +55,7 @@ COLUMNS: tuple[tuple[str, Any, str], ...] = (
 _TYPES = {name: kind for name, kind, _ in COLUMNS}
 SCHEMA = pa.schema(_TYPES)
 RESERVED = frozenset(_TYPES)
-#: What decoding gives, in the order of `AudioFacts`.
+#: What decoding gives, in the order of `AudioInfo`.
 AUDIO_COLUMNS = (
     *("rate", "channels", "frames", "declared_frames"),
     *("encoding", "samples_hash", "decoder", "decode_error"),
@@ -69,6 +69,8 @@ _UNIQUE = {"id", "path", "size", "sha256", "frames", "samples_hash", "sketch", "
 
 
 class Manifest:
+    """An Arrow table with the fixed `COLUMNS`, followed by a protocol's other columns."""
+
     def __init__(self, table: pa.Table) -> None:
         self.table = table
 
@@ -96,11 +98,15 @@ class Manifest:
     @classmethod
     def from_parquet(cls, data: bytes, origin: str) -> "Manifest":
         table = read_parquet(data, origin)
-        found = (table.schema.metadata or {}).get(_FORMAT_KEY, b"1")
-        if found != str(FORMAT).encode():
-            raise ProjectError(f"{origin} has a newer format than this manilock reads. Upgrade it.")
+        stated = (table.schema.metadata or {}).get(_FORMAT_KEY, b"1")
+        if stated != str(FORMAT).encode():
+            raise ProjectError(
+                f"{origin} has a newer format than this manilock reads. Upgrade manilock."
+            )
         if not is_manifest(table.schema):
-            raise ProjectError(f"{origin} lacks a manifest's columns. Name a file in manifests/.")
+            raise ProjectError(
+                f"{origin} does not have a manifest's columns. Name a file in manifests/."
+            )
         return cls(table)
 
     def to_parquet(self) -> bytes:
@@ -110,11 +116,13 @@ class Manifest:
         return len(self.table)
 
     def values(self, column: str) -> list[Any]:
+        """Return a column as a list."""
         values = self.table[column]
         return [None] * len(values) if values.null_count == len(values) else values.to_pylist()
 
     @property
     def other_columns(self) -> list[str]:
+        """The columns that come from a protocol, and are not among the fixed ones."""
         return [name for name in self.table.column_names if name not in _TYPES]
 
     @property
@@ -125,6 +133,7 @@ class Manifest:
 
     @cached_property
     def clips(self) -> pa.Table:
+        """The rows whose role is `clip`."""
         is_clip = self.has_role(CLIP)
         first = self.table.slice(0, pc.sum(is_clip).as_py() or 0)
         # In the canonical order the clips come first, and a slice copies nothing.
@@ -138,15 +147,16 @@ class Manifest:
         return dict(zip(rows["path"].to_pylist(), rows["sha256"].to_pylist(), strict=True))
 
     def has_role(self, role: str) -> pa.ChunkedArray:
+        """Return a mask of the rows that have this role."""
         return pc.starts_with(self.table["role"], role)
 
     def decoded(self) -> list[pa.RecordBatch]:
-        """Return the rows that have been through a decoder, copying as few as can be."""
-        found = []
+        """Return the rows that have been through a decoder, copying as few as possible."""
+        batches = []
         for rows in self.table.select(["path", "sha256", *AUDIO_COLUMNS]).to_batches():
             tried = pc.or_(pc.is_valid(rows["decoder"]), pc.is_valid(rows["decode_error"]))
-            found.append(rows if pc.all(tried).as_py() else rows.filter(tried))
-        return found
+            batches.append(rows if pc.all(tried).as_py() else rows.filter(tried))
+        return batches
 
     def decode_errors(self) -> dict[str, str]:
         """Return each file that did not decode, and why."""
@@ -154,10 +164,11 @@ class Manifest:
         return dict(zip(*(column.to_pylist() for column in rows.columns), strict=True))
 
     def counts(self, absent: int = 0) -> Counts:
+        """Return the summary for the lock. `absent` is the number of listed clips with no file."""
         roles, clips = value_counts(self.table["role"]), self.clips
         seconds = pc.sum(pc.divide(clips["frames"].cast("float64", safe=False), clips["rate"]))
         labels, splits, attacks, media, conditions = (
-            found if len(found := value_counts(clips[field])) <= _MAX_VALUES_COUNTED else {}
+            tally if len(tally := value_counts(clips[field])) <= _MAX_VALUES_COUNTED else {}
             for field in ("label", "split", "attack", "media", "condition")
         )
         return Counts(
@@ -188,8 +199,9 @@ def value_counts(column: pa.ChunkedArray) -> dict[Any, int]:
 
 
 def is_manifest(schema: pa.Schema) -> bool:
-    found = dict(zip(schema.names, schema.types, strict=True))
-    return all(found.get(name) == kind for name, kind in _TYPES.items())
+    """Tell whether a schema has all of a manifest's fixed columns."""
+    types = dict(zip(schema.names, schema.types, strict=True))
+    return all(types.get(name) == kind for name, kind in _TYPES.items())
 
 
 def read_parquet(data: bytes, origin: str) -> pa.Table:
@@ -203,10 +215,12 @@ def read_parquet(data: bytes, origin: str) -> pa.Table:
 
 
 def parquet_error(origin: str, error: Exception) -> ProjectError:
-    return ProjectError(f"{origin} is not a whole Parquet file ({error}). Restore it.")
+    """Return the error for a stored table that Arrow cannot read."""
+    return ProjectError(f"{origin} is not a complete Parquet file ({error}). Restore it.")
 
 
 def write_parquet(table: pa.Table) -> bytes:
+    """Return a table as Parquet. Equal tables give equal bytes."""
     sink = io.BytesIO()
     with pq.ParquetWriter(
         sink,
@@ -231,6 +245,7 @@ def write_name_list(values: Sequence[str]) -> bytes:
 
 
 def read_name_list(table: pa.Table, origin: str) -> list[str]:
+    """Return the paths or ids in a table that `write_name_list` wrote."""
     if table.schema != pa.schema({"name": _TEXT}):
         raise ProjectError(f"{origin} is not a list of names. Restore the lock and manifests/.")
     return list(table["name"].to_pylist())

@@ -1,4 +1,4 @@
-"""Refusing a table from someone else that would fill the memory, or that no pin could have made."""
+"""Refuse a table from someone else that would fill the memory, or that no pin could have made."""
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,12 +9,12 @@ from manilock.model.manifest import CLIP, parquet_error
 
 # A manifest is about ten times its file's size. Lists of numbered names shrink far more.
 MAX_EXPANSION, FREE_BYTES, MAX_COLUMNS = 100, 1 << 30, 10_000
-_BYTES_A_CELL, _MAX_ROWS_AT_ONCE = 8, 1 << 16
+_BYTES_PER_CELL, _MAX_BATCH_ROWS = 8, 1 << 16
 _ADVICE = "Do not trust it; pin the corpus yourself."
 
 
 def check_expansion(data: bytes, origin: str) -> None:
-    """Measure what a Parquet file unpacks to, a little at a time."""
+    """Refuse a Parquet file that unpacks to too much, measuring it a little at a time."""
     try:
         file = pq.ParquetFile(pa.BufferReader(data), pre_buffer=False)
         fits = _fits(file, FREE_BYTES + MAX_EXPANSION * len(data))
@@ -27,7 +27,8 @@ def check_expansion(data: bytes, origin: str) -> None:
         )
 
 
-def _fits(file: pq.ParquetFile, room: int) -> bool:
+def _fits(file: pq.ParquetFile, budget: int) -> bool:
+    """Tell whether the file is a flat table that unpacks to at most `budget` bytes."""
     names, columns = file.schema_arrow.names, list(file.schema)
     if not len(set(names)) == len(names) == len(columns) <= MAX_COLUMNS or any(
         column.path != name or column.max_repetition_level or column.length > 0
@@ -35,25 +36,25 @@ def _fits(file: pq.ParquetFile, room: int) -> bool:
     ):
         return False
     groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
-    room -= sum(abs(group.num_rows) for group in groups) * len(columns) * _BYTES_A_CELL
+    budget -= sum(abs(group.num_rows) for group in groups) * len(columns) * _BYTES_PER_CELL
     for number, group in enumerate(groups):
         for index, name in enumerate(names):
             chunk = group.column(index)
-            if not 0 <= chunk.total_uncompressed_size < room:
+            if not 0 <= chunk.total_uncompressed_size < budget:
                 return False
             if chunk.physical_type != "BYTE_ARRAY":
                 continue
             # Each row may repeat one value that is as long as the whole chunk.
-            rows = min(_MAX_ROWS_AT_ONCE, room // 4 // (chunk.total_uncompressed_size + 1) + 1)
+            rows = min(_MAX_BATCH_ROWS, budget // 4 // (chunk.total_uncompressed_size + 1) + 1)
             for batch in file.reader.iter_batches(rows, [number], [index], use_threads=False):
                 batch.validate(full=True)
-                if (room := room - batch[name].nbytes) < 0:
+                if (budget := budget - batch[name].nbytes) < 0:
                     return False
-    return room >= 0
+    return budget >= 0
 
 
 def check_rows(table: pa.Table, other_columns: list[str], origin: str) -> None:
-    """Require of a manifest what every reader of one takes for granted."""
+    """Refuse a manifest that breaks what its readers assume, such as that ids are unique."""
     is_clip = pc.equal(table["role"], CLIP)
     ids = table["id"].filter(is_clip)
     if (

@@ -1,26 +1,28 @@
-"""The last line of a page or report, by which manilock knows its own unedited output anywhere."""
+"""The checksum in the last line of a report, by which manilock recognises its unedited output."""
 
 import hashlib
 import re
 
-_STAMP = re.compile(rb"(?:<!--|%) manilock (\w+), checksum ([0-9a-f]{16})(?: -->)?\n*\Z")
+_CHECKSUM_LINE = re.compile(rb"(?:<!--|%) manilock (\w+), checksum ([0-9a-f]{16})(?: -->)?\n*\Z")
 
 
 def with_checksum(text: str, kind: str, latex: bool = False) -> str:
-    """Return `text` with a comment that holds its checksum."""
-    stamp = f"manilock {kind}, checksum {_checksum(text.encode())}"
-    return text + (f"% {stamp}\n" if latex else f"<!-- {stamp} -->\n")
+    """Return `text`, followed by a comment that gives its checksum."""
+    comment = f"manilock {kind}, checksum {_checksum(text.encode())}"
+    return text + (f"% {comment}\n" if latex else f"<!-- {comment} -->\n")
 
 
 def has_valid_checksum(data: bytes, kind: str) -> bool:
+    """Tell whether `data` is an output of this kind that has not been edited."""
     data = _with_lf(data)
-    found = _STAMP.search(data, max(0, len(data) - 200))
+    match = _CHECKSUM_LINE.search(data, max(0, len(data) - 200))
     return bool(
-        found and (found[1].decode(), found[2].decode()) == (kind, _checksum(data[: found.start()]))
+        match and (match[1].decode(), match[2].decode()) == (kind, _checksum(data[: match.start()]))
     )
 
 
 def same_text(a: bytes, b: bytes) -> bool:
+    """Tell whether two texts are equal, apart from their line ends."""
     return _with_lf(a) == _with_lf(b)
 
 

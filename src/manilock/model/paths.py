@@ -1,4 +1,4 @@
-"""What a path says about a file: its medium, its stem, and whether it is litter."""
+"""What a path says about a file: its media type, its stem, and whether it is ignored."""
 
 import os.path
 import re
@@ -20,18 +20,18 @@ _EXTENSIONS: dict[Media, str] = {
 }
 _MEDIA = {name: media for media, names in _EXTENSIONS.items() for name in names.split()}
 
-#: Folders that tools keep for themselves; they are never entered.
+#: Folders in which tools store their own data. They are never entered.
 METADATA_FOLDERS = frozenset(
     {".git", ".hg", ".svn", ".datalad", ".dvc", ".manilock", ".ipynb_checkpoints"}
     | {".Spotlight-V100", ".Trashes", ".fseventsd", "lost+found"}
 )
 HUB_METADATA = ".cache/huggingface"
-_LITTER_NAMES = METADATA_FOLDERS | {
+_IGNORED_NAMES = METADATA_FOLDERS | {
     *("__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini"),
     *(".gitattributes", ".gitignore", ".gitmodules", ".gitkeep", ".noannex"),
 }
-_LITTER = re.compile(
-    "/(?:\\._|(?:{})(?:/|$))".format("|".join(map(re.escape, [*_LITTER_NAMES, HUB_METADATA])))
+_IGNORED = re.compile(
+    "/(?:\\._|(?:{})(?:/|$))".format("|".join(map(re.escape, [*_IGNORED_NAMES, HUB_METADATA])))
 )
 
 #: What manilock writes in a project, which may itself lie inside a source.
@@ -42,11 +42,12 @@ OWN_FILES = re.compile(
 
 
 def nfc(text: str) -> str:
+    """Return `text` in Unicode's composed form, NFC."""
     return text if text.isascii() else normalize("NFC", text)
 
 
 def media_type(path: str) -> Media | None:
-    """Return the medium that the extension stands for, in any letter case."""
+    """Return the media type that the extension stands for, in any letter case."""
     _, dot, extension = path.rpartition(".")
     return _MEDIA.get(extension.lower()) if dot else None
 
@@ -63,7 +64,8 @@ def without_media_extension(name: str) -> str:
 
 
 def is_ignored(path: str) -> bool:
-    return _LITTER.search("/" + path) is not None
+    """Tell whether a file is one that no pin includes, such as .DS_Store or anything in .git."""
+    return _IGNORED.search("/" + path) is not None
 
 
 def shared_folders(paths: Collection[str]) -> str:
@@ -81,6 +83,6 @@ def is_contained(path: str) -> bool:
 
 
 def glob_pattern(globs: Sequence[str]) -> re.Pattern[str]:
-    """Compile globs that match a path's tail, or any folder on the way; `*` crosses `/`."""
+    """Compile globs that match the end of a path, or any folder in it. `*` matches `/` too."""
     forms = [form for glob in globs for form in (glob.strip("/"), glob.strip("/") + "/*")]
     return re.compile("(?s:.*/)?(?:{})".format("|".join(map(translate, forms)) or "(?!)"))

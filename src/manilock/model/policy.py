@@ -16,9 +16,10 @@ class Policy(Value, frozen=True, kw_only=True, omit_defaults=False):
     title: str = "Evaluation results"
     #: The version of the evaluation's protocol, in its authors' words.
     version: str = ""
+    #: The fewest clips that the gate on size accepts.
     min_clips: Annotated[int, msgspec.Meta(ge=1)] = MIN_CLIPS
-    #: Empty for those that the clips have.
+    #: The classes and media types to cover. Empty stands for those that the clips have.
     classes: tuple[Literal["bonafide", "spoof", "partial"], ...] = ()
     media: tuple[Literal["audio", "image", "video"], ...] = ()
-    #: `FIELD` for each of its values, or `FIELD=VALUE` for one.
+    #: The groups of clips to cover: `FIELD` for each of its values, or `FIELD=VALUE` for one.
     subgroups: tuple[Annotated[str, msgspec.Meta(pattern="^[^=!]+(=.+)?$")], ...] = ()

@@ -16,7 +16,7 @@ IN_DOUBT = r"\b(disputed|unconfirmed)\b"
 
 
 class Checksum(Value, frozen=True, kw_only=True):
-    """What is published of one file, such as an archive."""
+    """The published size and hashes of one file, such as an archive."""
 
     file: str
     size: Count | None = None
@@ -26,7 +26,8 @@ class Checksum(Value, frozen=True, kw_only=True):
 
     def __str__(self) -> str:
         facts = {"{:,} bytes": self.size, "MD5 {}": self.md5, "SHA-256 {}": self.sha256}
-        return f"{self.file}: {', '.join(form.format(v) for form, v in facts.items() if v)}"
+        known = (form.format(value) for form, value in facts.items() if value)
+        return f"{self.file}: {', '.join(known)}"
 
 
 class Rendition(Value, frozen=True, kw_only=True):
@@ -36,13 +37,13 @@ class Rendition(Value, frozen=True, kw_only=True):
     source: str
     #: The files of the source that make up this rendition, where not all do.
     include: tuple[str, ...] = ()
-    #: The splits that it must hold.
+    #: The splits that it must contain.
     splits: tuple[str, ...] = ()
     checksums: tuple[Checksum, ...] = ()
 
 
 class Published(Value, frozen=True, kw_only=True):
-    """How many clips the corpus is said to have. It binds a copy that holds all of `splits`."""
+    """The published numbers of clips. A copy that has all of `splits` is checked against them."""
 
     splits: tuple[str, ...] = ()
     clips: Count | None = None
@@ -52,8 +53,8 @@ class Published(Value, frozen=True, kw_only=True):
 
     def __str__(self) -> str:
         counts = {"clips": self.clips, **self.labels, "attacks": len(self.attacks)}
-        said = ", ".join(f"{number:,} {noun}" for noun, number in counts.items() if number)
-        return f"{' + '.join(self.splits) or 'all'}: {said}"
+        numbers = ", ".join(f"{number:,} {noun}" for noun, number in counts.items() if number)
+        return f"{' + '.join(self.splits) or 'all'}: {numbers}"
 
 
 class PublishedClaim(Value, frozen=True, kw_only=True):
@@ -64,6 +65,7 @@ class PublishedClaim(Value, frozen=True, kw_only=True):
     #: As printed, so that its precision is known.
     value: str
     split: str = ""
+    #: The value is the mean of `n` runs, with this standard deviation.
     n: int | None = None
     sd: str = ""
     source: str
@@ -71,22 +73,24 @@ class PublishedClaim(Value, frozen=True, kw_only=True):
     rendition: str = ""
     #: `recomputed` where the figure comes from a released score file, which `source` names.
     evidence: Literal["reported", "recomputed"] = "reported"
-    #: An unconfirmed lead on why it disagrees with others.
+    #: A possible reason why it disagrees with others, not confirmed.
     lead: str = ""
 
 
 class Generator(Value, frozen=True, kw_only=True):
-    """An attack's ancestry. What is not known is left empty, and is then shared with nothing."""
+    """How an attack was made. What is not known is left empty, and matches no other attack."""
 
     #: The kind of model, such as "diffusion".
     family: str = ""
     #: The component that makes the waveform, such as "WORLD".
     vocoder: str = ""
-    #: The attack of this corpus whose algorithm it uses again.
+    #: Another attack of this corpus that has the same algorithm.
     reuses: str = ""
 
 
 class Recipe(Value, frozen=True, kw_only=True):
+    """The contents of a recipe's TOML file."""
+
     format: Annotated[int, msgspec.Meta(ge=FORMAT, le=FORMAT)] = FORMAT
     name: PinName
     title: str = ""
@@ -96,8 +100,9 @@ class Recipe(Value, frozen=True, kw_only=True):
     #: With the word "disputed" or "unconfirmed" in it, it gives the clips no rights.
     licence: str = ""
     citation: str = ""
+    #: The corpora that this one's audio was made from.
     source_corpora: tuple[str, ...] = ()
-    #: By the value of the `attack` field.
+    #: How each attack was made, by the value of the `attack` field.
     generators: dict[str, Generator] = {}
     #: What has happened to the corpus, and what is said of it without being confirmed.
     history: tuple[str, ...] = ()
@@ -117,29 +122,33 @@ class Recipe(Value, frozen=True, kw_only=True):
             raise ValueError(f"`default` is '{self.default}', which is not in `renditions`")
         for attack, generator in self.generators.items():
             if self.generators.get(generator.reuses, Generator()).reuses:
-                raise ValueError(f"`generators.{attack}.reuses` must name the first to use it")
+                raise ValueError(
+                    f"`generators.{attack}.reuses` must name the algorithm's first attack"
+                )
 
     @property
     def settled_licence(self) -> str:
-        """The licence, or nothing where it is in doubt."""
-        doubted = re.search(IN_DOUBT, self.licence, re.IGNORECASE)
-        return "" if doubted else self.licence.strip()
+        """The licence, or "" where it is disputed or unconfirmed."""
+        uncertain = re.search(IN_DOUBT, self.licence, re.IGNORECASE)
+        return "" if uncertain else self.licence.strip()
 
     def counts_as_text(self, confirmed: bool) -> list[str]:
         """Describe the published counts and checksums that are confirmed, or those that are not."""
-        texts = [str(fact) for fact in self.published if fact.confirmed == confirmed]
+        texts = [str(counts) for counts in self.published if counts.confirmed == confirmed]
         for rendition in self.renditions.values():
             texts += [str(sums) for sums in rendition.checksums if sums.confirmed == confirmed]
         return texts
 
     def has_name(self, name: str) -> bool:
+        """Tell whether this is the recipe's name or an alias, whatever its case and punctuation."""
         return alphanumeric(name) in map(alphanumeric, (self.name, *self.aliases))
 
 
 def validate_recipe(document: dict[str, Any], origin: str) -> Recipe:
-    message = f"{origin} is not a valid recipe: {{}}. Mend that field; see docs/recipes.md."
+    message = f"{origin} is not a valid recipe: {{}}. Correct that field; see docs/recipes.md."
     return validate(document, Recipe, InputError, message)
 
 
 def alphanumeric(name: str) -> str:
+    """Return a name's letters and digits, in lower case."""
     return "".join(filter(str.isalnum, name.lower()))

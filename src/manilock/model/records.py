@@ -1,4 +1,4 @@
-"""What `runs/` holds: a record of each run, each claim and each withdrawal of a claim.
+"""What `runs/` contains: a record of each run, each claim and each withdrawal of a claim.
 
 A record's meaning never changes within one `format`. Each carries a checksum, so that an edit is
 caught. Only a run's own process writes its record again; a claim is corrected by a later record.
@@ -31,8 +31,8 @@ UNPINNED = "unpinned"
 #: Stands for the folder of a file that lies outside the project.
 LOCAL_PREFIX = "{local}/"
 
-_STAMP = r"\d{8}-\d{6}-[0-9a-f]{12}"
-RUN_ID, CLAIM_ID = f"run-{_STAMP}", f"claim-{_STAMP}"
+_ID_SUFFIX = r"\d{8}-\d{6}-[0-9a-f]{12}"
+RUN_ID, CLAIM_ID = f"run-{_ID_SUFFIX}", f"claim-{_ID_SUFFIX}"
 FIGURE = r"-?[0-9]{1,20}(\.[0-9]{1,20})?"
 
 RunId = Annotated[str, msgspec.Meta(pattern=f"^{RUN_ID}$")]
@@ -47,39 +47,43 @@ TransformUse = Literal["applied", "stated", "not applied"]
 
 
 class Record(Value, frozen=True, kw_only=True, tag_field="kind"):
+    """The fields that every file in runs/ has."""
+
     format: Annotated[int, msgspec.Meta(ge=1, le=FORMAT)]
-    #: The file's name, less `.json`.
+    #: The file's name, without `.json`.
     id: Annotated[str, msgspec.Meta(pattern=f"^({RUN_ID}|{CLAIM_ID})$")]
     #: When the claim was made, or when the run's command started.
     date: Timestamp
-    #: Of the record as it stands in its file; set when it is written.
+    #: The checksum of the record in its file. It is set when the record is written.
     checksum: str = ""
 
 
 class RecordedFile(Value, frozen=True, kw_only=True):
-    #: From the project's folder, with "/"; or `{local}/` and its name.
+    """A file or folder that a run or a claim used, and its hash."""
+
+    #: Relative to the project, with "/". For a file outside it, `{local}/` and the file's name.
     path: str
-    #: Null for an output that is not there, or not yet.
+    #: Null for an output that is missing, or not yet written.
     sha256: Sha256 | None
     size: Count = 0
-    #: For a folder, whose hash is over its files' paths and hashes.
+    #: For a folder, the number of its files. Its hash covers their paths and hashes.
     files: Count | None = None
-    #: An output that was there before the run, and that the run did not write.
+    #: Set for an output that was there before the run, and that the run did not write.
     stale: bool = False
     #: For a configuration file: its hash without the seed and the names of the run's own files.
     without_seed: Sha256 | None = None
 
 
 class UsedPin(PinVersion, frozen=True, kw_only=True):
-    """A pin as it was, whole, so that the run can be checked once the lock has moved on."""
+    """A full copy of a pin as a run used it, so that the run can be checked after an update."""
 
     check: Literal["full", "quick"]
-    #: Files that the check before the run read, and files that it passed on their times.
+    #: How many files the check before the run read, and how many it passed as untouched.
     read: Count
     skipped: Count
-    #: `handed` if the run was told where the checked copy lies, or read it through manilock.
+    #: `handed` if the run was given the location of the checked copy, or read it through manilock.
     location: Literal["handed", "assumed"]
-    #: Set if the run was handed, or loaded, only some of the clips.
+    #: Set if the run was given, or loaded, only some of the clips.
     in_part: bool = False
     transform_use: TransformUse = "not applied"
     #: How many files changed during the run.
@@ -88,6 +92,7 @@ class UsedPin(PinVersion, frozen=True, kw_only=True):
 
     @property
     def pin_version(self) -> PinVersion:
+        """The pin's version alone, without what the run adds."""
         return PinVersion(**{field: getattr(self, field) for field in PinVersion.__struct_fields__})
 
     @property
@@ -98,12 +103,13 @@ class UsedPin(PinVersion, frozen=True, kw_only=True):
 
 
 class KeptScores(Value, frozen=True, kw_only=True):
-    """A score file's scores by clip id, from which a clone computes the result again."""
+    """A stored copy of a score file's scores, from which a clone computes the result again."""
 
-    #: Of the score file.
+    #: The score file's hash.
     sha256: Sha256
+    #: The scores, by clip id.
     table: StoredTable
-    #: The file's rows that name no clip, which are not kept.
+    #: How many of the file's rows name no clip, and so are not stored.
     unmatched: Count = 0
 
 
@@ -118,26 +124,30 @@ class RunScores(KeptScores, frozen=True, kw_only=True):
 
 
 class Git(Value, frozen=True, kw_only=True):
-    """The checkout of the working folder, less manilock's own files and the run's outputs."""
+    """The git checkout of the working folder, without manilock's files and the run's outputs."""
 
     commit: str
     dirty: bool
-    #: Over the committed files, so that a commit which only adds records changes nothing.
+    #: A hash of the committed files, so that a commit which only adds records changes nothing.
     tree: Sha256
-    #: Over the uncommitted changes to those files, and the source files that git does not track.
+    #: A hash of the uncommitted changes to those files, and of the untracked source files.
     changes: Sha256 | None = None
-    #: Over the source and configuration files alone, whether or not they are committed.
+    #: A hash of the source and configuration files alone, whether or not they are committed.
     code: Sha256 | None = None
 
 
 class RunRecord(Record, frozen=True, kw_only=True, tag="run"):
+    """One run: its command, its code, the data that it read and the files that it wrote."""
+
+    #: The version of manilock that recorded it.
     manilock: str
     status: RunStatus
-    #: The data and the inputs were checked before the run, and nothing moved until its end.
+    #: Whether the data and inputs were checked before the run, and did not change until its end.
     verified: bool
     ended: Timestamp | None = None
     cpu_seconds: float | None = None
     exit_status: int | None = None
+    #: Why the run failed, or is not verified.
     failures: tuple[str, ...] = ()
     #: Set if it was never started, since another run was writing its output.
     blocked: bool = False
@@ -147,6 +157,7 @@ class RunRecord(Record, frozen=True, kw_only=True, tag="run"):
     pins: Annotated[dict[PinName, UsedPin], msgspec.Meta(min_length=1)]
     #: Empty for a `with` block.
     command: tuple[str, ...] = ()
+    #: The working folder.
     folder: str
     git: Git | None = None
     #: The source files that the command names, and the local ones that those import or start.
@@ -155,13 +166,14 @@ class RunRecord(Record, frozen=True, kw_only=True, tag="run"):
     configurations: tuple[RecordedFile, ...] = ()
     #: For a notebook or a prompt, which has no script: the hash of the code that was entered.
     cells: Sha256 | None = None
-    #: The command and each setting as two runs are compared by them; see docs/formats.md.
+    #: The command and each setting, in the form in which runs are compared; see docs/formats.md.
     normalized: dict[str, tuple[str, ...]] = {}
     #: The versions of the command's Python and of its audio libraries.
     software: dict[str, str] = {}
     inputs: tuple[RecordedFile, ...] = ()
     outputs: tuple[RecordedFile, ...] = ()
     scores: tuple[RunScores, ...] = ()
+    #: From here on, the fields are as the user gave them.
     detector: str = ""
     detector_version: str = ""
     threshold: float | None = None
@@ -171,25 +183,29 @@ class RunRecord(Record, frozen=True, kw_only=True, tag="run"):
 
     def __post_init__(self) -> None:
         if (self.status == "running") != (self.ended is None):
-            raise ValueError("`status` does not fit `ended`")
+            raise ValueError("`status` does not agree with `ended`")
         if self.verified and (not self.ended or any(pin.moved for pin in self.pins.values())):
-            raise ValueError("`verified` is set, but the run has not ended or its data moved")
+            raise ValueError("`verified` is set, but the run has not ended or its data changed")
 
     @property
     def system(self) -> str:
+        """The detector's name and version, or "" if the run names no detector."""
         return f"{self.detector} {self.detector_version}".strip() if self.detector else ""
 
     @property
     def label(self) -> str:
-        """Its name in a table. A run that names no detector goes by its first output."""
+        """The run's name in a table: its detector, or else the path of its first output."""
         return self.system or (self.outputs[0].path if self.outputs else "")
 
     def wrote(self, sha256: str | None) -> bool:
-        return bool(sha256) and any(o.sha256 == sha256 and not o.stale for o in self.outputs)
+        """Tell whether the run wrote an output with this hash."""
+        return bool(sha256) and any(
+            output.sha256 == sha256 and not output.stale for output in self.outputs
+        )
 
     @property
     def corpora(self) -> dict[str, UsedPin]:
-        """The pins that hold clips. Any other is a checkpoint or the like."""
+        """The pins that have clips. The others are such things as checkpoints."""
         return {name: pin for name, pin in self.pins.items() if pin.counts.clips}
 
     @property
@@ -199,12 +215,12 @@ class RunRecord(Record, frozen=True, kw_only=True, tag="run"):
         return handed and not any(scores.contradicted for scores in self.scores)
 
     def scores_in(self, sha256: str | None) -> dict[str, RunScores]:
-        """Return what was kept of one output, by pin."""
+        """Return the stored scores of the output with this hash, by pin."""
         return {scores.pin: scores for scores in self.scores if scores.sha256 == sha256}
 
 
 class Claim(Value, frozen=True, kw_only=True):
-    """A result, and what stands behind it."""
+    """A result, and the evidence for it."""
 
     corpus: str
     split: str = ""
@@ -215,18 +231,20 @@ class Claim(Value, frozen=True, kw_only=True):
     n: Annotated[int, msgspec.Meta(ge=1)] | None = None
     sd: Figure | None = None
     interval: Interval | None = None
+    #: Where the result was published.
     source: str = ""
     evidence: Evidence
+    #: The version of the pin that it was measured on, or `unpinned`.
     version: Annotated[str, msgspec.Meta(pattern=f"^({UNPINNED}|pin1-sha256:[0-9a-f]{{64}})$")]
     pin: PinName | None = None
     digest: Digest | None = None
     #: What is known of data that nobody pinned.
     rendition: str = ""
-    #: An unconfirmed lead on why it disagrees with others.
+    #: A possible reason why it disagrees with others, not confirmed.
     lead: str = ""
     #: The score files, how `score` read them, and the protocol where there is no pin.
     scores: tuple[RecordedFile, ...] = ()
-    #: For a claim on a pin, one for each score file.
+    #: For a claim on a pin, the stored copy of each score file's scores.
     kept: tuple[KeptScores, ...] = ()
     scoring: ScoreSettings | None = None
     protocol: RecordedFile | None = None
@@ -239,7 +257,10 @@ class Claim(Value, frozen=True, kw_only=True):
 
 
 class ClaimRecord(Record, frozen=True, kw_only=True, tag="claim"):
+    """The record of a claim."""
+
     claim: Claim
+    #: The id of the claim that this one corrects, and why.
     supersedes: str = ""
     reason: str = ""
 
@@ -252,6 +273,9 @@ class ClaimRecord(Record, frozen=True, kw_only=True, tag="claim"):
 
 
 class Withdrawal(Record, frozen=True, kw_only=True, tag="withdrawal"):
+    """The record that takes a claim back."""
+
+    #: The claim's id.
     withdraws: str
     reason: Annotated[str, msgspec.Meta(min_length=1)]
 
@@ -260,13 +284,14 @@ AnyRecord = RunRecord | ClaimRecord | Withdrawal
 
 
 def evidence_level(scores: tuple[RecordedFile, ...], runs: tuple[str, ...]) -> Evidence:
+    """Return the evidence that a claim has with these score files and the runs that wrote them."""
     if not scores:
         return "reported"
     return "reproduced" if len(runs) == len(scores) else "recomputed"
 
 
 def new_record(prefix: Literal["run", "claim"]) -> dict[str, Any]:
-    """Return the fields that every record starts with. No two machines need agree on an id."""
+    """Return the fields that every record starts with. Ids are random, so machines never clash."""
     now = datetime.now(UTC)
     id = f"{prefix}-{now:%Y%m%d-%H%M%S}-{os.urandom(6).hex()}"
     return {"format": FORMAT, "id": id, "date": now}
@@ -277,7 +302,7 @@ def record_path(id: str) -> str:
 
 
 def parse_record(data: bytes, id: str) -> AnyRecord:
-    """Validate a record's file."""
+    """Parse and validate the file of the record `id`."""
     file = record_path(id)
     restore = f"Restore it, for example with: git checkout -- {file}"
     try:
@@ -285,21 +310,21 @@ def parse_record(data: bytes, id: str) -> AnyRecord:
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise ProjectError(f"{file} is not a record: {error}. {restore}") from None
     refuse_newer(document, FORMAT, file)
-    record = _validated(document, f"{file} is not valid: {{}}. {restore}")
+    record = _validate_record(document, f"{file} is not valid: {{}}. {restore}")
     if record.checksum != entry_checksum(document):
-        raise ProjectError(f"{file} was edited: it no longer fits its checksum. {restore}")
+        raise ProjectError(f"{file} was edited: it no longer matches its checksum. {restore}")
     if record.id != id or id.startswith("run-") != isinstance(record, RunRecord):
-        raise ProjectError(f"{file} holds the record {record.id}. Give the file its own name back.")
+        raise ProjectError(f"{file} contains the record {record.id}. Restore the file's name.")
     return record
 
 
 def serialize_record(record: AnyRecord) -> bytes:
     """Return a record's file, with a fresh checksum. What could not be read back is refused."""
     document = {key: value for key, value in to_builtins(record).items() if key != "checksum"}
-    _validated(document, f"{record.id} cannot be recorded: {{}}. Mend that value.")
+    _validate_record(document, f"{record.id} cannot be recorded: {{}}. Correct that value.")
     document["checksum"] = entry_checksum(document)
     return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
 
 
-def _validated(document: dict[str, Any], message: str) -> AnyRecord:
+def _validate_record(document: dict[str, Any], message: str) -> AnyRecord:
     return validate(document, AnyRecord, ProjectError, message)  # type: ignore[arg-type]

@@ -6,17 +6,18 @@ from typing import Literal
 
 from manilock.model.base import Sha256, Value
 
-#: What a protocol, shard or pattern may say of a clip under a fixed name.
+#: The fields with a fixed name that a protocol, shard or pattern may give a clip.
 FIELDS = ("label", "split", "speaker", "attack", "media", "condition", "licence", "consent")
-_LONGEST_REGEX, _MAX_USES = 10_000, 20
+_MAX_REGEX_LENGTH, _MAX_GROUP_USES = 10_000, 20
 
-#: The format whose way of reading ids, labels and splits a pin was made with.
+#: The version of the rules by which a pin's ids, labels and splits were read. They enter the
+#: digest, so a change to how they are read needs a new reading.
 ReadingVersion = Literal[1, 2]
 NEWEST_READING: ReadingVersion = 2
 
 
 class Pattern(Value, frozen=True, kw_only=True):
-    """A regular expression that is searched for in each media file's path, less its extension.
+    """A regular expression to search for in each media file's path, without its extension.
 
     Named groups give `id` and fields. `set` gives more, with `$group` standing for a group.
     """
@@ -27,10 +28,10 @@ class Pattern(Value, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         # Each field of `set` can use the one before, so their length could grow exponentially.
         uses = sum(text.count("$") for text in self.set.values())
-        if len(self.regex) > _LONGEST_REGEX or uses > _MAX_USES:
+        if len(self.regex) > _MAX_REGEX_LENGTH or uses > _MAX_GROUP_USES:
             raise ValueError(
-                f"a pattern is past the limit of {_LONGEST_REGEX:,} characters in `regex` or "
-                f"{_MAX_USES} uses of groups in `set`"
+                f"a pattern is past the limit of {_MAX_REGEX_LENGTH:,} characters in `regex` or "
+                f"{_MAX_GROUP_USES} uses of groups in `set`"
             )
         try:
             groups = re.compile(self.regex).groupindex
@@ -47,6 +48,7 @@ class ProtocolRule(Value, frozen=True, kw_only=True):
 
     #: A glob in a recipe. As the user's option: a path in the source, or an outside file's name.
     path: str
+    #: Set if the file is not part of the source.
     outside: bool = False
     #: Names for the columns of a file with no header: `name` names the clip, `-` skips.
     columns: tuple[str, ...] = ()
@@ -56,12 +58,13 @@ class ProtocolRule(Value, frozen=True, kw_only=True):
     key: str = ""
     #: An optional list adds fields, but a clip need not be in it and it need not exist.
     optional: bool = False
+    #: The file's published hash, and where to download it if the source does not have it.
     sha256: Sha256 | None = None
     url: str = ""
 
 
 class Rules(Value, frozen=True, kw_only=True):
-    """A recipe's way from files to clips."""
+    """How a recipe turns a source's files into clips."""
 
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
@@ -86,6 +89,7 @@ class Options(Value, frozen=True, kw_only=True):
     bonafide: str = ""
     #: Fields for the clips that no protocol or recipe gives one, such as `licence`.
     set: dict[str, str] = {}
+    #: Set if the files were only hashed, and their audio was not decoded.
     bytes_only: bool = False
     #: A pin keeps its reading until it is updated, so that its digest stays the same.
     reading: ReadingVersion = 1

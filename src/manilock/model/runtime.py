@@ -1,10 +1,10 @@
-"""What a job needs of its surroundings: a progress callback, and the libraries' versions."""
+"""The progress callback that long jobs take, and the versions of the decoding libraries."""
 
 from collections.abc import Callable
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 
-_DECODING = ("manilock", "av", "miniaudio", "numpy", "scipy", "soundfile", "soxr")
+_DECODING_LIBRARIES = ("manilock", "av", "miniaudio", "numpy", "scipy", "soundfile", "soxr")
 
 #: Called with what is being done, the amount done and the total (0 where it is not known).
 #: A stage that starts with "Downloading" counts bytes; the others count files.
@@ -17,7 +17,8 @@ def no_progress(stage: str, done: int, total: int) -> None:
 
 @cache
 def library_versions() -> dict[str, str]:
-    return {name: _version(name) for name in _DECODING}
+    """Return the version of each library that decoded audio depends on, or "absent"."""
+    return {name: _version(name) for name in _DECODING_LIBRARIES}
 
 
 def _version(name: str) -> str:

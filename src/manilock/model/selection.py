@@ -16,6 +16,8 @@ ConditionText = Annotated[str, msgspec.Meta(pattern="^[^=]+=")]
 
 
 class Condition(NamedTuple):
+    """`FIELD=VALUE`, or `FIELD!=VALUE` if `equal` is false."""
+
     field: str
     equal: bool
     value: str
@@ -38,7 +40,7 @@ class Condition(NamedTuple):
 
 
 class IdList(Value, frozen=True, kw_only=True):
-    """A list of ids that the user gave. `sha256` is over the ids, not over the file."""
+    """A list of ids that the user gave. `sha256` is the hash of the ids, not of the file."""
 
     count: Count
     sha256: Sha256
@@ -46,7 +48,7 @@ class IdList(Value, frozen=True, kw_only=True):
 
 
 class Sample(Value, frozen=True, kw_only=True):
-    """The `count` clips that meet `where` and rank first by SHA-256 of `SEED:ID`."""
+    """The `count` clips that match `where` and rank first by the SHA-256 of `SEED:ID`."""
 
     count: Count
     seed: int
@@ -86,8 +88,8 @@ class Selection(Value, frozen=True, kw_only=True):
             parts.append(f"{self.ids.count:,} listed ids")
         if self.exclude_ids:
             parts.append(f"less {self.exclude_ids.count:,} listed ids")
-        parts += [f"less a sample of {draw}" for draw in self.exclude_samples]
-        parts += [f"a sample of {draw}" for draw in self.samples]
+        parts += [f"less a sample of {sample}" for sample in self.exclude_samples]
+        parts += [f"a sample of {sample}" for sample in self.samples]
         return ", ".join(parts) or "all clips"
 
     def without_files(self) -> "Selection":
@@ -100,8 +102,8 @@ class Selection(Value, frozen=True, kw_only=True):
 
 
 def parse_splits(texts: Sequence[str]) -> tuple[str, ...]:
-    """Return the splits that `--split` names. Each value may hold several, divided by commas."""
-    return tuple(dict.fromkeys(nfc(one.strip()) for text in texts for one in text.split(",")))
+    """Return the splits that `--split` names. Each value may give several, separated by commas."""
+    return tuple(dict.fromkeys(nfc(name.strip()) for text in texts for name in text.split(",")))
 
 
 def canonical_conditions(texts: list[str]) -> tuple[str, ...]:
@@ -116,15 +118,17 @@ def allowed_values(where: Sequence[str]) -> dict[str, Callable[[str | None], boo
         values[field, equal].add(value)
 
     def test(field: str) -> Callable[[str | None], bool]:
-        wanted, unwanted = values[field, True], values[field, False]
-        if wanted:
-            allowed = wanted - unwanted
+        included, excluded = values[field, True], values[field, False]
+        if included:
+            allowed = included - excluded
             return lambda value: (value or "") in allowed
-        return lambda value: (value or "") not in unwanted
+        return lambda value: (value or "") not in excluded
 
     return {field: test(field) for field, _ in list(values)}
 
 
 def excludes(where: Sequence[str], known: Mapping[str, str | None]) -> bool:
     """Tell whether what is known of a file is enough to leave it out."""
-    return any(known.get(f) and not test(known[f]) for f, test in allowed_values(where).items())
+    return any(
+        known.get(field) and not test(known[field]) for field, test in allowed_values(where).items()
+    )

@@ -3,6 +3,7 @@
 import re
 from typing import Literal
 
+#: What a split is for, in the order in which a detector is given them.
 SplitUse = Literal["train", "dev", "test", "unknown"]
 
 _WORDS: dict[str, SplitUse] = {
@@ -10,7 +11,6 @@ _WORDS: dict[str, SplitUse] = {
     **dict.fromkeys(["dev", "devel", "development", "val", "valid", "validation"], "dev"),
     **dict.fromkeys(["test", "testing", "tst", "eval", "evaluation", "holdout", "heldout"], "test"),
 }
-#: What a split is for, in the order in which a detector meets them.
 
 
 def split_word(name: str) -> str | None:
@@ -21,8 +21,10 @@ def split_word(name: str) -> str | None:
 
 
 def is_split_word(name: str) -> bool:
+    """Tell whether the whole name is a word for a split, in any letter case."""
     return name.lower() in _WORDS
 
 
 def split_use(split: str | None) -> SplitUse:
+    """Return what a split of this name is for."""
     return _WORDS.get(split_word(split or "") or "", "unknown")

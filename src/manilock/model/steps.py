@@ -28,7 +28,10 @@ _OPUS_RATES = (8_000, 12_000, 16_000, 24_000, 48_000)
 
 
 class BaseStep(Value, frozen=True, omit_defaults=False, tag_field="step"):
-    #: How far a probe's sums may move. Steps that only copy samples have no probe.
+    """The base of every step. Its tag is the step's name in a chain."""
+
+    #: How far a probe's sums may differ. It is None for steps that only copy samples, which have no
+    #: probe.
     tolerance: ClassVar[float | None] = 2e-6
 
     @classmethod
@@ -37,6 +40,7 @@ class BaseStep(Value, frozen=True, omit_defaults=False, tag_field="step"):
 
     @property
     def libraries(self) -> tuple[str, ...]:
+        """The libraries that compute this step."""
         return ("numpy",)
 
     def __str__(self) -> str:
@@ -80,7 +84,7 @@ class Resample(BaseStep, frozen=True, tag="resample"):
 
 
 class AssumeRate(BaseStep, frozen=True, tag="assume_rate"):
-    """Leave the samples alone and take them to be at this rate, as a loader that ignores it."""
+    """Treat the samples as being at this rate, as a loader that ignores the file's rate does."""
 
     tolerance = None
     rate: Rate
@@ -142,7 +146,7 @@ class Requantize(BaseStep, frozen=True, tag="requantize"):
 class Codec(BaseStep, frozen=True, tag="codec"):
     """Encode and decode again, keeping the rate, the length and the timing."""
 
-    # An encoder's choices can turn on the last bit of a sum, and each moves many samples.
+    # An encoder's choices can depend on the last bit of a sum, and each changes many samples.
     tolerance = 1e-3
     format: Literal["mp3", "aac", "opus"]
     kbps: Annotated[int, Meta(ge=6, le=320)] = 64
@@ -152,7 +156,7 @@ class Codec(BaseStep, frozen=True, tag="codec"):
         return "av", "ffmpeg", "libsndfile"
 
     def unsupported_reason(self, rate: int, channels: int) -> str | None:
-        """Say why such audio cannot be encoded. Encoders would pick another bit rate in silence."""
+        """Say why such audio cannot be encoded. An encoder would silently pick another bit rate."""
         rates = _OPUS_RATES if self.format == "opus" else _MPEG_RATES
         if rate not in rates:
             return f"{self.format} takes rates of {', '.join(map(str, rates))} Hz, not {rate}"
@@ -162,8 +166,10 @@ class Codec(BaseStep, frozen=True, tag="codec"):
             allowed = next(kbps for rates, kbps in _MP3_KBPS.items() if rate in rates)
             listed = f"mp3 at {rate} Hz takes {', '.join(map(str, allowed))} kbps"
             return None if self.kbps in allowed else listed
-        most = channels * (256 if self.format == "opus" else 6 * rate // 1000)
-        return f"{self.format} at {rate} Hz takes at most {most} kbps" if self.kbps > most else None
+        limit = channels * (256 if self.format == "opus" else 6 * rate // 1000)
+        return (
+            f"{self.format} at {rate} Hz takes at most {limit} kbps" if self.kbps > limit else None
+        )
 
 
 class G711(BaseStep, frozen=True, tag="g711"):

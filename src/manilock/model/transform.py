@@ -1,4 +1,4 @@
-"""A chain of steps from a clip's samples to what a model hears, and how it behaved when pinned."""
+"""The chain of steps from a clip's samples to a model's input, and its output when pinned."""
 
 from collections.abc import Mapping
 from typing import Annotated
@@ -13,9 +13,9 @@ _Word = Annotated[str, Meta(pattern=r"^[!-~]{1,64}$(?!\n)")]
 
 
 class Probe(Value, frozen=True, kw_only=True):
-    """What one step made of the probe signals, which audio/transforms/probes.py defines."""
+    """One step's output for the test signals, which transforms/probes.py defines."""
 
-    #: Its place in the chain, from 1.
+    #: The step's position in the chain, from 1.
     step: Annotated[int, Meta(ge=1, le=MAX_STEPS)]
     tolerance: Annotated[float, Meta(ge=0, le=1e-3)]
     #: How many values came out, then four sums of them. As text, it takes one line of the lock.
@@ -33,13 +33,15 @@ class Probe(Value, frozen=True, kw_only=True):
 
 
 class Transform(Value, frozen=True, kw_only=True):
-    #: The preset that the steps came from, for people.
+    """A pin's chain of steps, with what is needed to check that it still gives the same output."""
+
+    #: The preset that the steps came from. It is only for people to read.
     preset: _Word | None = None
-    #: With every default written out. Only the steps enter a pin's version.
+    #: The steps, with every default written out. Only they enter a pin's version.
     steps: Annotated[tuple[Step, ...], Meta(min_length=1, max_length=MAX_STEPS)]
     #: One for each step that does arithmetic.
     probes: tuple[Probe, ...] = ()
-    #: The versions that made the probes.
+    #: The versions of the libraries that made the probes.
     libraries: dict[_Word, _Word] = {}
 
     def __post_init__(self) -> None:
@@ -55,5 +57,5 @@ class Transform(Value, frozen=True, kw_only=True):
 
 
 def computed_by(step: Step, versions: Mapping[str, str]) -> str:
-    """Return words such as "resampy 0.4.3, numba 0.61.0"."""
+    """Name the libraries that compute a step, as in "resampy 0.4.3, numba 0.61.0"."""
     return ", ".join(f"{name} {versions.get(name, 'unknown')}" for name in step.libraries)

@@ -1,1 +1,1 @@
-"""Reading and writing a user's project: the lock, the manifests, the records and local state."""
+"""Read and write a user's project: the lock, the manifests, the records and local state."""

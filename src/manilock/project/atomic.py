@@ -1,4 +1,4 @@
-"""Writing a file or a folder so that it is there whole or not at all."""
+"""Write a file or a folder atomically, so that it is either complete or not there."""
 
 import fnmatch
 import hashlib
@@ -11,18 +11,21 @@ from pathlib import Path
 
 from manilock.errors import ProjectError
 
-_STAGED = ".manilock-*.tmp"
-_SECONDS_FOR_A_WRITE = 3600
+_TEMPORARY_NAME = ".manilock-*.tmp"
+_MAX_WRITE_SECONDS = 3600
 
 
 def write_atomic(
     path: Path, data: bytes, durable: bool = True, staging: Path | None = None
 ) -> None:
-    """Write in `staging` or beside `path`, then rename. A cache need not be `durable`."""
+    """Write a temporary file in `staging` or beside `path`, then rename it.
+
+    With `durable` the data is synced to the disk, which a cache does not need.
+    """
     with write_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         if durable and not staging:
-            remove_stale_temporaries(path.parent, _SECONDS_FOR_A_WRITE)
+            remove_stale_temporaries(path.parent, _MAX_WRITE_SECONDS)
         with staged_file(staging or path.parent) as temporary:
             with open(temporary, "xb") as stream:
                 stream.write(data)
@@ -37,7 +40,7 @@ def write_atomic(
 @contextmanager
 def staged_file(folder: str | Path) -> Iterator[str]:
     """Yield a temporary file's path in `folder`. It is deleted unless the caller renames it."""
-    temporary = os.path.join(folder, _STAGED.replace("*", os.urandom(8).hex()))
+    temporary = os.path.join(folder, _TEMPORARY_NAME.replace("*", os.urandom(8).hex()))
     try:
         yield temporary
     finally:
@@ -46,34 +49,38 @@ def staged_file(folder: str | Path) -> Iterator[str]:
 
 
 def remove_stale_temporaries(folder: Path, seconds: float) -> None:
-    """Delete what killed writers staged in `folder` more than `seconds` ago."""
-    for file in folder.glob(_STAGED):
+    """Delete the temporary files that killed writers left in `folder` over `seconds` ago."""
+    for file in folder.glob(_TEMPORARY_NAME):
         with suppress(OSError):
             if time.time() - file.lstat().st_mtime > seconds:
                 file.unlink()
 
 
-def remove_temporaries(top: str) -> None:
-    """Delete all that was staged below a folder which is now complete."""
-    for folder, _, names in os.walk(top):
-        for name in fnmatch.filter(names, _STAGED):
+def remove_temporaries(root: str) -> None:
+    """Delete every temporary file below a folder that is now complete."""
+    for folder, _, names in os.walk(root):
+        for name in fnmatch.filter(names, _TEMPORARY_NAME):
             with suppress(OSError):
                 os.unlink(os.path.join(folder, name))
 
 
 def reject_symlinks(path: Path, root: Path) -> Path:
-    """Return `path`, unless a link below `root` leads to it: a clone brings its author's links."""
-    for place in (path, *path.parents)[: len(path.parts) - len(root.parts)]:
-        if os.path.islink(place):
+    """Return `path`, unless it leads through a symbolic link below `root`.
+
+    A clone contains its author's links, which could point anywhere.
+    """
+    for part in (path, *path.parents)[: len(path.parts) - len(root.parts)]:
+        if os.path.islink(part):
             raise ProjectError(
-                f"{place} is a link, which manilock will not write through. Remove the link, or "
-                "put what it leads to in its place."
+                f"{part} is a link, which manilock will not write through. Remove the link, or "
+                "replace it with the file or folder that it points to."
             )
     return path
 
 
 @contextmanager
 def write_errors(path: Path) -> Iterator[None]:
+    """Turn an OSError into a ProjectError that says `path` cannot be written."""
     try:
         yield
     except OSError as error:
@@ -94,9 +101,9 @@ def _sync_folder(folder: Path) -> None:
 
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
-    """Yield a folder to fill, beside `path`, and then rename it. `path` is absent or empty."""
-    start = f".manilock-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]}"
-    staged = path.with_name(f"{start}{os.urandom(8).hex()}.tmp")
+    """Yield a folder to fill, and then rename it to `path`, which must be absent or empty."""
+    prefix = f".manilock-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]}"
+    staged = path.with_name(f"{prefix}{os.urandom(8).hex()}.tmp")
     with write_errors(path):
         staged.mkdir(parents=True)
         try:
@@ -104,7 +111,7 @@ def atomic_folder(path: Path) -> Iterator[Path]:
             with suppress(FileNotFoundError):
                 path.rmdir()
             staged.rename(path)
-            for abandoned in path.parent.glob(f"{start}*.tmp"):
+            for abandoned in path.parent.glob(f"{prefix}*.tmp"):
                 shutil.rmtree(abandoned, ignore_errors=True)
         finally:
             shutil.rmtree(staged, ignore_errors=True)

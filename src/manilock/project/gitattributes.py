@@ -17,21 +17,21 @@ _MERGE_RULE = b"/.gitattributes merge=union"
 def keep_line_ends(project: Project, files: Iterable[str]) -> None:
     """Mark files and folders, given by absolute path, as `-text`. Those outside are ignored.
 
-    A failure is not reported: `verify` explains changed line ends if it ever meets them.
+    A failure is not reported: `verify` explains changed line ends if it ever finds them.
     """
     with suppress(OSError, ProjectError):
         inside = {path: os.path.isdir(file) for file in files if (path := project.relative(file))}
         rules = [_pattern(path, is_folder) + b" -text" for path, is_folder in inside.items()]
         file = project.local.own(project.root / _NAME)
-        if not rules or not _addition(read_regular_file(file), rules):
+        if not rules or not _lines_to_append(read_regular_file(file), rules):
             return
         if file.exists() and not file.is_file():
             return
         with project.local.file_lock("gitattributes"), open(file, "ab") as stream:
-            stream.write(_addition(read_regular_file(file), rules))
+            stream.write(_lines_to_append(read_regular_file(file), rules))
 
 
-def _addition(content: bytes, rules: list[bytes]) -> bytes:
+def _lines_to_append(content: bytes, rules: list[bytes]) -> bytes:
     present = set(content.splitlines())
     if present.issuperset(rules):
         return b""
@@ -45,4 +45,4 @@ def _pattern(path: str, is_folder: bool) -> bytes:
     pattern += b"/**" if is_folder else b""
     if not re.search(rb'[\x00-\x20"]', pattern):
         return pattern
-    return b'"%s"' % re.sub(rb'[\x00-\x1f"\\]', lambda found: b"\\%03o" % found[0][0], pattern)
+    return b'"%s"' % re.sub(rb'[\x00-\x1f"\\]', lambda match: b"\\%03o" % match[0][0], pattern)

@@ -1,4 +1,4 @@
-"""The runs that are going on now: the outputs that they hold, and the clips that they load.
+"""The runs in progress: the outputs that they have reserved, and the clips that they load.
 
 Each has a folder in `.manilock/live/`, which the system's file lock shows to be in use. Its
 processes find that folder through an environment variable.
@@ -19,7 +19,7 @@ from manilock.errors import ProjectError, UsageError
 from manilock.project.atomic import write_errors
 from manilock.project.local_state import LocalState, read_regular_file
 
-#: Holds the folder of each run that this process is part of, since runs can be nested.
+#: Lists the folder of each run that this process is part of, since runs can be nested.
 RUN_VARIABLE = "MANILOCK_RUN"
 
 #: A clip was loaded as it is or through its transform, or `run.data` gave its pin's location.
@@ -29,13 +29,15 @@ Reads = dict[tuple[str, ReadKind], set[str]]
 
 
 class OutputInUseError(UsageError):
-    """Another run that is going on has this output."""
+    """Another run in progress is writing this output."""
 
 
 class LiveRun:
+    """A run in progress. Its outputs are reserved until it is closed."""
+
     def __init__(self, local: LocalState, outputs: Sequence[str]) -> None:
-        """Take the absolute paths in `outputs`, unless another live run has one of them."""
-        from filelock import FileLock
+        """Reserve the absolute paths in `outputs`, unless another live run has one of them."""
+        from filelock import FileLock  # Slow to import, and `load` does not need it.
 
         self._local = local
         self.folder = local.own(local.ensure_folder() / "live" / os.urandom(8).hex())
@@ -49,35 +51,36 @@ class LiveRun:
             (self.folder / "outputs").write_text(json.dumps([os.getpid(), real]))
 
     def announce(self, environment: Mapping[str, str]) -> str:
-        """Return the variable's value for a process that is part of this run."""
+        """Return the value of `RUN_VARIABLE` for a process that is part of this run."""
         return os.pathsep.join([*_folders(environment), str(self.folder)])
 
     def include_this_process(self) -> None:
-        """Count what this process loads, and what its workers do, even those that run already."""
-        self._publish(self.announce(os.environ))
+        """Count the clips that this process and its workers load, even workers already started."""
+        self._set_folders(self.announce(os.environ))
 
-    def _publish(self, folders: str) -> None:
-        note = _worker_note(self._local, os.getpid())
+    def _set_folders(self, folders: str) -> None:
+        file = _runs_file(self._local, os.getpid())
         with suppress(OSError, ProjectError):
-            self._local.own(note).unlink(missing_ok=True)
+            self._local.own(file).unlink(missing_ok=True)
         if folders:
             os.environ[RUN_VARIABLE] = folders
-            self._local.cache(note, os.fsencode(folders))
+            self._local.cache(file, os.fsencode(folders))
         else:
             os.environ.pop(RUN_VARIABLE, None)
 
     def reads(self) -> Reads:
-        found: Reads = defaultdict(set)
+        """Return the clips that the run's processes have loaded so far."""
+        reads: Reads = defaultdict(set)
         for file in (self.folder / "reads").glob("*"):
             # The last line is empty, or was cut short when its process was killed.
             for line in read_regular_file(file).split(b"\n")[:-1]:
                 version, kind, id = json.loads(line)
-                found[version, kind].add(id)
-        return found
+                reads[version, kind].add(id)
+        return reads
 
     def close(self) -> None:
         if str(self.folder) in (folders := _folders(os.environ)):
-            self._publish(os.pathsep.join(f for f in folders if f != str(self.folder)))
+            self._set_folders(os.pathsep.join(f for f in folders if f != str(self.folder)))
         self._lock.release()
         shutil.rmtree(self.folder, ignore_errors=True)
 
@@ -95,8 +98,8 @@ class _ReadLog:
         # A loader's persistent worker has the environment of the time when it was started.
         if (module := sys.modules.get("multiprocessing")) and (parent := module.parent_process()):
             with suppress(OSError):
-                noted = read_regular_file(_worker_note(local, parent.pid))
-                folders = os.pathsep.join(filter(None, [folders, os.fsdecode(noted)]))
+                parent_folders = read_regular_file(_runs_file(local, parent.pid))
+                folders = os.pathsep.join(filter(None, [folders, os.fsdecode(parent_folders)]))
         if not folders:
             return
         if self._owner != (owner := (os.getpid(), folders)):
@@ -105,7 +108,7 @@ class _ReadLog:
         if (entry := (version, kind, id)) not in self._seen:
             self._seen.add(entry)
             for descriptor in self._descriptors:
-                with suppress(OSError):  # The run then lacks this evidence, and says so.
+                with suppress(OSError):  # The run is then without this evidence, and says so.
                     os.write(descriptor, json.dumps(entry).encode() + b"\n")
 
     def _reopen(self, folders: str) -> None:
@@ -126,8 +129,8 @@ class _ReadLog:
 log_read = _ReadLog().add
 
 
-def _worker_note(local: LocalState, process: int) -> Path:
-    """Return the file in which a process names its runs for its workers."""
+def _runs_file(local: LocalState, process: int) -> Path:
+    """Return the file in which a process lists its runs, for its workers to read."""
     return local.cached("runs", platform.node(), process)
 
 
@@ -136,6 +139,7 @@ def _folders(environment: Mapping[str, str]) -> list[str]:
 
 
 def _refuse_shared_outputs(other: Path, outputs: Sequence[str]) -> None:
+    """Raise an error if the live run in the folder `other` has reserved one of `outputs`."""
     from filelock import FileLock, Timeout
 
     try:

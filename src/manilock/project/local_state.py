@@ -1,4 +1,4 @@
-"""`.manilock/`: where the data lies on this machine, and caches that only ever save time."""
+"""`.manilock/`: where the data is on this machine, and caches that only ever save time."""
 
 import hashlib
 import os
@@ -24,30 +24,36 @@ from manilock.project.atomic import (
 )
 from manilock.project.relocation import entries, former_root, relocated
 
-_SECONDS_STAGED = 5
+_MAX_STAGED_SECONDS = 5
 
 
 class _Link(msgspec.Struct):
-    """One for each version, so that a crash or a git checkout finds the data that fits the lock."""
+    """Where one version of a pin is.
+
+    Each version has its own link, so that after a crash or a git checkout the data still matches
+    the lock.
+    """
 
     version: str
     revision: str
     location: Location
-    #: The project's real path when the link was made. Links of format 1 lack it.
+    #: The project's real path when the link was made. Links of format 1 do not have it.
     project: str = ""
 
 
 def read_regular_file(file: Path) -> bytes:
-    """Return nothing for a named pipe or a device, which might never end."""
+    """Return a file's bytes, or none if it is missing or is a pipe or device that may never end."""
     return file.read_bytes() if file.is_file() else b""
 
 
 class LocalState:
+    """A project's `.manilock/` folder."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     def ensure_folder(self) -> Path:
-        """Return the folder, made and hidden from git."""
+        """Create the folder if needed, hide it from git, and return it."""
         ignore = self.own(self.folder / ".gitignore")
         with write_errors(self.folder):
             if not ignore.exists() or (ignore.is_file() and not ignore.stat().st_size):
@@ -56,17 +62,18 @@ class LocalState:
         return self.folder
 
     def own(self, path: Path) -> Path:
-        """Return a path of the project, if it is safe to write or delete."""
+        """Return a path in the project, or raise an error if a link makes it unsafe to change."""
         return reject_symlinks(path, self.folder.parent)
 
     def write(self, path: Path, data: bytes, durable: bool = True) -> None:
-        """Write any file of the project. It is staged here, where git never sees a leftover."""
+        """Write any file of the project. It is staged here, so git never sees a temporary file."""
         self.own(path.parent)
         try:
-            remove_stale_temporaries(self.ensure_folder(), _SECONDS_STAGED)
+            remove_stale_temporaries(self.ensure_folder(), _MAX_STAGED_SECONDS)
             write_atomic(path, data, durable, staging=self.folder)
         except ProjectError:
-            # This folder is another user's or on another disk, or a slow write was swept away.
+            # This folder is another user's or on another disk, or the write was so slow that its
+            # temporary file was deleted as stale.
             write_atomic(path, data, durable)
 
     @contextmanager
@@ -84,8 +91,8 @@ class LocalState:
 
     def location(self, name: str, pin: PinVersion) -> Location | None:
         """Return where this version was last seen."""
-        wanted = pin.version, pin.revision
-        links = (link for link in self._links(name) if (link.version, link.revision) == wanted)
+        key = pin.version, pin.revision
+        links = (link for link in self._links(name) if (link.version, link.revision) == key)
         return next((link.location for link in links), None)
 
     def latest_location(self, name: str, pin: PinVersion) -> Location | None:
@@ -95,39 +102,43 @@ class LocalState:
         return replace(links[-1].location, no_protocol=False) if links else None
 
     def remember(self, name: str, pin: PinVersion, location: Location) -> None:
+        """Save where this version's data is."""
         link = _Link(pin.version, pin.revision, location, os.path.realpath(self.folder.parent))
         if self._stored_links(name)[-1:] != [link]:
             links = [*(other for other in self._links(name) if other.version != pin.version), link]
-            self.write(self._file("locations", name), msgspec.json.encode(links))
+            self.write(self._pin_file("locations", name), msgspec.json.encode(links))
 
     def forget(self, name: str) -> None:
+        """Delete every saved location of a pin."""
         with write_errors(self.folder):
-            self.own(self._file("locations", name)).unlink(missing_ok=True)
+            self.own(self._pin_file("locations", name)).unlink(missing_ok=True)
 
     def checked(self, pin: Pin, location: Location) -> StatCache | None:
+        """Write a file in the cache, and tell whether that worked."""
         try:
-            checked = msgspec.msgpack.decode(
-                read_regular_file(self._cache(pin, location)), type=StatCache
+            cache = msgspec.msgpack.decode(
+                read_regular_file(self._stat_cache_path(pin, location)), type=StatCache
             )
         except (OSError, msgspec.DecodeError, UnicodeDecodeError):
             return None
-        whole = len(checked.files) == len(checked.hashes) == len(checked.stamps)
-        return checked if whole and location.prefix_map in (None, checked.prefix_map) else None
+        complete = len(cache.files) == len(cache.hashes) == len(cache.stamps)
+        return cache if complete and location.prefix_map in (None, cache.prefix_map) else None
 
-    def keep(self, pin: Pin, location: Location, checked: StatCache) -> None:
-        cache, kept = self._cache(pin, location), False
+    def keep(self, pin: Pin, location: Location, cache: StatCache) -> None:
+        """Save the stat cache of this copy. If that fails, delete the old one."""
+        file, saved = self._stat_cache_path(pin, location), False
         with suppress(UnicodeEncodeError):
-            kept = self.cache(cache, msgspec.msgpack.encode(checked))
-        if not kept:
+            saved = self.cache(file, msgspec.msgpack.encode(cache))
+        if not saved:
             with suppress(OSError, ProjectError):
-                self.own(cache).unlink()  # It may vouch for a file that has just failed.
+                self.own(file).unlink()  # It may pass a file that has just failed.
 
     def cached(self, *key: object) -> Path:
-        """Return the place in the cache of what `key` decides."""
+        """Return the cache path for `key`."""
         return self.folder / "cache" / hashlib.sha256(ascii(key).encode()).hexdigest()[:32]
 
     def ctime_key(self, table: str) -> int | None:
-        """Return a part for a cache's key that no cache from another machine can have."""
+        """Return the file's ctime, as part of a key, so that a copied cache never matches."""
         try:
             return (self.folder.parent / table).stat().st_ctime_ns
         except OSError:
@@ -150,6 +161,8 @@ class LocalState:
         return links
 
     def _former_root(self, name: str, link: _Link, root: str) -> str:
+        """Return the project that wrote a link of format 1, which does not say."""
+
         def has_link(folder: Path) -> bool:
             if not os.path.isfile(folder / LOCK_NAME):
                 return False
@@ -159,7 +172,7 @@ class LocalState:
         old_root = former_root(link.location, root, has_link)
         # A project that was linked to another's data on purpose has the same link as a copy. But
         # it has no data of its own, and its caches, which are named after file times, differ.
-        ours, theirs = (entries(Path(f, self.folder.name, "cache")) for f in (root, old_root))
+        ours, theirs = (entries(Path(top, self.folder.name, "cache")) for top in (root, old_root))
         independent = ours and theirs and ours.isdisjoint(theirs)
         if independent and not os.path.lexists(relocated(link.location, old_root, root).root):
             return root
@@ -168,33 +181,34 @@ class LocalState:
     def _stored_links(self, name: str) -> list[_Link]:
         try:
             return msgspec.json.decode(
-                read_regular_file(self._file("locations", name)), type=list[_Link]
+                read_regular_file(self._pin_file("locations", name)), type=list[_Link]
             )
         except (OSError, msgspec.DecodeError, UnicodeDecodeError):
             return []
 
-    def _file(self, kind: str, name: str) -> Path:
+    def _pin_file(self, kind: str, name: str) -> Path:
         # Names that differ only in letter case must not share a file on macOS.
-        mark = "" if name.islower() else "-" + hashlib.sha256(name.encode()).hexdigest()[:8]
-        return self.folder / kind / f"{name}{mark}.json"
+        suffix = "" if name.islower() else "-" + hashlib.sha256(name.encode()).hexdigest()[:8]
+        return self.folder / kind / f"{name}{suffix}.json"
 
-    def _cache(self, pin: Pin, location: Location) -> Path:
+    def _stat_cache_path(self, pin: Pin, location: Location) -> Path:
         scope = pin.manifest, pin.left_out, pin.selection, pin.options, pin.rules
         places = location.root, sorted(location.protocols.items())
         return self.cached("checked", canonical_json(scope), places, self.ctime_key(pin.manifest))
 
 
 def probes_passed(local: LocalState, transform: Transform, versions: Mapping[str, str]) -> bool:
-    return exists(_mark(local, transform, versions))
+    """Tell whether a transform's probes have passed here with these versions of the libraries."""
+    return exists(_probe_marker(local, transform, versions))
 
 
 def mark_probes_passed(
     local: LocalState, transform: Transform, versions: Mapping[str, str]
 ) -> None:
-    local.cache(_mark(local, transform, versions), b"")
+    local.cache(_probe_marker(local, transform, versions), b"")
 
 
-def _mark(local: LocalState, transform: Transform, versions: Mapping[str, str]) -> Path:
+def _probe_marker(local: LocalState, transform: Transform, versions: Mapping[str, str]) -> Path:
     # Nodes with different processors may share one project folder.
     key = canonical_json((transform, versions, platform.machine()))
     return local.folder / "cache" / f"probed-{hashlib.sha256(key).hexdigest()[:32]}"

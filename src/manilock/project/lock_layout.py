@@ -1,6 +1,6 @@
 """The lock as text that git can merge.
 
-Every line names its pin, so that no two pins share a line that git could take for common to both.
+Every line names its pin, so that no two pins share a line that git could treat as common to both.
 That is also why there are no blank lines. The comments around a pin never change, and keep an
 update of it from touching a neighbour that another branch adds.
 """
@@ -15,6 +15,7 @@ _HEADER = "# Written by manilock. Commit this file with manifests/, and do not e
 
 
 def lock_text(document: dict[str, Any]) -> str:
+    """Return the text of the lock's file, given the result of `lock_to_document`."""
     lines = [_HEADER, f"format = {document['format']}", "[pins]"]
     for name, entry in document["pins"].items():
         lines += [f"# ---- {name} ----", *_pin_lines(name, entry), f"# End of {name}"]
@@ -25,7 +26,7 @@ def _pin_lines(name: str, entry: dict[str, Any]) -> Iterator[str]:
     for field, value in entry.items():
         if field == "history":
             yield f"{_key(name)}.history = ["
-            yield from (f"  {_inline(edition)}, # {name}" for edition in value)
+            yield from (f"  {_inline(version)}, # {name}" for version in value)
             yield f"] # {name}"
         else:
             yield from _assignments(f"{_key(name)}.{field}", value)

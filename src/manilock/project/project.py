@@ -29,6 +29,7 @@ from manilock.project.local_state import LocalState
 from manilock.project.relocation import relative_to
 from manilock.text import truncated_list
 
+# Arrow and the TOML writer are imported where they are used, so that `verify` loads neither.
 if TYPE_CHECKING:
     import pyarrow as pa
 
@@ -47,6 +48,8 @@ _LOCK_LIMITS = (
 
 
 class Project:
+    """A folder with a lock, its manifests and its records. The lock need not exist yet."""
+
     def __init__(self, root: Path) -> None:
         self.root, self.lock_file = root, root / LOCK_NAME
         self.local = LocalState(root / ".manilock")
@@ -60,14 +63,15 @@ class Project:
         return cls(next((f for f in (here, *here.parents) if os.path.lexists(f / LOCK_NAME)), here))
 
     def relative(self, path: str) -> str | None:
-        """Return an absolute path as seen from the project, or None if it lies outside."""
+        """Return an absolute path as seen from the project, or None if it is outside."""
         return relative_to(path, self.root)
 
     def absolute(self, path: str) -> str:
-        """Return where a path of the lock lies on this machine."""
+        """Return the absolute path on this machine of a path in the lock."""
         return os.path.normpath(os.path.join(os.path.realpath(self.root), path))
 
     def lock(self) -> Lock:
+        """Read the lock. A project that has none yet gives an empty one."""
         try:
             self.lock_file.lstat()
         except (FileNotFoundError, NotADirectoryError):
@@ -75,7 +79,7 @@ class Project:
         return parse_lock(self.read(LOCK_NAME, _MAX_LOCK_BYTES), str(self.lock_file))
 
     def pins(self, names: tuple[str, ...] = ()) -> dict[str, Pin]:
-        """Return the named pins, or all. It is an error if that is none."""
+        """Return the named pins, or all of them. A project with no pins is an error."""
         pins = self.lock().pins
         if not pins and not self.root.is_dir():
             raise UsageError(f"There is no folder {self.root}. Check --project.")
@@ -93,7 +97,7 @@ class Project:
         return {name: pins[name] for name in names} if names else pins
 
     def one_pin(self, name: str | None) -> tuple[str, Pin]:
-        """Return the named pin. The only one need not be named."""
+        """Return the named pin and its name. A project's only pin need not be named."""
         pins = self.pins(() if name is None else (name,))
         if len(pins) > 1:
             raise UsageError(f"Name the pin: one of {truncated_list(list(pins), 12)}.")
@@ -111,7 +115,7 @@ class Project:
             if pins != before:
                 document = lock_to_document(Lock(format=FORMAT, pins=pins))
                 data = lock_text(document).encode()
-                if _is_past_limits(data):
+                if _exceeds_limits(data):
                     raise ProjectError(
                         f"This would take {self.lock_file} past {_LOCK_LIMITS}. Nothing was "
                         "changed. Remove a pin, or start another project."
@@ -119,49 +123,58 @@ class Project:
                 self.local.write(self.lock_file, data)
 
     def store(self, data: bytes) -> str:
-        """Keep a table under its own hash, and return its path in the project."""
+        """Save a table under its own hash, and return its path in the project."""
         name = stored_name(data)
         path = self.root / name
         if not path.is_file() or path.read_bytes() != data:
             self.local.write(path, data)
         return name
 
-    def manifest(self, edition: PinVersion) -> "Manifest":
+    def manifest(self, pin: PinVersion) -> "Manifest":
+        """Open a version's manifest. The first time, check it against the digest and version."""
         from manilock.model.manifest import Manifest
 
-        data = self._table(edition.manifest)
-        if self._is_vouched_for(edition):
-            return Manifest.from_parquet(data, edition.manifest)
-        manifest = checked_manifest(data, edition)
-        self.mark_validated(edition)
+        data = self._read_stored(pin.manifest)
+        if self._is_validated(pin):
+            return Manifest.from_parquet(data, pin.manifest)
+        manifest = checked_manifest(data, pin)
+        self.mark_validated(pin)
         return manifest
 
-    def confirm(self, edition: PinVersion) -> None:
-        """Check an edition's tables as `manifest` does, but open them only the first time."""
-        if self._is_vouched_for(edition):
-            self._table(edition.manifest)
+    def confirm(self, pin: PinVersion) -> None:
+        """Check a version's tables as `manifest` does, but parse them only the first time."""
+        if self._is_validated(pin):
+            self._read_stored(pin.manifest)
         else:
-            self.manifest(edition)
-        if edition.left_out:
-            self._table(edition.left_out)
+            self.manifest(pin)
+        if pin.left_out:
+            self._read_stored(pin.left_out)
 
-    def mark_validated(self, edition: PinVersion) -> None:
-        """Note that this edition's manifest gives its digest and version."""
-        if mark := self._mark(edition):
-            self.local.cache(mark, b"")
+    def mark_validated(self, pin: PinVersion) -> None:
+        """Remember that this version's manifest gives its digest and version."""
+        if marker := self._validation_marker(pin):
+            self.local.cache(marker, b"")
 
-    def _is_vouched_for(self, edition: PinVersion) -> bool:
-        mark = self._mark(edition)
-        return mark is not None and os.path.exists(mark)
+    def _is_validated(self, pin: PinVersion) -> bool:
+        marker = self._validation_marker(pin)
+        return marker is not None and os.path.exists(marker)
 
-    def _mark(self, e: PinVersion) -> Path | None:
-        if (changed := self.local.ctime_key(e.manifest)) is None:
+    def _validation_marker(self, pin: PinVersion) -> Path | None:
+        if (changed := self.local.ctime_key(pin.manifest)) is None:
             return None
-        stated = e.manifest, e.digest, e.version, e.counts, e.revision, e.selection, e.transform
+        stated = (
+            pin.manifest,
+            pin.digest,
+            pin.version,
+            pin.counts,
+            pin.revision,
+            pin.selection,
+            pin.transform,
+        )
         return self.local.cached("manifest", canonical_json(stated), changed)
 
-    def _table(self, name: str) -> bytes:
-        return _own_bytes(self.read(name, _MAX_TABLE_BYTES), name)
+    def _read_stored(self, name: str) -> bytes:
+        return _check_stored_hash(self.read(name, _MAX_TABLE_BYTES), name)
 
     def names(self, table: str | None) -> list[str]:
         """Return a stored list of paths or ids."""
@@ -174,15 +187,16 @@ class Project:
         from manilock.model.manifest import read_parquet
         from manilock.model.manifest_checks import check_expansion
 
-        check_expansion(data := self._table(name), name)
+        check_expansion(data := self._read_stored(name), name)
         return read_parquet(data, name)
 
-    def read(self, name: str, most: int) -> bytes:
+    def read(self, name: str, max_bytes: int) -> bytes:
+        """Return the bytes of a file in the project, which must be at most `max_bytes` long."""
         path = self.root / name
         try:
-            if path.stat().st_size > most or not path.is_file():
+            if path.stat().st_size > max_bytes or not path.is_file():
                 raise ProjectError(
-                    f"{path} is not a file of at most {most >> 20:,} MiB. Restore it."
+                    f"{path} is not a file of at most {max_bytes >> 20:,} MiB. Restore it."
                 )
             return path.read_bytes()
         except OSError as error:
@@ -193,18 +207,19 @@ class Project:
 
 
 def parse_lock(data: bytes, origin: str) -> Lock:
+    """Parse and validate a lock's file. `origin` names it in errors."""
     if b"\n<<<<<<< " in b"\n" + data:
-        raise _conflict(data, origin) or ProjectError(
+        raise _merge_conflict_error(data, origin) or ProjectError(
             f"{origin} has an unresolved merge conflict. Where the branches added different pins, "
             "keep both sides and delete git's marker lines. Otherwise keep one side's whole entry "
             "for each pin."
         )
-    if _is_past_limits(data):
+    if _exceeds_limits(data):
         raise ProjectError(f"{origin} is past {_LOCK_LIMITS}. {RESTORE}")
     try:
         document = _parse_lock_toml(data, origin)
     except ProjectError as error:
-        raise _conflict(data, origin) or error from None
+        raise _merge_conflict_error(data, origin) or error from None
     return validate_lock(document, origin)
 
 
@@ -220,23 +235,23 @@ def _parse_lock_toml(data: bytes, origin: str) -> dict[str, Any]:
         raise
 
 
-def _conflict(data: bytes, origin: str) -> ProjectError | None:
-    """Return the error for a lock that holds two branches' versions of one pin, if it does."""
+def _merge_conflict_error(data: bytes, origin: str) -> ProjectError | None:
+    """Return the error for a lock with two branches' versions of one pin, if it has them."""
     # git's diff3 style also shows the version that both branches started from.
     sides = re.sub(rb"(?ms)^\|{7}.*?(?:^={7}|\Z)", b"", data)
     entries = set(re.findall(rb'(?m)^"?([\w.+@-]{1,201})"?\.checksum = "(\w+)"', sides))
-    names = sorted(name.decode() for name, n in Counter(n for n, _ in entries).items() if n > 1)
+    checksums = Counter(name.decode() for name, _ in entries)
+    names = sorted(name for name, count in checksums.items() if count > 1)
     if not names:
         return None
     return ProjectError(
-        f"{origin} has a merge conflict: both branches changed {truncated_list(names)}. Keep "
-        "only one "
-        "side's lines for such a pin, and both sides' lines for the others. Then make the other "
-        'change again with `manilock pin NAME --update --reason "TEXT"`.'
+        f"{origin} has a merge conflict: both branches changed {truncated_list(names)}. "
+        "Keep only one side's lines for such a pin, and both sides' lines for the others. Then "
+        'make the other change again with `manilock pin NAME --update --reason "TEXT"`.'
     )
 
 
-def _is_past_limits(lock: bytes) -> bool:
+def _exceeds_limits(lock: bytes) -> bool:
     return (
         len(lock) > _MAX_LOCK_BYTES
         or sum(map(lock.count, b".[{")) > _MAX_TABLES
@@ -255,24 +270,23 @@ def untrusted_manifest(data: bytes, origin: str) -> "Manifest":
     return manifest
 
 
-def checked_manifest(data: bytes, edition: PinVersion) -> "Manifest":
+def checked_manifest(data: bytes, pin: PinVersion) -> "Manifest":
     """Open a manifest, and confirm that it gives the digest and version that the lock states."""
     from manilock.model.digest import compute_digest, compute_version
 
-    manifest = untrusted_manifest(_own_bytes(data, edition.manifest), edition.manifest)
-    found = compute_digest(manifest)
-    if (found, len(manifest.clips)) != (edition.digest, edition.counts.clips) or (
-        compute_version(manifest, found, edition.revision, edition.selection, edition.transform)
-        != edition.version
+    manifest = untrusted_manifest(_check_stored_hash(data, pin.manifest), pin.manifest)
+    digest = compute_digest(manifest)
+    if (digest, len(manifest.clips)) != (pin.digest, pin.counts.clips) or (
+        compute_version(manifest, digest, pin.revision, pin.selection, pin.transform) != pin.version
     ):
         raise ProjectError(
-            f"{edition.manifest} does not give the digest and version that the lock states. "
+            f"{pin.manifest} does not give the digest and version that the lock states. "
             "Restore the lock and manifests/ from one commit."
         )
     return manifest
 
 
-def _own_bytes(data: bytes, name: str) -> bytes:
+def _check_stored_hash(data: bytes, name: str) -> bytes:
     if stored_name(data) != name:
         advice = "git lfs pull" if data.startswith(b"version https:") else f"git checkout -- {name}"
         raise ProjectError(

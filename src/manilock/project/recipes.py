@@ -1,4 +1,4 @@
-"""Reading recipes: the built-in ones, and a user's own."""
+"""Read recipes: the built-in ones, and a user's own."""
 
 import os
 from functools import cache
@@ -17,9 +17,9 @@ _MAX_BYTES = 1 << 20
 
 
 def bundled_folder(folder: str) -> Path:
-    """Return a folder of the repository's top level, as the wheel or a checkout holds it."""
-    top = _PACKAGE / "bundled"
-    return (top if top.is_dir() else _PACKAGE.parents[1]) / folder
+    """Return a top-level folder of manilock's repository, from the wheel or from a checkout."""
+    bundled = _PACKAGE / "bundled"
+    return (bundled if bundled.is_dir() else _PACKAGE.parents[1]) / folder
 
 
 @cache
@@ -28,11 +28,12 @@ def built_in_recipes() -> tuple[Recipe, ...]:
 
 
 def find_recipe(name: str) -> Recipe | None:
+    """Return the built-in recipe with this name or alias, or None."""
     return next((recipe for recipe in built_in_recipes() if recipe.has_name(name)), None)
 
 
 def pin_recipe(pin: PinVersion) -> Recipe | None:
-    """Return a pin's built-in recipe, or what the lock has kept of a user's own."""
+    """Return a pin's built-in recipe, or the part of a user's own that the lock stores."""
     return Recipe(**asdict(pin.own_recipe)) if pin.own_recipe else find_recipe(pin.recipe)
 
 

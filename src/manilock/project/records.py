@@ -1,4 +1,4 @@
-"""`runs/`: one file a record, so that jobs and branches never collide."""
+"""`runs/`: one file for each record, so that jobs and branches never collide."""
 
 import re
 from functools import cached_property
@@ -25,7 +25,11 @@ _IDS = {"run": re.compile(RUN_ID), "claim": re.compile(CLAIM_ID)}
 
 
 class Records:
-    """Reading stops at a damaged record, unless the caller gives a list for `problems`."""
+    """A project's records.
+
+    A damaged record is an error, unless the caller gives a list for `problems`. The error's message
+    is then added to that list, and the record is skipped.
+    """
 
     def __init__(self, project: Project, problems: list[str] | None = None) -> None:
         self.project, self._problems = project, problems
@@ -60,7 +64,7 @@ class Records:
         return [record for record in self._all("claim") if not isinstance(record, RunRecord)]
 
     def run(self, text: str) -> RunRecord:
-        """Return the run named by its id, either end of that, its file, `last` or `last~N`."""
+        """Return the run that `text` names: its id, either end of that, its file or `last[~N]`."""
         if (back := steps_back(text)) is not None:
             if back < len(runs := self.runs()):
                 return runs[-1 - back]
@@ -85,11 +89,13 @@ class Records:
 
 
 def steps_back(text: str) -> int | None:
+    """Return N for `last~N`, 0 for `last`, and None for any other text."""
     match = re.fullmatch(r"last(?:~([0-9]{1,9}))?", text)
     return int(match[1] or 0) if match else None
 
 
 def matching_ids(text: str, ids: list[str]) -> list[str]:
+    """Return the ids that start with `text`, or whose random part does. `text` may be a path."""
     name = re.split(r"[/\\]", text)[-1].removesuffix(".json")
     if len(name) < 6:
         return []
@@ -97,11 +103,12 @@ def matching_ids(text: str, ids: list[str]) -> list[str]:
 
 
 def resolve_id(text: str, ids: list[str], noun: str) -> str:
-    found = matching_ids(text, ids)
-    if not found:
+    """Return the one id that `text` matches. `noun` is "run" or "claim", for errors."""
+    matches = matching_ids(text, ids)
+    if not matches:
         raise UsageError(f"There is no {noun} '{text}'. `manilock show` lists them.")
-    if len(found) > 1:
+    if len(matches) > 1:
         raise UsageError(
-            f"'{text}' fits more than one {noun}. Give one of: {truncated_list(found)}."
+            f"'{text}' matches more than one {noun}. Give one of: {truncated_list(matches)}."
         )
-    return found[0]
+    return matches[0]

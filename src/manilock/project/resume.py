@@ -1,6 +1,6 @@
 """What an unfinished pin has decoded, so that the next attempt need not decode it again.
 
-Facts are kept by SHA-256, and every byte is still read, so a stale entry can do no harm.
+The results are stored by SHA-256, and every byte is still read, so a stale entry can do no harm.
 """
 
 import hashlib
@@ -13,18 +13,22 @@ import pyarrow as pa
 
 from manilock.errors import ProjectError
 from manilock.model.manifest import read_parquet, write_parquet
+from manilock.model.runtime import library_versions
 from manilock.project.local_state import LocalState, read_regular_file
 
 _SECONDS_BETWEEN_WRITES = 0.5
 
 
 class Journal:
+    """The decoding results for the source at `root`, saved as they arrive."""
+
     def __init__(self, local: LocalState, root: str) -> None:
         self._local, self._folder = local, local.cached("journal", root)
-        self._waiting: list[pa.Table] = []
-        self._written = monotonic()
+        self._pending: list[pa.Table] = []
+        self._last_write = monotonic()
 
     def read(self) -> list[pa.Table]:
+        """Return what earlier attempts saved."""
         tables = []
         with suppress(OSError, ProjectError):
             for file in self._folder.glob("*"):
@@ -32,16 +36,16 @@ class Journal:
                     tables.append(read_parquet(data, file.name))
         return tables
 
-    def add(self, facts: pa.Table) -> None:
-        self._waiting.append(facts)
-        if monotonic() - self._written > _SECONDS_BETWEEN_WRITES:
+    def add(self, audio_info: pa.Table) -> None:
+        self._pending.append(audio_info)
+        if monotonic() - self._last_write > _SECONDS_BETWEEN_WRITES:
             self.flush()
 
     def flush(self) -> None:
-        if self._waiting:
-            data = write_parquet(pa.concat_tables(self._waiting))
+        if self._pending:
+            data = write_parquet(pa.concat_tables(self._pending))
             self._local.cache(self._file_for(data), data)
-        self._waiting, self._written = [], monotonic()
+        self._pending, self._last_write = [], monotonic()
 
     def clear(self) -> None:
         with suppress(ProjectError):
@@ -49,6 +53,4 @@ class Journal:
 
     def _file_for(self, data: bytes) -> Path:
         """Name an entry so that neither a damaged one nor another decoder's is ever used."""
-        from manilock.model.runtime import library_versions
-
         return self._folder / hashlib.sha256(ascii(library_versions()).encode() + data).hexdigest()

@@ -1,1 +1,1 @@
-"""Reading protocols and other lists, and matching their rows to files."""
+"""Read protocols, score files and checksum lists, and match their rows to files."""

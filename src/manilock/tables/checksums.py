@@ -20,13 +20,16 @@ _ESCAPING = str.maketrans({plain: "\\" + letter for letter, plain in _ESCAPES.it
 
 
 def is_checksum_list(data: bytes) -> bool:
-    """Lists of other hashes count too, so that they are refused and not read as protocols."""
+    """Tell whether a file is a list of hashes.
+
+    Lists of hashes other than SHA-256 count too, so that they are refused, not read as protocols.
+    """
     lines = _lines(data[:8192].decode("utf-8-sig", "replace").lstrip())
     first, *others = [line for line in lines if not line.startswith("#")] or [""]
     if plain := _PLAIN.fullmatch(first):
         return not known_class(plain["path"])  # Clips may be named by their hashes.
-    below_title = filter(None, map(_entry, others[:MAX_TITLE_ROWS]))
-    return bool(_entry(first) or _OTHER_HASH.fullmatch(first)) or any(
+    below_title = filter(None, map(_match_entry, others[:MAX_TITLE_ROWS]))
+    return bool(_match_entry(first) or _OTHER_HASH.fullmatch(first)) or any(
         media_type(entry["path"].rstrip()) for entry in below_title
     )
 
@@ -37,7 +40,7 @@ def _lines(text: str) -> list[str]:
     return [line.removesuffix("\r").lstrip(" \t\ufeff") for line in lines]
 
 
-def _entry(line: str) -> re.Match[str] | None:
+def _match_entry(line: str) -> re.Match[str] | None:
     return _PLAIN.fullmatch(line) or _TAGGED.fullmatch(line.rstrip())
 
 
@@ -52,7 +55,7 @@ def read_checksums(data: bytes, origin: str) -> dict[str, str]:
         is_title = not hashes and number <= MAX_TITLE_ROWS and not _HASH_OR_PATH.search(line)
         if is_title or not line.strip() or line.startswith("#"):
             continue
-        if not (match := _entry(line)):
+        if not (match := _match_entry(line)):
             raise InputError(
                 f"{origin}, line {number}: {line[:80]!r} is not a SHA-256 and a path. Make the "
                 "list again with sha256sum."

@@ -14,20 +14,21 @@ class ColumnNames(NamedTuple):
 
 
 def are_valid_names(names: Sequence[str]) -> bool:
-    kept = [name for name in names if name != "-"]
-    return "name" in kept and all(kept) and len(set(kept)) == len(kept)
+    """Tell whether column names include `name`, and none but "-" is empty or repeated."""
+    used = [name for name in names if name != "-"]
+    return "name" in used and all(used) and len(set(used)) == len(used)
 
 
-def parse_columns(given: Iterable[str]) -> ColumnNames:
+def parse_columns(texts: Iterable[str]) -> ColumnNames:
     """Parse each value of `--columns`. One that has `score` describes the score files."""
-    found: dict[str, tuple[str, ...]] = {}
-    for text in given:
+    by_table: dict[str, tuple[str, ...]] = {}
+    for text in texts:
         names = tuple(name.strip() for name in text.split(","))
         if not are_valid_names(names):
             raise UsageError(
                 f"--columns {text} must have 'name' once, and a different word or '-' for each "
                 "other column, as in name,-,label or name,-,score."
             )
-        if found.setdefault("scores" if "score" in names else "protocol", names) != names:
+        if by_table.setdefault("scores" if "score" in names else "protocol", names) != names:
             raise UsageError("Give --columns once for the protocol, and once for the scores.")
-    return ColumnNames(**found)
+    return ColumnNames(**by_table)

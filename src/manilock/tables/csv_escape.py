@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from manilock.model.paths import nfc
 
-#: A table with these columns is taken for an export, whose cells are guarded.
+#: A table with these columns is treated as an export, whose cells are escaped.
 EXPORT_COLUMNS = ("id", "path", "sha256")
 
 # Spreadsheets skip leading blanks, and some take the full-width signs for the plain ones.
@@ -39,6 +39,7 @@ def escape_cell(text: str) -> str:
 
 
 def unescape_cell(cell: str) -> str:
+    """Undo `escape_cell`."""
     if cell.startswith("'\""):
         with suppress(ValueError):  # Someone has edited it, so it is taken as it stands.
             return str(json.loads(cell[1:])).encode().decode()

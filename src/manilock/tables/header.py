@@ -1,4 +1,4 @@
-"""Finding a table's header and any title above it, and what each header means."""
+"""Find a table's header and any title above it, and tell what each column's header means."""
 
 import re
 from collections.abc import Sequence
@@ -25,10 +25,11 @@ _SPELLINGS = {
 _FIELDS = {word: field for field, words in _SPELLINGS.items() for word in words.split()}
 _PRECEDENCE = list(_FIELDS)
 
+#: What `field_name` returns for a column that can name the clips.
 NAMING = ("name", "id")
 PREDICTION = re.compile(r"pred(?:icted|iction)?s?(?:[-_ ]?(?:label|class))?|decision", re.I)
 
-_LIKE_A_NAME = re.compile(r"[\d./]")
+LIKE_A_NAME = re.compile(r"[\d./]")
 
 MAX_TITLE_ROWS = 20
 
@@ -39,7 +40,7 @@ _LIKE_A_SCORE = re.compile(r"[-+]?(?:\d*[.,]\d+(?:e[-+]?\d+)?|nan|inf)", re.IGNO
 
 def field_name(header: str) -> str | None:
     """Return "name" for a file's name or path, "id", the known field it spells, or None."""
-    return _FIELDS.get(_plain(header))
+    return _FIELDS.get(_normalize(header))
 
 
 def find_header(rows: TextTable) -> int | None:
@@ -50,11 +51,11 @@ def find_header(rows: TextTable) -> int | None:
             candidates.append(index)
         elif any(map(media_type, row)) or known_class(row[-1]):
             break  # The clips have begun, and none of them may be dropped as a title.
-    return max(candidates, key=lambda index: _known(rows.cells[index]), default=None)
+    return max(candidates, key=lambda index: _count_known(rows.cells[index]), default=None)
 
 
 def has_unknown_header(rows: TextTable, naming: int) -> bool:
-    """Tell whether the first row is a header in words of its own. In doubt it is a clip's."""
+    """Tell whether the first row is a header in unknown words. If that is unclear, it is a clip."""
     first, below = rows.cells[0], [row for row in rows.cells[1:101] if len(row) > naming]
     if not below or any(map(media_type, first)):
         return False
@@ -64,9 +65,9 @@ def has_unknown_header(rows: TextTable, naming: int) -> bool:
         return False
     if all(media_type(row[naming]) for row in below):
         return True
-    if _LIKE_A_NAME.search(first[naming]):
+    if LIKE_A_NAME.search(first[naming]):
         return "label" in map(field_name, first)
-    return _known(first) > 0 or all(_LIKE_A_NAME.search(row[naming]) for row in below)
+    return _count_known(first) > 0 or all(LIKE_A_NAME.search(row[naming]) for row in below)
 
 
 def is_numbered_header(rows: TextTable) -> bool:
@@ -92,29 +93,36 @@ def naming_column(header: Row, first_row: Row) -> int:
         (column for column, cell in enumerate(header) if field_name(cell) in NAMING),
         key=lambda column: (
             not media_type(first_row[column]),
-            _PRECEDENCE.index(_plain(header[column])),
+            _PRECEDENCE.index(_normalize(header[column])),
         ),
     )
 
 
 def column_names(header: Row, naming: int, rows: TextTable, index: int) -> list[str]:
-    """Return a unique name for each column, and "" for the naming one. `index` is the row."""
+    """Return a unique name for each column, and "" for the one that names the clips.
+
+    `index` is the header's row, for errors.
+    """
     names = [cell or f"column_{column + 1}" for column, cell in enumerate(header)]
     for field in dict.fromkeys(map(field_name, header)):
-        rivals = [column for column, cell in enumerate(header) if field_name(cell) == field]
+        candidates = [column for column, cell in enumerate(header) if field_name(cell) == field]
         if field in NAMING:
-            rivals = [c for c in rivals if _plain(header[c]) == _plain(header[naming])]
+            candidates = [
+                c for c in candidates if _normalize(header[c]) == _normalize(header[naming])
+            ]
         else:
-            rivals = [column for column in rivals if _plain(header[column]) == field] or rivals
-        if field and len(rivals) > 1:
-            first, second = rivals[:2]
+            candidates = [
+                column for column in candidates if _normalize(header[column]) == field
+            ] or candidates
+        if field and len(candidates) > 1:
+            first, second = candidates[:2]
             raise rows.error(
                 index,
                 f"columns {first + 1} ({header[first]}) and {second + 1} ({header[second]}) "
                 f"both give the {field}. Rename or remove one of them.",
             )
         if field and field not in NAMING:
-            names[rivals[0]] = field
+            names[candidates[0]] = field
     names[naming] = ""
 
     unique: dict[str, None] = {}
@@ -135,22 +143,24 @@ def _is_header(rows: TextTable, index: int) -> bool:
     if rows.delimiter:
         # One known word proves little: it may be a clip's name, among rows of the same shape.
         among_rows = any(all(above) and len(above) == len(row) for above in rows.cells[:index])
-        return _known(row) > 1 or not (among_rows or any(map(known_class, row)))
+        return _count_known(row) > 1 or not (among_rows or any(map(known_class, row)))
     # Any sentence splits into words, and "file" may be one of them.
     below = rows.cells[index + 1 : index + 2]
-    return _known(row) == len(row) or (_known(row) > 1 and [len(row)] == list(map(len, below)))
+    return _count_known(row) == len(row) or (
+        _count_known(row) > 1 and [len(row)] == list(map(len, below))
+    )
 
 
-def _known(row: Row) -> int:
+def _count_known(row: Row) -> int:
     return sum(field_name(cell) is not None for cell in row)
 
 
-def _plain(header: str) -> str:
+def _normalize(header: str) -> str:
     return re.sub(r"[-_\s]", "", header.lower())
 
 
 def without_title(rows: TextTable) -> TextTable:
-    """Drop the rows of prose that stand above rows which mostly begin like a name."""
+    """Drop the rows of prose at the top, if most rows below them begin like a clip's name."""
     top = rows.cells[: MAX_TITLE_ROWS + 1]
     first = next((index for index, row in enumerate(top) if _begins_like_a_name(row[0])), 0)
     body = rows.cells[first : first + _SAMPLE_ROWS]

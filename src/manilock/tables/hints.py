@@ -1,6 +1,6 @@
-"""What a user should know about a table that was read all the same.
+"""Hints about a table that could be read, but may not say what its author meant.
 
-No remark quotes a row's folders, which may be those of someone's machine.
+No hint quotes a row's folders, which may be those of someone's machine.
 """
 
 import re
@@ -23,12 +23,14 @@ def path_hints(
 ) -> list[str]:
     """Say how the rows that found a file differ from its path."""
     ways: Counter[str] = Counter()
-    for name, found in zip(table.names, matches, strict=True):
-        if found and name != ids[found[0]] and not f"/{paths[found[0]]}".endswith(f"/{name}"):
-            ways.update(_differences(name, paths[found[0]], ids[found[0]]))
-    said = [f"{pluralize(rows, 'clip')} {way}" for way, rows in ways.most_common()]
+    for name, files in zip(table.names, matches, strict=True):
+        if files and name != ids[files[0]] and not f"/{paths[files[0]]}".endswith(f"/{name}"):
+            ways.update(_differences(name, paths[files[0]], ids[files[0]]))
+    phrases = [f"{pluralize(rows, 'clip')} {way}" for way, rows in ways.most_common()]
     return (
-        [f"{table.origin} names {truncated_list(said, 4)}. They were paired by id."] if said else []
+        [f"{table.origin} names {truncated_list(phrases, 4)}. They were paired by id."]
+        if phrases
+        else []
     )
 
 
@@ -60,16 +62,16 @@ def leading_zero_hints(absent: Iterable[str], paths: Iterable[str]) -> list[str]
 
 
 def spelling_hints(table: ProtocolTable) -> list[str]:
-    """Name the values of a field that differ only as typing does, since they count apart."""
-    remarks = []
+    """Name the values of a field that are spelled almost alike, yet count as different."""
+    hints = []
     for field in ("label", "split", "attack"):
         spellings: dict[str, list[str]] = {}
         for value in sorted(filter(None, set(table.fields.get(field, ())))):
             plain = re.sub(r"[\s.]+$", "", normalize("NFKC", value).casefold())
             spellings.setdefault(normalise_label(plain), []).append(repr(value))
-        if alike := next((group for group in spellings.values() if len(group) > 1), None):
-            remarks.append(
+        if variants := next((group for group in spellings.values() if len(group) > 1), None):
+            hints.append(
                 f"{table.origin} spells one {field} in several ways, which count as different: "
-                f"{truncated_list(alike)}. Make them equal if they are meant to be."
+                f"{truncated_list(variants)}. Make them equal if they are meant to be."
             )
-    return remarks
+    return hints

@@ -1,4 +1,4 @@
-"""Telling a protocol's labels by their values, where no known header says which they are."""
+"""Recognise a protocol's labels by their values, where no known header says which they are."""
 
 import re
 from collections import Counter
@@ -23,6 +23,7 @@ _LABEL_HEADER = re.compile(
 
 
 def are_labels(cells: Iterable[str | None]) -> bool:
+    """Tell whether a column's values look like labels."""
     values = {cell for cell in cells if cell and cell != "-"}
     return any(map(known_class, values)) or all(map(_BARE_LABEL.fullmatch, values))
 
@@ -31,23 +32,23 @@ def add_label(fields: dict[str, list[str | None]], origin: str) -> None:
     """Where no column is headed as the label, copy the one whose values are labels."""
     if "label" in fields:
         return
-    found = [name for name, values in fields.items() if _holds_classes(name, values)] or [
+    candidates = [name for name, values in fields.items() if _contains_classes(name, values)] or [
         name
         for name, values in fields.items()
         if _LABEL_HEADER.fullmatch(name) and any(values) and are_labels(values)
     ]
-    found = [name for name in found if not PREDICTION.fullmatch(name)] or found
-    labels = [[value and normalise_label(value) for value in fields[name]] for name in found]
-    if any(map(PREDICTION.fullmatch, found)) or any(other != labels[0] for other in labels):
+    candidates = [name for name in candidates if not PREDICTION.fullmatch(name)] or candidates
+    labels = [[value and normalise_label(value) for value in fields[name]] for name in candidates]
+    if any(map(PREDICTION.fullmatch, candidates)) or any(other != labels[0] for other in labels):
         raise InputError(
-            f"{origin}: cannot tell whether the labels are in {truncated_list(found)}. "
-            "Name the columns with --columns, or head the labels 'label'."
+            f"{origin}: cannot tell whether the labels are in {truncated_list(candidates)}. "
+            "Name the columns with --columns, or give the labels the header 'label'."
         )
     if labels:
         fields["label"] = [None if label == "-" else label for label in labels[0]]
 
 
-def _holds_classes(name: str, values: list[str | None]) -> bool:
+def _contains_classes(name: str, values: list[str | None]) -> bool:
     classes: Counter[str | None] = Counter()
     for value, rows in Counter(values).items():
         if value and value != "-":

@@ -1,4 +1,4 @@
-"""What the columns of a protocol without a header are. In doubt it is refused, not guessed."""
+"""Work out the columns of a protocol without a header. An unclear layout is refused."""
 
 import re
 from collections import Counter
@@ -10,13 +10,14 @@ from manilock.errors import InputError
 from manilock.model.labels import BONAFIDE, is_placeholder, known_class
 from manilock.model.paths import media_type
 from manilock.model.rules import ReadingVersion
-from manilock.tables.header import field_name
+from manilock.tables.header import LIKE_A_NAME, field_name
 from manilock.tables.label_columns import are_labels
 from manilock.tables.text_table import TextTable
 from manilock.text import pluralize, truncated_list
 
 Columns = dict[str, list[str]]
 
+#: The layouts, by their number of columns.
 _ASVSPOOF = {
     len(layout.split()): layout.split()
     for layout in (
@@ -33,7 +34,7 @@ _ASVSPOOF = {
 
 
 def named_columns(rows: TextTable, names: Sequence[str]) -> Columns:
-    """Return the columns under the given names, less those named "-"."""
+    """Return the columns under the given names, leaving out those named "-"."""
     if list(names) == ["name"] and not rows.delimiter:
         return _bare_names(rows)
     if list(names) == ["name", "label"]:
@@ -47,7 +48,7 @@ def inferred_columns(rows: TextTable, reading: ReadingVersion) -> Columns:
     first = rows.cells[0]
     is_clip = len(first) == 1 or any(media_type(cell) or known_class(cell) for cell in first)
     if not is_clip and "label" in map(field_name, first):
-        raise _unknown_header(rows)
+        raise _unknown_header_error(rows)
     widths = Counter(map(len, rows.cells))
     if rows.delimiter:
         # Spreadsheets pad every row to the width of the sheet.
@@ -57,11 +58,11 @@ def inferred_columns(rows: TextTable, reading: ReadingVersion) -> Columns:
         widths = Counter({used: len(rows.cells)})
     width = max(widths, key=lambda width: (widths[width], width))
 
-    if width in _ASVSPOOF and (columns := _asvspoof(rows, width)):
+    if width in _ASVSPOOF and (columns := _asvspoof_columns(rows, width)):
         if reading == 1:
             return columns
         if not are_labels(columns["label"]):
-            raise _unknown_layout(rows, width)
+            raise _unknown_layout_error(rows, width)
         return columns | ({"split": columns["subset"]} if "subset" in columns else {})
     if max(widths) == 1 or _is_bare_list(rows):
         return _bare_names(rows)
@@ -70,22 +71,22 @@ def inferred_columns(rows: TextTable, reading: ReadingVersion) -> Columns:
         columns = _names_and_labels(rows)
         if rows.delimiter and all(map(known_class, columns["name"])):
             columns = {"name": columns["label"], "label": columns["name"]}
-        if _are_labels(columns):
-            if _opens_with_words(columns):
-                raise _unknown_header(rows)
+        if _could_be_labels(columns):
+            if _starts_with_header(columns):
+                raise _unknown_header_error(rows)
             if reading == 1 or are_labels(columns["label"]):
                 return columns
+            values = truncated_list(sorted(set(columns["label"])))
             raise rows.error(
                 0,
-                f"cannot tell whether {truncated_list(sorted(set(columns['label'])))} are "
-                "labels. Say what "
-                "they are, as in --columns name,label or name,speaker, or add a header.",
+                f"cannot tell whether {values} are labels. Say what they are, as in "
+                "--columns name,label or name,speaker, or add a header.",
             )
-    raise _unknown_layout(rows, width)
+    raise _unknown_layout_error(rows, width)
 
 
-def _asvspoof(rows: TextTable, width: int) -> Columns | None:
-    """Return the columns if the rows of this width have the marks of ASVspoof's layout."""
+def _asvspoof_columns(rows: TextTable, width: int) -> Columns | None:
+    """Return the columns if the rows of this width look like an ASVspoof protocol."""
     regular = msgspec.structs.replace(
         rows, cells=[r[:width] for r in rows.cells if len(r) >= width]
     )
@@ -122,7 +123,7 @@ def _third_is_attack(columns: Columns) -> bool:
 
 
 def _is_bare_list(rows: TextTable) -> bool:
-    """Tell whether rows of several cells are only names that hold spaces or commas."""
+    """Tell whether rows of several cells are only names that contain spaces or commas."""
     several = [row for row in rows.cells if len(row) > 1]
     if any(known_class(row[-1]) or any(map(media_type, row[:-1])) for row in several):
         return False
@@ -141,14 +142,14 @@ def _names_and_labels(rows: TextTable) -> Columns:
             if len(row) > 2 and not media_type(row[-2]):
                 surplus = any(map(media_type, row)) or known_class(row[-2])
                 if surplus or not known_class(row[-1]):
-                    raise rows.ragged(index, 2)
+                    raise rows.width_error(index, 2)
         pairs = list(map(rows.name_and_value, range(len(rows.cells))))
         rows = msgspec.structs.replace(rows, cells=pairs)
     names, labels = rows.columns(2)
     return {"name": names, "label": labels}
 
 
-def _are_labels(columns: Columns) -> bool:
+def _could_be_labels(columns: Columns) -> bool:
     labels = set(columns["label"])
     if any(map(media_type, labels)):
         return False
@@ -159,25 +160,24 @@ def _are_labels(columns: Columns) -> bool:
     return 2 * len(labels) <= len(columns["name"]) or media_type(columns["name"][-1]) is not None
 
 
-def _opens_with_words(columns: Columns) -> bool:
+def _starts_with_header(columns: Columns) -> bool:
     """Tell whether the first row is all words, above names that are not, with its own label."""
     names, labels = columns["name"], columns["label"]
     if len(names) == 1 or known_class(labels[0]) or labels.count(labels[0]) > 1:
         return False
-    like_a_name = re.compile(r"[\d./]").search
-    return not like_a_name(names[0]) and all(map(like_a_name, names[1:]))
+    return not LIKE_A_NAME.search(names[0]) and all(map(LIKE_A_NAME.search, names[1:]))
 
 
-def _unknown_header(rows: TextTable) -> InputError:
+def _unknown_header_error(rows: TextTable) -> InputError:
     return rows.error(
         0,
         f"{rows.text(0)[:80]!r} is neither a clip nor a header that names the clips. "
-        "Name the columns with --columns, head that column 'file', or start the line with '# ' "
-        "to skip it.",
+        "Name the columns with --columns, give that column the header 'file', or start the line "
+        "with '# ' to skip it.",
     )
 
 
-def _unknown_layout(rows: TextTable, width: int) -> InputError:
+def _unknown_layout_error(rows: TextTable, width: int) -> InputError:
     index = next((i for i, row in enumerate(rows.cells) if len(row) >= width), 0)
     example = (rows.delimiter or " ").replace("\t", " ").join(["file", "speaker", "label"])
     return rows.error(

@@ -1,7 +1,7 @@
 """Which files the rows of a protocol name.
 
-No clip may get another clip's label: in doubt a row is absent or refused, and both stop a pin.
-Nothing here may cost rows times files, even where thousands of files are called 001.wav.
+No clip may get another clip's label: an unclear row counts as absent or is refused, and both stop a
+pin. Nothing here may cost rows times files, even where thousands of files are called 001.wav.
 """
 
 import posixpath
@@ -31,63 +31,68 @@ def match_rows(
     With `any_case`, a row that finds no clip may take a free one in another letter case.
     """
     _refuse_repeats(table)
-    files = _Files(paths, ids)
-    matches = list(map(files.find, table.names))
+    file_index = _FileIndex(paths, ids)
+    matches = list(map(file_index.find, table.names))
 
-    claims: dict[str | int, int] = {}
-    rivals: dict[str | int, list[int]] = {}
-    absent, ambiguous = [row for row, found in enumerate(matches) if not found], []
-    for row, found in enumerate(matches):
-        if len(found) > 1 and not files.are_one_clip(found):
+    row_of_clip: dict[str | int, int] = {}
+    competing_rows: dict[str | int, list[int]] = {}
+    absent, ambiguous = [row for row, files in enumerate(matches) if not files], []
+    for row, files in enumerate(matches):
+        if len(files) > 1 and not file_index.are_one_clip(files):
             ambiguous.append(row)
-        elif found and (first := claims.setdefault(clip := files.clip(found[0]), row)) != row:
-            rivals.setdefault(clip, [first]).append(row)
+        elif (
+            files
+            and (first := row_of_clip.setdefault(clip := file_index.clip(files[0]), row)) != row
+        ):
+            competing_rows.setdefault(clip, [first]).append(row)
 
-    def fit(row: int) -> int:
-        return files.fit(table.names[row], matches[row][0])
+    def depth_of(row: int) -> int:
+        return file_index.match_depth(table.names[row], matches[row][0])
 
-    for clip, rows in rivals.items():
-        best, *others = sorted(rows, key=fit, reverse=True)
+    for clip, rows in competing_rows.items():
+        best, *others = sorted(rows, key=depth_of, reverse=True)
         for row in others:
-            if fit(row) == fit(best) or matches[row][0] not in matches[best]:
-                raise _named_twice(table, min(best, row), max(best, row), paths[matches[best][0]])
+            if depth_of(row) == depth_of(best) or matches[row][0] not in matches[best]:
+                raise _named_twice_error(
+                    table, min(best, row), max(best, row), paths[matches[best][0]]
+                )
             matches[row] = ()
-        claims[clip] = best
+        row_of_clip[clip] = best
 
     if any_case and (absent or ambiguous):
-        lost = {row: table.names[row] for row in absent + ambiguous}
-        respelled = files.find_in_any_case(lost, claims)
-        for row, found in respelled.items():
-            matches[row] = found
+        unmatched_names = {row: table.names[row] for row in absent + ambiguous}
+        respelled = file_index.find_in_any_case(unmatched_names, row_of_clip)
+        for row, files in respelled.items():
+            matches[row] = files
         ambiguous = [row for row in ambiguous if row not in respelled]
 
-    # A row whose candidates all belong to rows that fit them better has no file of its own.
+    # A row whose candidates all belong to rows that match them better has no file of its own.
     taken: set[tuple[int, int]] = set()
     for row in ambiguous:
-        found, depth = matches[row], fit(row)
-        if (found[0], depth) not in taken:
-            owners = (claims.get(files.clip(index)) for index in found)
-            if any(owner is None or fit(owner) <= depth for owner in owners):
+        files, depth = matches[row], depth_of(row)
+        if (files[0], depth) not in taken:
+            owners = (row_of_clip.get(file_index.clip(index)) for index in files)
+            if any(owner is None or depth_of(owner) <= depth for owner in owners):
                 raise InputError(
                     f"{table.origin}, line {table.lines[row]}: {table.names[row]!r} could be any "
-                    f"of {truncated_list(sorted(paths[index] for index in found))}. "
+                    f"of {truncated_list(sorted(paths[index] for index in files))}. "
                     "Give more of its path on that line, or pin a narrower folder."
                 )
-            taken.add((found[0], depth))
+            taken.add((files[0], depth))
         matches[row] = ()
     return matches
 
 
-class _Files:
+class _FileIndex:
     """A source's files. Indexes are built on first use, as most protocols need only one."""
 
     def __init__(self, paths: Sequence[str], ids: Sequence[str | None]) -> None:
         self._paths, self._ids = paths, ids
-        self._litter: set[int] = set()
+        self._ignored: set[int] = set()
         if is_ignored("/".join(paths)):
-            self._litter = {index for index, path in enumerate(paths) if is_ignored(path)}
+            self._ignored = {index for index, path in enumerate(paths) if is_ignored(path)}
         self._clips = {
-            index: id for index, id in enumerate(ids) if id and index not in self._litter
+            index: id for index, id in enumerate(ids) if id and index not in self._ignored
         }
         self._by_id: dict[str, FileIndices] = {id: (index,) for index, id in self._clips.items()}
         if len(self._by_id) < len(self._clips):
@@ -102,14 +107,15 @@ class _Files:
         self._elsewhere: dict[tuple[str, str], bool] = {}
 
     def clip(self, index: int) -> str | int:
+        """Return a file's clip id, or its index if it is not a clip."""
         return self._clips.get(index, index)
 
-    def are_one_clip(self, found: FileIndices) -> bool:
-        if (key := (found[0], len(found))) not in self._one_clip:
-            self._one_clip[key] = len(set(map(self.clip, found))) == 1
+    def are_one_clip(self, files: FileIndices) -> bool:
+        if (key := (files[0], len(files))) not in self._one_clip:
+            self._one_clip[key] = len(set(map(self.clip, files))) == 1
         return self._one_clip[key]
 
-    def fit(self, name: str, index: int) -> int:
+    def match_depth(self, name: str, index: int) -> int:
         """Return how many parts of `name` agree with a file's path or id."""
         stem, path = name_stem(tidy_name(name)), self._paths[index]
         id = self._ids[index]
@@ -118,11 +124,12 @@ class _Files:
         )
 
     def find(self, name: str) -> FileIndices:
-        if found := self._by_id.get(name):
-            return found
+        """Return the files that a name matches best. They may belong to several clips."""
+        if files := self._by_id.get(name):
+            return files
         name = tidy_name(name)
-        if self._litter and is_ignored(name):
-            return self._closest(self._by_litter_path, name)
+        if self._ignored and is_ignored(name):
+            return self._closest(self._by_ignored_path, name)
         stem = without_media_extension(name)
         return (
             self._by_id.get(stem)
@@ -134,20 +141,22 @@ class _Files:
     def find_in_any_case(
         self, names: Mapping[int, str], taken: Container[str | int]
     ) -> dict[int, FileIndices]:
-        """Return the rows that name one clip, not `taken` or wanted by another, in lower case."""
+        """Match names whatever their case, to clips that are not `taken` or named by two rows."""
         if all(id in taken for id in self._by_id):
             return {}
-        lower = _Files([p.lower() for p in self._paths], [id and id.lower() for id in self._ids])
+        lower = _FileIndex(
+            [p.lower() for p in self._paths], [id and id.lower() for id in self._ids]
+        )
         matches = {
-            row: found
+            row: files
             for row, name in names.items()
-            if (found := lower.find(name.lower()))
-            and lower.are_one_clip(found)
-            and len(set(map(self.clip, found))) == 1
-            and self.clip(found[0]) not in taken
+            if (files := lower.find(name.lower()))
+            and lower.are_one_clip(files)
+            and len(set(map(self.clip, files))) == 1
+            and self.clip(files[0]) not in taken
         }
-        wanted = Counter(self.clip(found[0]) for found in matches.values())
-        return {row: found for row, found in matches.items() if wanted[self.clip(found[0])] == 1}
+        demand = Counter(self.clip(files[0]) for files in matches.values())
+        return {row: files for row, files in matches.items() if demand[self.clip(files[0])] == 1}
 
     @cached_property
     def _by_stem(self) -> TailIndex:
@@ -155,12 +164,12 @@ class _Files:
 
     @cached_property
     def _by_other_path(self) -> TailIndex:
-        others = (i for i, id in enumerate(self._ids) if not id and i not in self._litter)
+        others = (i for i, id in enumerate(self._ids) if not id and i not in self._ignored)
         return TailIndex({index: self._paths[index] for index in others})
 
     @cached_property
-    def _by_litter_path(self) -> TailIndex:
-        return TailIndex({index: self._paths[index] for index in sorted(self._litter)})
+    def _by_ignored_path(self) -> TailIndex:
+        return TailIndex({index: self._paths[index] for index in sorted(self._ignored)})
 
     @cached_property
     def _folders(self) -> frozenset[str]:
@@ -171,21 +180,21 @@ class _Files:
         return folder_names(self._paths[index] for index in self._clips)
 
     @cached_property
-    def _top(self) -> str:
+    def _common_prefix(self) -> str:
         return shared_folders([self._paths[index] for index in self._clips])
 
     def _closest(self, index: TailIndex, name: str) -> FileIndices:
-        found = index.closest(name)
-        if not found or "/" not in name:
-            return found
-        key = folder, actual = name.rpartition("/")[0], self._paths[found[0]].rpartition("/")[0]
-        if len(found) == 1:
+        files = index.closest(name)
+        if not files or "/" not in name:
+            return files
+        key = folder, actual = name.rpartition("/")[0], self._paths[files[0]].rpartition("/")[0]
+        if len(files) == 1:
             if key not in self._elsewhere:
                 self._elsewhere[key] = self._points_elsewhere(*key, folder_names([actual + "/"]))
-            return () if self._elsewhere[key] else found
-        if (group := (found[0], len(found))) not in self._group_folders:
-            self._group_folders[group] = folder_names(self._paths[i] for i in found)
-        return () if self._points_elsewhere(folder, actual, self._group_folders[group]) else found
+            return () if self._elsewhere[key] else files
+        if (group := (files[0], len(files))) not in self._group_folders:
+            self._group_folders[group] = folder_names(self._paths[i] for i in files)
+        return () if self._points_elsewhere(folder, actual, self._group_folders[group]) else files
 
     def _points_elsewhere(self, folder: str, actual: str, above: frozenset[str]) -> bool:
         """Tell whether a row's folder rules out files in `actual`, below the folders `above`."""
@@ -195,20 +204,22 @@ class _Files:
             return False
         if unmatched[-1] in self._folders and unmatched[-1] not in above:
             return True
-        if depth >= (actual + "/").removeprefix(self._top).count("/") > 0:
+        if depth >= (actual + "/").removeprefix(self._common_prefix).count("/") > 0:
             return False  # The file's own folders all agree, so the rest is a foreign prefix.
         if not self._clip_folders.isdisjoint(set(unmatched) - above):
             return True
-        said = set(map(known_class, unmatched)) - {None}
-        held = above & {BONAFIDE, SPOOF, PARTIAL}
-        return bool(said and held) and said.isdisjoint(held)
+        row_classes = set(map(known_class, unmatched)) - {None}
+        file_classes = above & {BONAFIDE, SPOOF, PARTIAL}
+        return bool(row_classes and file_classes) and row_classes.isdisjoint(file_classes)
 
 
 def tidy_name(name: str) -> str:
+    """Drop a name's leading slashes, and resolve any "//", "." and ".."."""
     return (posixpath.normpath(name) if "./" in name or "//" in name else name).lstrip("/")
 
 
 def name_stem(name: str) -> str:
+    """Drop the extension of a media file, or of features made from one."""
     return name.rpartition(".")[0] if name.endswith(_DERIVED) else without_media_extension(name)
 
 
@@ -232,7 +243,7 @@ def _refuse_repeats(table: ProtocolTable) -> None:
         seen[name] = line
 
 
-def _named_twice(table: ProtocolTable, first: int, second: int, path: str) -> InputError:
+def _named_twice_error(table: ProtocolTable, first: int, second: int, path: str) -> InputError:
     return InputError(
         f"{table.origin}, lines {table.lines[first]} and {table.lines[second]}: "
         f"{table.names[first]!r} and {table.names[second]!r} both name the clip in {path}. "
@@ -241,5 +252,5 @@ def _named_twice(table: ProtocolTable, first: int, second: int, path: str) -> In
 
 
 def base_name(name: str) -> str:
-    """Return a name's last part, less its extension."""
+    """Return a name's last part, without its extension."""
     return name_stem(name.replace("\\", "/").rpartition("/")[2])

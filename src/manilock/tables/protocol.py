@@ -36,8 +36,10 @@ class ProtocolTable(msgspec.Struct, frozen=True):
     origin: str
     #: What each row calls its clip: NFC, with "/" for a backslash, otherwise as written.
     names: list[str]
+    #: Each row's line number in the file.
     lines: Sequence[int]
-    #: None for an empty value, and for "-" in a known field or a file without a header.
+    #: The other columns. An empty value is None, and so is "-" in a known field or in a file
+    #: without a header.
     fields: dict[str, list[str | None]]
     #: Whether `export` wrote it, so that its `id` and `sha256` fields are those of a pin.
     is_export: bool = False
@@ -74,7 +76,7 @@ def read_protocol(
             _add_phase(table.fields)
         return table
     rows = without_title(rows)
-    table = _table(
+    table = _build_table(
         rows, named_columns(rows, columns) if columns else inferred_columns(rows, reading)
     )
     if reading > 1:
@@ -82,9 +84,11 @@ def read_protocol(
     return table
 
 
-def _table(rows: TextTable, columns: Columns) -> ProtocolTable:
+def _build_table(rows: TextTable, columns: Columns) -> ProtocolTable:
     names = clip_names(rows, columns.pop("name"))
-    fields = {field: _values(field, cells, dash_is_empty=True) for field, cells in columns.items()}
+    fields = {
+        field: _field_values(field, cells, dash_is_empty=True) for field, cells in columns.items()
+    }
     return ProtocolTable(rows.origin, names, rows.lines, fields)
 
 
@@ -92,15 +96,15 @@ def _read_as_named(rows: TextTable, header: int | None, names: Sequence[str]) ->
     if header is None:
         rows = without_title(rows)
         header = 0 if has_unknown_header(rows, names.index("name")) else None
-    is_guarded = header is not None and set(rows.cells[header]).issuperset(EXPORT_COLUMNS)
-    body = rows if header is None else _body(rows, header)
+    is_escaped = header is not None and set(rows.cells[header]).issuperset(EXPORT_COLUMNS)
+    body = rows if header is None else _rows_below(rows, header)
     columns = named_columns(body, names)
     for name in list(columns):
         if (field := field_name(name)) in FIELDS and field not in columns:
             columns[field] = columns.pop(name)
-    if is_guarded:
+    if is_escaped:
         columns = {name: list(map(unescape_cell, cells)) for name, cells in columns.items()}
-    table = _table(body, columns)
+    table = _build_table(body, columns)
     _add_phase(table.fields)
     return table
 
@@ -123,12 +127,12 @@ def _refuse_row_numbers(table: ProtocolTable) -> None:
             raise InputError(
                 f"{table.origin}: cannot tell whether the clips are named by numbers, such as "
                 f"{table.names[0]}, or by the column {field!r}. Name the columns with --columns, "
-                "or head the clips' column 'file'."
+                "or give the clips' column the header 'file'."
             )
 
 
 def read_ids(data: bytes, origin: str) -> list[str]:
-    """Read a list of ids, one a line, or the ids of a table with a header."""
+    """Read a list with one id on each line, or the ids of a table with a header."""
     rows = read_rows(data, origin)
     if (header := find_header(rows)) is None:
         rows = without_title(rows)
@@ -140,7 +144,7 @@ def read_ids(data: bytes, origin: str) -> list[str]:
     return table.names
 
 
-def _body(rows: TextTable, index: int) -> TextTable:
+def _rows_below(rows: TextTable, index: int) -> TextTable:
     header, body = rows.cells[index], rows.after(index)
     if not body.cells:
         raise rows.error(index, "no rows follow this header. Check that the file is complete.")
@@ -150,7 +154,7 @@ def _body(rows: TextTable, index: int) -> TextTable:
 
 
 def _read_below_header(rows: TextTable, index: int) -> ProtocolTable:
-    header, body = rows.cells[index], _body(rows, index)
+    header, body = rows.cells[index], _rows_below(rows, index)
     while not header[-1] and not any(any(row[len(header) - 1 :]) for row in body.cells):
         header = header[:-1]
 
@@ -163,7 +167,7 @@ def _read_below_header(rows: TextTable, index: int) -> ProtocolTable:
     naming = naming_column(header, tuple(cells[0] for cells in columns))
     named = zip(header, column_names(header, naming, rows, index), columns, strict=True)
     fields = {
-        field: _values(field, cells, dash_is_empty=field_name(field) == field)
+        field: _field_values(field, cells, dash_is_empty=field_name(field) == field)
         for written, field, cells in named
         if field and (written or any(cells))
     }
@@ -180,12 +184,13 @@ def _read_below_header(rows: TextTable, index: int) -> ProtocolTable:
 
 
 def clip_names(rows: TextTable, cells: list[str]) -> list[str]:
+    """Return a column of names with "/" for each backslash. An empty name is an error."""
     if not all(cells):
         raise rows.error(cells.index(""), "this row names no clip. Add the name or remove the row.")
     return [cell.replace("\\", "/") for cell in cells]
 
 
-def _values(field: str, cells: list[str], *, dash_is_empty: bool) -> list[str | None]:
+def _field_values(field: str, cells: list[str], *, dash_is_empty: bool) -> list[str | None]:
     # Going through the distinct values also makes equal ones share their memory.
     values: dict[str, str | None] = {
         cell: normalise_label(cell) if field == "label" else cell for cell in set(cells)

@@ -1,4 +1,4 @@
-"""Score files: which clips they name, and each one's score. In doubt a file is refused."""
+"""Score files: which clips they name, and each one's score. An unclear file is refused."""
 
 import math
 import re
@@ -18,7 +18,7 @@ from manilock.tables.header import (
     without_title,
 )
 from manilock.tables.protocol import ProtocolTable, clip_names
-from manilock.tables.score_cells import FAILURE, NUMBER, holds_decimal, is_score, unwrapped
+from manilock.tables.score_cells import FAILURE, NUMBER, has_decimal, is_score, unwrap_number
 from manilock.tables.score_columns import SCORE_HEADER, ClipTest, ScoreColumns
 from manilock.tables.text_table import Row, TextTable, read_rows
 from manilock.text import truncated_list
@@ -27,6 +27,8 @@ _SPACED_DECIMAL_COMMA = re.compile(r"[^,]*[^,\s] +[-+]?\d+,\d+(?:e[-+]?\d+)?", r
 
 
 class ScoreTable(msgspec.Struct, frozen=True):
+    """A score file's rows, and the score in each."""
+
     #: Its fields are `label` and `predicted`, as classes, where the file has them.
     rows: ProtocolTable
     #: NaN for a failure.
@@ -59,9 +61,9 @@ def read_scores(
         naming, scoring = columns.index("name"), columns.index("score")
     else:
         table = ScoreColumns(body, header, cells)
-        given = _named_column(body, header, column) if column else None
-        naming = table.find_names(given, names_clips)
-        scoring = table.find_scores(naming) if given is None else given
+        chosen = _named_column(body, header, column) if column else None
+        naming = table.find_names(chosen, names_clips)
+        scoring = table.find_scores(naming) if chosen is None else chosen
 
     scores, classes = cells[scoring], {}
     for number, (title, values) in enumerate(zip(header, cells, strict=True)):
@@ -80,7 +82,7 @@ def read_scores(
         classes = {"label": labels[0]} if len(labels) == 1 else {}
     fields = {field: list(map(known_class, values)) for field, values in classes.items()}
     named = ProtocolTable(origin, clip_names(body, cells[naming]), body.lines, fields)
-    numbers = _numbers(body, scores)
+    numbers = _parse_scores(body, scores)
     # In AASIST's layout the class is the true one. Elsewhere a `label` may be a decision.
     is_true_label = len(header) > 3 and not any(header[1:])
     decisions = fields.get("predicted") or (None if is_true_label else fields.get("label"))
@@ -94,7 +96,7 @@ def read_scores(
 
 
 def _are_confidences(scores: list[float], classes: list[str | None]) -> bool:
-    """Tell the winning class's probability, which no threshold divides into those classes."""
+    """Tell whether the scores are the winning class's probability, which no threshold separates."""
     if any(score < 0.5 or score > 1 for score in scores):
         return False
     rows = [(s, c) for s, c in zip(scores, classes, strict=True) if c and not math.isnan(s)]
@@ -116,10 +118,10 @@ def _rejoin_decimal_commas(rows: TextTable) -> TextTable:
 
 def _find_header(rows: TextTable) -> int | None:
     """Return the last row, before the scores begin, that has a column for the clips' names."""
-    found = None
+    header = None
     for index, row in enumerate(rows.cells[: MAX_TITLE_ROWS + 1]):
         has_number = any(map(NUMBER.fullmatch, row[1:]))
-        if found is not None and (has_number or any(map(media_type, row))):
+        if header is not None and (has_number or any(map(media_type, row))):
             break
         # Whatever stands above a header is a title, and no clip may be dropped as one.
         below_clips = any(
@@ -127,8 +129,8 @@ def _find_header(rows: TextTable) -> int | None:
         )
         names_clips = any(row[1:]) and any(field_name(cell) in NAMING for cell in row)
         if names_clips and not has_number and not below_clips:
-            found = index
-    return found
+            header = index
+    return header
 
 
 def _split_header(rows: TextTable, columns: Sequence[str]) -> tuple[Row, TextTable]:
@@ -152,7 +154,7 @@ def _split_header(rows: TextTable, columns: Sequence[str]) -> tuple[Row, TextTab
 def _has_own_header(rows: TextTable, columns: Sequence[str]) -> bool:
     """Tell whether the first row is a header that calls the clips by an unknown word."""
     first = rows.cells[0]
-    if len(first) < 2 or any(media_type(cell) or holds_decimal(cell) for cell in first):
+    if len(first) < 2 or any(media_type(cell) or has_decimal(cell) for cell in first):
         return False
     if any(map(NUMBER.fullmatch, first)):
         # As in `file,0,1`, above the logits of two classes.
@@ -195,7 +197,7 @@ def _words_are_columns(rows: TextTable, joined: list[str], names_clips: ClipTest
         return False
     words = rows.columns(len(rows.cells[0]))[:-1]
     # A number in front of a path would pass for part of its folder.
-    numeric = any(all(is_score(c) or holds_decimal(c) for c in cells) for cells in words)
+    numeric = any(all(is_score(c) or has_decimal(c) for c in cells) for cells in words)
     if names_clips is None:
         return numeric
     return (numeric or not names_clips(joined)) and any(map(names_clips, words))
@@ -242,13 +244,13 @@ def _named_column(rows: TextTable, header: Row, column: str) -> int:
     )
 
 
-def _numbers(rows: TextTable, cells: list[str]) -> list[float]:
+def _parse_scores(rows: TextTable, cells: list[str]) -> list[float]:
     try:
         if "_" not in "".join(cells):  # Python reads the id 19_227 as a number.
             return list(map(float, cells))
     except ValueError:
         pass
-    cells = list(map(unwrapped, cells))
+    cells = list(map(unwrap_number, cells))
     has_points = any("." in cell and NUMBER.fullmatch(cell) for cell in cells)
     numbers = []
     for index, cell in enumerate(cells):
@@ -260,8 +262,8 @@ def _numbers(rows: TextTable, cells: list[str]) -> list[float]:
             raise rows.error(
                 index,
                 f"{rows.text(0)[:80]!r} is neither a clip with its score nor a known header. "
-                "Name the columns with --columns, head them 'file' and 'score', or start the line "
-                "with '# ' to skip it.",
+                "Name the columns with --columns, give them the headers 'file' and 'score', or "
+                "start the line with '# ' to skip it.",
             )
         else:
             raise rows.error(

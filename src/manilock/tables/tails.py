@@ -1,4 +1,7 @@
-"""Finding the paths that share the longest tail with a name, in time linear in its length."""
+"""Find the paths that share the longest tail with a name, in time linear in its length.
+
+A tail is the last parts of a path, such as b/c.wav of a/b/c.wav.
+"""
 
 from collections.abc import Mapping
 
@@ -12,9 +15,9 @@ class TailIndex:
         rooted = {index: "//" + path for index, path in paths.items()}
         pending = {"": tuple(rooted)}
         while pending:
-            shorter, sharers = pending.popitem()
+            shorter, members = pending.popitem()
             groups: dict[str, list[int]] = {}
-            for index in sharers:
+            for index in members:
                 path = rooted[index]
                 if (cut := path.rfind("/", 0, len(path) - len(shorter))) >= 0:
                     tail = path[cut:]
@@ -30,9 +33,9 @@ class TailIndex:
         name = "//" + name
         best: tuple[int, ...] = ()
         cut = len(name)
-        while cut and (found := self._tails.get(name[(cut := name.rfind("/", 0, cut)) :])):
-            best = found
-            if len(found) == 1:
+        while cut and (indices := self._tails.get(name[(cut := name.rfind("/", 0, cut)) :])):
+            best = indices
+            if len(indices) == 1:
                 break
         return best
 

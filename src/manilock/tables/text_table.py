@@ -1,4 +1,4 @@
-"""From the bytes of a text table to rows of cells, whatever the cells mean."""
+"""Split the bytes of a text table into rows of cells, whatever the cells mean."""
 
 import csv
 import re
@@ -19,7 +19,7 @@ MAX_BYTES = 512 * 2**20
 
 Row = tuple[str, ...]
 
-# The comma loses a draw, since in `clip;0,5` it is a decimal mark.
+# The comma comes last and so loses a tie, since in `clip;0,5` it is a decimal mark.
 _DELIMITERS = "\t;|,"
 _SAMPLE_LINES = 100
 _DECLARED_DELIMITER = re.compile(r'"?sep=(.)"?[,;\t ]*', re.IGNORECASE)
@@ -31,10 +31,12 @@ _WORD = re.compile(r'"([^"]*)"(?!\S)|(\S+)')
 
 
 class TextTable(msgspec.Struct, frozen=True):
-    """The rows that hold something, with their cells stripped. They may differ in width."""
+    """The rows that are not empty, with their cells stripped. They may differ in width."""
 
+    #: The file's name, for messages.
     origin: str
     cells: list[Row]
+    #: Each row's line number, from 1.
     lines: Sequence[int]
     #: None where runs of white space divide the cells.
     delimiter: str | None
@@ -42,13 +44,16 @@ class TextTable(msgspec.Struct, frozen=True):
     source: list[str]
 
     def error(self, index: int, problem: str) -> InputError:
+        """Return an error that names the file, and the line of row `index`."""
         return InputError(f"{self.origin}, line {self.lines[index]}: {problem}")
 
     def after(self, index: int) -> "TextTable":
+        """Return the rows below row `index`."""
         rest = slice(index + 1, None)
         return msgspec.structs.replace(self, cells=self.cells[rest], lines=self.lines[rest])
 
     def text(self, index: int) -> str:
+        """Return a row's line as it was written."""
         return self.source[self.lines[index] - 1].strip()
 
     def whole_line(self, index: int) -> str:
@@ -66,18 +71,18 @@ class TextTable(msgspec.Struct, frozen=True):
         if set(map(len, self.cells)) - {width}:
             for index, row in enumerate(self.cells):
                 if len(row) < width or any(row[width:]):
-                    raise self.ragged(index, width)
+                    raise self.width_error(index, width)
         return [list(map(itemgetter(column), self.cells)) for column in range(width)]
 
-    def ragged(self, index: int, width: int) -> InputError:
-        found = len(self.cells[index])
+    def width_error(self, index: int, width: int) -> InputError:
+        """Return the error for a row that does not have `width` cells."""
+        actual = len(self.cells[index])
         divider = repr(self.delimiter) if self.delimiter else "a space"
-        remedy = "Fill in the row" if found < width else f"Quote any value that holds {divider}"
+        advice = "Fill in the row" if actual < width else f"Quote any value that holds {divider}"
         return self.error(
             index,
-            f"expected {pluralize(width, 'column')} but found {found} in "
-            f"{self.text(index)[:80]!r}. "
-            f"{remedy}, or start the line with '# ' to skip it.",
+            f"expected {pluralize(width, 'column')} but found {actual} in "
+            f"{self.text(index)[:80]!r}. {advice}, or start the line with '# ' to skip it.",
         )
 
 
@@ -89,7 +94,7 @@ def read_rows(data: bytes, origin: str, reading: ReadingVersion = NEWEST_READING
         source[0] = ""
     delimiter = declared[1] if declared else _find_delimiter(source)
 
-    # Tuples, unlike lists, drop out of the garbage collector's sight: twice as fast at scale.
+    # The garbage collector stops tracking tuples, unlike lists, which halves the time at scale.
     cells: list[Row]
     # A writer that quotes every cell leaves no stray quote.
     check_quotes = reading > 1 and '"' in text and not _ALL_QUOTED.fullmatch(source[0])
@@ -129,7 +134,7 @@ def _decode(data: bytes, origin: str) -> str:
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"{origin}, line {line}: this is binary data or UTF-16. {remedy}")
-    # Files that were joined end to end each bring their byte-order mark.
+    # Files that were joined end to end each have their own byte-order mark.
     return nfc(text).replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n")
 
 
