@@ -8,6 +8,7 @@ from manilock.commands.claim.api import claim as claim, conflicts as conflicts
 from manilock.commands.demo.api import demo as demo
 from manilock.commands.diff.api import diff as diff
 from manilock.commands.export.api import export as export
+from manilock.commands.export.formats import EXPORT_FORMATS as EXPORT_FORMATS
 from manilock.commands.fetch.api import fetch as fetch, link as link, path as path
 from manilock.commands.fetch.outdated import outdated as outdated
 from manilock.commands.load import Clip as Clip, Clips as Clips, load as load

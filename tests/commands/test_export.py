@@ -8,7 +8,6 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import get_args
 
 import bagit
 import numpy as np
@@ -30,7 +29,6 @@ from support.corpora import (
 
 import manilock
 from manilock.cli.data import export as export_command
-from manilock.results.pins import ExportFormat
 from manilock.tables.csv_escape import FORMULA, escape_cell, quoted_csv
 from manilock.tables.protocol import read_protocol
 
@@ -298,7 +296,7 @@ def test_nothing_is_written_over_data_or_records(mine):
 
 
 def test_the_command(cli, mine):
-    assert tuple(export_command.params[1].type.choices) == get_args(ExportFormat)
+    assert tuple(export_command.params[1].type.choices) == tuple(manilock.EXPORT_FORMATS)
     said = cli("export", "mine", "--format", "bagit", "-o", "bag").stdout
     assert said.startswith("Verified and exported mine (6 clips, digest ")
     document = json.loads(cli("export", "--format", "csv", "-o", "c.csv", "--json").stdout)

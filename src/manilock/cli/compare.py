@@ -1,28 +1,26 @@
-"""The commands that compare and audit corpora."""
+"""The commands that compare and audit corpora.
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+Each imports its view when it runs, so that `--help` and the other commands do not load it.
+"""
+
+from functools import partial
+from typing import Any
 
 import click
 
 import manilock as api
-from manilock.cli.common import (
+from manilock.cli.common import call_with_progress, print_result
+from manilock.cli.completion import pin_names, pins_or_paths
+from manilock.cli.options import (
     FILE,
-    call_with_progress,
     columns_option,
     common_options,
     examples,
     force_option,
     jobs_option,
-    pin_names,
-    print_result,
+    scoring_options,
     worker_options,
 )
-from manilock.cli.completion import pins_or_paths
-from manilock.cli.evaluate import scoring_options
-
-if TYPE_CHECKING:
-    from manilock.results.diff import Comparison
 
 
 @click.command(
@@ -39,26 +37,35 @@ if TYPE_CHECKING:
 )
 @click.argument("a", required=False, shell_complete=pins_or_paths)
 @click.argument("b", required=False, shell_complete=pins_or_paths)
-@click.option("--protocol", multiple=True, type=FILE, help="Labels for sources: once, or for each.")
-@click.option("--recipe", metavar="FILE", help="Read sources by this recipe, or a built-in one.")
-@click.option("--no-audio", is_flag=True, help="Use the manifests alone.")
-@click.option("--scores", multiple=True, type=FILE, help="A's score file; again for B's.")
+@click.option(
+    "--protocol",
+    multiple=True,
+    type=FILE,
+    help="The labels of a source. Give it once for both sources, or once for each.",
+)
+@click.option(
+    "--recipe", metavar="FILE", help="Read sources by this recipe file or built-in recipe."
+)
+@click.option("--no-audio", is_flag=True, help="Read no audio, and use only the manifests.")
+@click.option(
+    "--scores", multiple=True, type=FILE, help="A's score file. Give it a second time for B's."
+)
 @click.option("--claimed", metavar="EER", type=float, help="An EER reported for B, in percent.")
 @scoring_options
-@click.option("--html", type=FILE, help="Write one self-contained page.")
+@click.option("--html", type=FILE, help="Write a report as one self-contained HTML page.")
 @click.option("--players", is_flag=True, help="Put the examples' audio in the page.")
 @click.option("--table", type=FILE, help="Write every clip that differs to a .csv or .parquet.")
 @force_option
 @click.option(
     "--format",
-    "form",
+    "output_format",
     type=click.Choice(["text", "markdown"]),
     default="text",
     help="Print for a terminal, or for a pull request.",
 )
 @worker_options
 @common_options
-def diff(as_json: bool, no_audio: bool, form: str, **options: Any) -> int:
+def diff(as_json: bool, no_audio: bool, output_format: str, **options: Any) -> int:
     """Say what differs between two renditions.
 
     With one pin or none, compare the lock with the data. Otherwise each of A and B is a pin,
@@ -66,39 +73,20 @@ def diff(as_json: bool, no_audio: bool, form: str, **options: Any) -> int:
     sha256sum list. Two runs can be compared too. Exits 2 if no difference was found, but
     something could not be compared.
     """
-    from manilock.commands.claim.view import format_conflict_notes
-    from manilock.commands.diff.views.terminal import format_diff
-    from manilock.results.records import RunDiff
-    from manilock.text import escape_controls
+    from manilock.commands.diff.view import format_comparison, format_markdown
 
-    def text(result: "Comparison") -> Iterator[str]:
-        yield from format_conflict_notes(result.conflicts)
-        yield from format_diff(result)
-        yield from (
-            f"Wrote {escape_controls(options[name])}."
-            for name in ("html", "table")
-            if options[name]
-        )
-        if result.scores:
-            from manilock.commands.diff.views.gap import format_gap
-
-            yield from format_gap(result.scores)
-
-    as_markdown = form == "markdown"
+    as_markdown = output_format == "markdown"
     if as_markdown and as_json:
         raise click.UsageError("--json and --format markdown both print the result. Give one.")
     result = call_with_progress(api.diff, audio=not no_audio, detailed=as_markdown, **options)
-    if isinstance(result, RunDiff):
+    if isinstance(result, api.RunDiff):
         from manilock.commands.run.view import format_run_diff
 
         status = print_result(result, as_json, format_run_diff, result.same)
         return status if result.same or result.differing else 2
-    if as_markdown:
-        from manilock.reports.markdown import markdown
-
-        status = print_result(result, as_json, markdown, result.same)
-    else:
-        status = print_result(result, as_json, text, result.same)
+    files = [options[name] for name in ("html", "table") if options[name]]
+    view = format_markdown if as_markdown else partial(format_comparison, written_files=files)
+    status = print_result(result, as_json, view, result.same)
     return 2 if result.status == "not established" else status
 
 
@@ -107,11 +95,11 @@ def diff(as_json: bool, no_audio: bool, form: str, **options: Any) -> int:
 @jobs_option
 @common_options
 def demo(folder: str | None, project: str | None, as_json: bool, **options: Any) -> int:
-    """Try it all on synthetic sound, with no download.
+    """Try manilock on synthetic audio, with no download.
 
     Builds two small DFADD-shaped renditions in FOLDER, pins, verifies and scores both, and
-    accounts for the gap between their error rates. FOLDER is by default that of --project, or
-    else manilock-demo.
+    explains the gap between their error rates. The default FOLDER is that of --project, or else
+    manilock-demo.
     """
     from manilock.commands.demo.view import format_demo
 
@@ -130,10 +118,13 @@ def demo(folder: str | None, project: str | None, as_json: bool, **options: Any)
 )
 @click.argument("names", metavar="[NAME]...", nargs=-1, shell_complete=pin_names)
 @click.option(
-    "--recipe", multiple=True, metavar="FILE", help="Your own recipe, for lineage and licence."
+    "--recipe",
+    multiple=True,
+    metavar="FILE",
+    help="Your own recipe, which gives a corpus's lineage and licence.",
 )
 @columns_option
-@click.option("--no-audio", is_flag=True, help="Use the manifests alone.")
+@click.option("--no-audio", is_flag=True, help="Read no audio, and use only the manifests.")
 @click.option("--publish", is_flag=True, help="Also check the six gates for publishing.")
 @click.option(
     "--policy", type=FILE, help="The gates' policy. [default: the project's manilock.policy.toml]"

@@ -1,14 +1,16 @@
-"""Shell completion, where click's own falls short."""
+"""Shell completion of pin names."""
+
+from typing import Any
 
 import click
 from click.shell_completion import BashComplete, CompletionItem, add_completion_class
 
-from manilock.cli.common import pin_names
+import manilock
 
 
 @add_completion_class
 class _Bash(BashComplete):
-    """Bash cuts words at `@`, so read whole ones from the line, and answer for its piece, $2."""
+    """Bash splits words at `@`. Read the full word from the line, and complete its part, $2."""
 
     source_template = """\
 %(complete_func)s() {
@@ -28,9 +30,18 @@ complete -o nosort -F %(complete_func)s %(prog_name)s
 """
 
 
+def pin_names(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
+    """Offer the pins whose names begin with `start`."""
+    try:
+        overview: Any = manilock.show(project=context.params.get("project"))
+    except manilock.ManilockError:
+        return []
+    return [pin.name for pin in overview.pins if pin.name.startswith(start)]
+
+
 def pins_or_paths(
     context: click.Context, parameter: click.Parameter, start: str
 ) -> list[CompletionItem]:
-    """Offer the pins that fit, and leave it to the shell where none does."""
+    """Offer the pins that match. If none does, let the shell offer paths."""
     pins = [CompletionItem(name) for name in pin_names(context, parameter, start)]
     return pins or [CompletionItem(start, type="file")]

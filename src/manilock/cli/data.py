@@ -1,24 +1,24 @@
-"""The commands that pin data, check it, fetch it and hand it on."""
+"""The commands that pin, verify, fetch, describe and export data.
+
+Each imports its view when it runs, so that `--help` and the other commands do not load it.
+"""
 
 from typing import Any
 
 import click
 
 import manilock as api
-from manilock.cli.common import (
+from manilock.cli.common import call_with_progress, print_result, with_executor
+from manilock.cli.completion import pin_names
+from manilock.cli.options import (
     FILE,
-    call_with_progress,
     columns_option,
     common_options,
     examples,
     force_option,
-    pin_names,
-    print_result,
     worker_options,
 )
-
-# Not taken from the model, which --help should not have to import.
-_FORMATS = ("sha256sum", "csv", "bagit", "croissant", "arena", "asvspoof", "lhotse")
+from manilock.cli.progress import ProgressBar
 
 
 @click.command(
@@ -32,12 +32,19 @@ _FORMATS = ("sha256sum", "csv", "bagit", "croissant", "arena", "asvspoof", "lhot
 )
 @click.argument("name", shell_complete=pin_names)
 @click.argument("source", required=False, type=click.Path(readable=False))
-@click.option("--protocol", multiple=True, type=FILE, help="A list of clips and labels.")
+@click.option(
+    "--protocol", multiple=True, type=FILE, help="A file that lists the clips and their labels."
+)
 @columns_option
-@click.option("--recipe", metavar="FILE", help="A recipe's file, or a built-in one's name.")
+@click.option("--recipe", metavar="FILE", help="A recipe file, or the name of a built-in recipe.")
 @click.option("--no-recipe", is_flag=True, help="Use no recipe, whatever the pin is called.")
 @click.option("--split", multiple=True, metavar="S", help="Take only this split.")
-@click.option("--where", multiple=True, metavar="FIELD=V", help="Take only these; or FIELD!=V.")
+@click.option(
+    "--where",
+    multiple=True,
+    metavar="FIELD=V",
+    help="Take only the clips that match. FIELD!=V works too.",
+)
 @click.option("--ids", type=FILE, help="Take only the ids in this file.")
 @click.option("--exclude-ids", type=FILE, help="Leave out the ids in this file.")
 @click.option(
@@ -46,24 +53,35 @@ _FORMATS = ("sha256sum", "csv", "bagit", "croissant", "arena", "asvspoof", "lhot
     type=FILE,
     help="Leave out these ids too, and keep the pin's selection.",
 )
-@click.option("--sample", multiple=True, metavar="N[:FIELD=V]", help="Take a seeded sample.")
 @click.option(
-    "--exclude-sample", multiple=True, metavar="N[:FIELD=V]", help="Leave out such a sample."
+    "--sample", multiple=True, metavar="N[:FIELD=V]", help="Take a seeded sample of N clips."
+)
+@click.option(
+    "--exclude-sample",
+    multiple=True,
+    metavar="N[:FIELD=V]",
+    help="Leave out a seeded sample of N clips.",
 )
 @click.option(
     "--seed",
     type=click.IntRange(0, 2**63 - 1),
     default=0,
     metavar="N",
-    help="The samples' seed. [default: 0]",
+    help="The seed of the samples. [default: 0]",
 )
-@click.option("--transform", metavar="T", help="What the model hears: a preset, a chain or a file.")
+@click.option(
+    "--transform",
+    metavar="T",
+    help="The preprocessing of the audio: a preset, a chain of steps or a .toml file.",
+)
 @click.option("--include", multiple=True, metavar="GLOB", help="Look only at these files.")
 @click.option("--exclude", multiple=True, metavar="GLOB", help="Never look at these files.")
-@click.option("--name-column", metavar="COLUMN", help="What names a shard's rows; # numbers them.")
 @click.option(
-    "--audio-column", metavar="COLUMN", help="Which of a shard's columns holds the clips."
+    "--name-column",
+    metavar="COLUMN",
+    help="The shard column that names each row, or # to number the rows.",
 )
+@click.option("--audio-column", metavar="COLUMN", help="The shard column that holds the clips.")
 @click.option("--bonafide", metavar="VALUE", help="Which of two bare labels means bona fide.")
 @click.option(
     "--licence", "--license", metavar="TEXT", help="The licence of clips that state none."
@@ -72,10 +90,14 @@ _FORMATS = ("sha256sum", "csv", "bagit", "croissant", "arena", "asvspoof", "lhot
 @click.option("--condition", metavar="TEXT", help="The condition of clips that state none.")
 @click.option("--bytes-only", is_flag=True, help="Hash the files, and decode nothing.")
 @click.option("--decode", is_flag=True, help="Undo --bytes-only. Needs --update.")
-@click.option("--partial", is_flag=True, help="Go on although listed clips are absent.")
-@click.option("--get", is_flag=True, help="First fetch what a DataLad or Git LFS checkout lacks.")
+@click.option("--partial", is_flag=True, help="Pin even if some listed clips are missing.")
+@click.option(
+    "--get", is_flag=True, help="First download the missing files of a DataLad or Git LFS checkout."
+)
 @click.option("--update", is_flag=True, help="Let an existing pin change. Needs --reason.")
-@click.option("--reason", metavar="TEXT", help="Why it changes, for its history.")
+@click.option(
+    "--reason", metavar="TEXT", help="The reason for the update, saved in the pin's history."
+)
 @worker_options
 @common_options
 def pin(as_json: bool, recipe: str | None, no_recipe: bool, **options: Any) -> int:
@@ -89,11 +111,8 @@ def pin(as_json: bool, recipe: str | None, no_recipe: bool, **options: Any) -> i
 
     if recipe and no_recipe:
         raise click.UsageError("Give --recipe or --no-recipe, not both.")
-    return print_result(
-        call_with_progress(api.pin, recipe=False if no_recipe else recipe, **options),
-        as_json,
-        format_pin,
-    )
+    result = call_with_progress(api.pin, recipe=False if no_recipe else recipe, **options)
+    return print_result(result, as_json, format_pin)
 
 
 @click.command(
@@ -103,13 +122,13 @@ def pin(as_json: bool, recipe: str | None, no_recipe: bool, **options: Any) -> i
 @click.option(
     "--source", metavar="SRC", type=click.Path(readable=False), help="Check this copy instead."
 )
-@click.option("--quick", is_flag=True, help="Skip files whose size, times and inode are as before.")
+@click.option("--quick", is_flag=True, help="Skip files whose size, times and inode are unchanged.")
 @worker_options
 @common_options
 def verify(names: tuple[str, ...], as_json: bool, **options: Any) -> int:
     """Check every byte against the lock, offline.
 
-    A changed, missing, unreadable or new file fails, by name.
+    The check fails if any file is changed, missing, unreadable or new, and names those files.
     """
     from manilock.commands.verify.view import format_verify
 
@@ -120,28 +139,40 @@ def verify(names: tuple[str, ...], as_json: bool, **options: Any) -> int:
 @click.command(epilog=examples("fetch", "fetch dfadd --dry-run", "fetch dfadd --to /scratch/dfadd"))
 @click.argument("names", nargs=-1, shell_complete=pin_names)
 @click.option(
-    "--to", metavar="DIR", type=click.Path(), help="Lay the data out there as ordinary files."
+    "--to",
+    metavar="DIR",
+    type=click.Path(),
+    help="Extract the data into this folder, as ordinary files.",
 )
 @click.option(
     "--apply", is_flag=True, help="Write the audio after the pin's transform, and pin it."
 )
 @click.option(
-    "--as", "as_name", metavar="NAME", help="Its name. [default: C@applied, or C@R-applied]"
+    "--as",
+    "as_name",
+    metavar="NAME",
+    help="With --apply: the new pin's name. [default: CORPUS@applied, or CORPUS@RENDITION-applied]",
 )
-@click.option("--condition", metavar="TEXT", help="Its clips' condition, such as recompressed.")
+@click.option(
+    "--condition",
+    metavar="TEXT",
+    help="With --apply: the new clips' condition, such as recompressed.",
+)
 @click.option("--dry-run", is_flag=True, help="Only say how much there is to download.")
 @worker_options
 @common_options
 def fetch(names: tuple[str, ...], as_json: bool, **options: Any) -> int:
-    """Bring exactly the locked bytes here, and verify them."""
-    from manilock.commands.fetch.view import format_fetch
-    from manilock.commands.shared.terminal import format_size
+    """Download exactly the locked bytes, and verify them."""
+    from manilock.commands.fetch.view import format_download_start, format_fetch
 
-    def announce(name: str, total: int) -> None:
-        click.echo(f"Fetching {name}: up to {format_size(total)}", err=True)
+    def announce(name: str, size: int) -> None:
+        bar.erase()
+        click.echo(format_download_start(name, size), err=True)
 
-    result = call_with_progress(api.fetch, *names, announce=announce, **options)
-    return 2 * print_result(result, as_json, format_fetch, result.ok)
+    with with_executor(options) as keywords, ProgressBar() as bar:
+        result = api.fetch(*names, **keywords, announce=announce, progress=bar)
+    print_result(result, as_json, format_fetch)
+    return 0 if result.ok else 2
 
 
 @click.command(
@@ -156,24 +187,22 @@ def fetch(names: tuple[str, ...], as_json: bool, **options: Any) -> int:
 @click.option(
     "--protocol", multiple=True, type=FILE, help="A protocol that lies outside the source."
 )
-@click.option("--no-protocol", is_flag=True, help="Use the manifest's labels in its place.")
+@click.option(
+    "--no-protocol", is_flag=True, help="Use the manifest's labels instead of a protocol."
+)
 @worker_options
 @common_options
 def link(as_json: bool, protocol: tuple[str, ...], no_protocol: bool, **options: Any) -> int:
-    """Verify a copy that is here, and remember where it is.
+    """Verify a local copy, and remember where it is.
 
-    PATH may be left out where the data's place is known.
+    PATH may be left out if manilock already knows where the data is.
     """
-    from manilock.commands.verify.view import format_verify
+    from manilock.commands.fetch.view import format_link
 
     if protocol and no_protocol:
         raise click.UsageError("Give --protocol or --no-protocol, not both.")
     result = call_with_progress(api.link, protocol=False if no_protocol else protocol, **options)
-    if result.ok:
-        outcome = f"Linked: {options['name']} is read from this copy from now on."
-    else:
-        outcome = "Not linked. Give the copy that was pinned, or pin this one under another name."
-    return print_result(result, as_json, lambda check: [*format_verify(check), outcome], result.ok)
+    return print_result(result, as_json, format_link, result.ok)
 
 
 @click.command(epilog=examples("path dfadd"))
@@ -182,11 +211,11 @@ def link(as_json: bool, protocol: tuple[str, ...], no_protocol: bool, **options:
 def path(as_json: bool, **options: Any) -> int:
     """Print where a pin's data is.
 
-    The variable MANILOCK_DATA_<NAME> overrides it for one process, as for a node's scratch copy.
+    The variable MANILOCK_DATA_<NAME> overrides the location for one process. Use it for a copy on
+    a node's scratch disk.
     """
-    from manilock.results.pins import PathResult
-
-    return print_result(PathResult(path=api.path(**options)), as_json, lambda place: [place.path])
+    result = api.PathResult(path=api.path(**options))
+    return print_result(result, as_json, lambda result: [result.path])
 
 
 @click.command(epilog=examples("outdated", "outdated dfadd"))
@@ -208,7 +237,7 @@ def show(as_json: bool, **options: Any) -> int:
     """Describe a pin, recipe, run or claim, or list them all.
 
     A run is named by its id, by the last part of that, or as `last` or `last~1`. It is checked
-    against its manifests and outputs, and the exit status is 1 if they no longer fit.
+    against its manifests and outputs, and the exit status is 1 if they have changed.
     """
     from manilock.commands.show.view import format_details
 
@@ -221,7 +250,7 @@ def show(as_json: bool, **options: Any) -> int:
 @common_options
 def log(as_json: bool, **options: Any) -> int:
     """List a pin's versions, and the reason for each change."""
-    from manilock.commands.pin.view import format_log
+    from manilock.commands.show.view import format_log
 
     return print_result(api.log(**options), as_json, format_log)
 
@@ -230,22 +259,36 @@ def log(as_json: bool, **options: Any) -> int:
 @click.argument("names", nargs=-1, required=True, shell_complete=pin_names)
 @common_options
 def remove(names: tuple[str, ...], as_json: bool, **options: Any) -> int:
-    """Drop pins from the lock. Data and manifests stay."""
-    from manilock.commands.pin.view import format_removal
+    """Remove pins from the lock. Data and manifests stay."""
+    from manilock.commands.show.view import format_removal
 
     return print_result(api.remove(*names, **options), as_json, format_removal)
 
 
+def _export_help() -> str:
+    formats = api.EXPORT_FORMATS
+    width = max(map(len, formats))
+    rows = [f"{name:{width}}  {format.description}" for name, format in formats.items()]
+    *others, last = (name for name, format in formats.items() if format.needs_data)
+    paragraphs = (
+        "Write a pin in a format that another tool reads.",
+        "\n".join(["\b", *rows]),
+        f"{', '.join(others)} and {last} need the data, and verify it first.",
+    )
+    return "\n\n".join(paragraphs)
+
+
 @click.command(
+    help=_export_help(),
     epilog=examples(
         "export dfadd --format sha256sum -o SHA256SUMS",
         "export dfadd --format bagit -o dfadd-bag",
         "export dfadd --format lhotse -o cuts.jsonl.gz",
-    )
+    ),
 )
 @click.argument("name", required=False, shell_complete=pin_names)
 @click.option(
-    "--format", required=True, type=click.Choice(_FORMATS), help="Which of the above to write."
+    "--format", required=True, type=click.Choice(api.EXPORT_FORMATS), help="The format to write."
 )
 @click.option(
     "--output", "-o", required=True, type=click.Path(), help="The file or folder to write."
@@ -258,19 +301,6 @@ def remove(names: tuple[str, ...], as_json: bool, **options: Any) -> int:
 @worker_options
 @common_options
 def export(as_json: bool, **options: Any) -> int:
-    """Write a pin in a format that another tool reads.
-
-    \b
-    sha256sum  A list for `sha256sum -c`.
-    csv        A row for each clip; safe in a spreadsheet, and a protocol too.
-    bagit      A BagIt folder with a copy of the files.
-    croissant  Croissant metadata, with a record for each clip.
-    arena      A protocol for Speech DF Arena, with absolute paths.
-    asvspoof   A protocol in the five columns of ASVspoof 2019.
-    lhotse     Cuts in a .jsonl or .jsonl.gz file, or all manifests in a folder.
-
-    bagit, arena and lhotse need the data, and verify it first.
-    """
-    from manilock.commands.export.base import format_export
+    from manilock.commands.export.view import format_export
 
     return print_result(call_with_progress(api.export, **options), as_json, format_export)

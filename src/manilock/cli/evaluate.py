@@ -1,62 +1,26 @@
-"""The commands that score, record and publish results."""
+"""The commands that score, record and publish results.
+
+Each imports its view when it runs, so that `--help` and the other commands do not load it.
+"""
 
 import sys
-from contextlib import ExitStack
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
 import manilock as api
-from manilock.cli import common as running
-from manilock.cli.common import (
+from manilock.cli.common import call_with_progress, print_json, print_result, with_executor
+from manilock.cli.completion import pin_names, pins_or_paths
+from manilock.cli.options import (
     FILE,
-    F,
-    call_with_progress,
-    columns_option,
     common_options,
     examples,
-    pin_names,
-    print_result,
-    with_executor,
+    force_option,
+    scoring_options,
     worker_options,
 )
-from manilock.cli.completion import pins_or_paths
-
-_READING = (
-    click.option(
-        "--rule",
-        type=click.Choice(["asvspoof", "interpolated"]),
-        default="asvspoof",
-        show_default=True,
-        help="The EER rule: that of ASVspoof and Speech DF Arena, or an interpolated ROC.",
-    ),
-    click.option(
-        "--higher",
-        type=click.Choice(["bonafide", "spoof"]),
-        default="bonafide",
-        show_default=True,
-        help="The class that a higher score stands for.",
-    ),
-    click.option("--bonafide", metavar="VALUE", help="Which of two bare labels means bona fide."),
-    click.option("--column", metavar="NAME", help="The scores' column, or its number from 1."),
-    columns_option,
-    click.option(
-        "--bootstrap",
-        metavar="N",
-        default=1000,
-        show_default=True,
-        help="Draws for the 95% intervals; 0 for none.",
-    ),
-    click.option("--seed", metavar="N", default=0, show_default=True, help="Seeds the draws."),
-)
-
-
-def scoring_options(command: F) -> F:
-    """Add the options of every command that reads a score file."""
-    for option in reversed(_READING):
-        command = option(command)
-    return command
+from manilock.cli.progress import ProgressBar
 
 
 @click.command(
@@ -73,10 +37,15 @@ def scoring_options(command: F) -> F:
     "--by",
     metavar="FIELD",
     multiple=True,
-    help="Also by attack, speaker, condition, media or another field.",
+    help="Also score each attack, speaker, condition or value of another field.",
 )
-@click.option("--split", metavar="NAME", multiple=True, help="Only the clips of this split.")
-@click.option("--where", metavar="FIELD=V", multiple=True, help="Only these clips; also FIELD!=V.")
+@click.option("--split", metavar="NAME", multiple=True, help="Score only the clips of this split.")
+@click.option(
+    "--where",
+    metavar="FIELD=V",
+    multiple=True,
+    help="Score only the clips that match. FIELD!=V works too.",
+)
 @click.option(
     "--threshold",
     type=float,
@@ -93,7 +62,7 @@ def scoring_options(command: F) -> F:
     type=click.Choice(["clip", "speaker"]),
     default="clip",
     show_default=True,
-    help="What the intervals draw.",
+    help="Whether the bootstrap resamples clips or speakers.",
 )
 @common_options
 def score(name: str, scores: tuple[str, ...], as_json: bool, **options: Any) -> int:
@@ -112,8 +81,8 @@ def score(name: str, scores: tuple[str, ...], as_json: bool, **options: Any) -> 
     return print_result(result, as_json, format_score, not result.unscored)
 
 
-class _Wrapper(click.Command):
-    """Everything after the first `--` is another command's, whatever it looks like."""
+class _WrapperCommand(click.Command):
+    """A command that passes everything after the first `--` on to another program."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         end = args.index("--") if "--" in args else len(args)
@@ -124,35 +93,51 @@ class _Wrapper(click.Command):
         return [*super().collect_usage_pieces(ctx), "-- COMMAND..."]
 
 
-def _settings(context: click.Context, option: click.Parameter, given: list[str]) -> dict[str, str]:
-    for text in given:
+def _parse_settings(
+    context: click.Context, option: click.Parameter, texts: list[str]
+) -> dict[str, str]:
+    for text in texts:
         if "=" not in text[1:]:
             raise click.BadParameter(f"'{text}' is not of the form NAME=VALUE.")
-    return dict(text.split("=", 1) for text in given)
+    return dict(text.split("=", 1) for text in texts)
 
 
 @click.command(
-    cls=_Wrapper,
+    cls=_WrapperCommand,
     epilog=examples(
         "run dfadd --output scores.txt -- python eval.py --database_path {data:dfadd}",
         "run --quick --input AASIST.pth --detector AASIST --seed 1 -- sh eval.sh {data:dfadd}",
     ),
 )
 @click.argument("names", nargs=-1, shell_complete=pin_names)
-@click.option("--quick", is_flag=True, help="Skip files unchanged since they were last read.")
-@click.option("--input", multiple=True, type=click.Path(), help="Hash first, as for a checkpoint.")
-@click.option("--output", multiple=True, type=click.Path(), help="Hash when the command ends.")
+@click.option(
+    "--quick", is_flag=True, help="Skip files that are unchanged since they were last read."
+)
+@click.option(
+    "--input",
+    multiple=True,
+    type=click.Path(),
+    help="A file or folder to hash before the command starts, such as a checkpoint.",
+)
+@click.option(
+    "--output",
+    multiple=True,
+    type=click.Path(),
+    help="A file or folder to hash when the command ends.",
+)
 @click.option("--detector", metavar="NAME", help="The system under test.")
-@click.option("--detector-version", metavar="TEXT", help="Its version.")
-@click.option("--threshold", type=float, help="Its decision threshold, fixed before the run.")
+@click.option("--detector-version", metavar="TEXT", help="The detector's version.")
+@click.option(
+    "--threshold", type=float, help="The detector's decision threshold, fixed before the run."
+)
 @click.option("--seed", type=int, help="The seed that the command uses.")
 @click.option(
     "--setting",
     "settings",
     multiple=True,
     metavar="NAME=VALUE",
-    callback=_settings,
-    help="Anything else to record.",
+    callback=_parse_settings,
+    help="Any other setting to record.",
 )
 @click.option("--cost", metavar="TEXT", help="What the run costs, such as '2 GPU hours'.")
 @click.option(
@@ -164,41 +149,29 @@ def run(names: tuple[str, ...], command: list[str], as_json: bool, **options: An
     """Verify the data, run a command on it, and record the run.
 
     {data:NAME} in the command, and MANILOCK_DATA_<NAME>, give it the verified location.
-    {audio:NAME} gives it a folder of the clips after the pin's transform. The exit
-    status is the command's; or 1 if the data is not as pinned, before or after. With --json, the
+    {audio:NAME} gives it a folder of the clips after the pin's transform. The exit status is the
+    command's, or 1 if the data differs from the pin before or after the run. With --json, the
     command's standard output goes to standard error.
     """
     import psutil
 
-    from manilock.cli.progress import progress_bar
-    from manilock.commands.run.api import Run
     from manilock.commands.run.view import format_run_result
     from manilock.commands.verify.view import format_verify
-    from manilock.results.pins import VerifyResult
+
+    def print_check(check: "api.VerifyResult") -> None:
+        bar.close()  # The terminal is the command's from here on.
+        click.echo("\n".join(format_verify(check)), err=True)
 
     if not command:
         raise click.UsageError("Give the command after --, as in: manilock run -- python eval.py")
-    with with_executor(options) as ready, ExitStack() as bars:
-        bar = bars.enter_context(progress_bar())
-
-        def starting(check: VerifyResult) -> None:
-            nonlocal bar
-            bars.close()  # The terminal is the command's from here on.
-            bar = None
-            click.echo("\n".join(format_verify(check)), err=True)
-
-        def progress(stage: str, done: int, total: int) -> None:
-            if bar:
-                bar(stage, done, total)
-
-        # As this process got it: manilock's own limit on threads is not for the command.
-        environment = psutil.Process().environ()
-        prepared: Run = api.run(*names, **ready, progress=progress)
-        result = prepared.execute(
-            command, environment, sys.stderr.fileno() if as_json else None, starting
-        )
+    # Use the environment that this process started with, without the changes of `tune_process`.
+    environment = psutil.Process().environ()
+    stdout = sys.stderr.fileno() if as_json else None
+    with with_executor(options) as keywords, ProgressBar() as bar:
+        prepared: api.Run = api.run(*names, **keywords, progress=bar)
+        result = prepared.execute(command, environment, stdout, print_check)
     if as_json:
-        print_result(result, as_json, format_run_result)
+        print_json(result)
     else:
         click.echo("\n".join(format_run_result(result)), err=True)
     return result.exit_status
@@ -214,7 +187,7 @@ def run(names: tuple[str, ...], command: list[str], as_json: bool, **options: An
     )
 )
 @click.argument("name", required=False, shell_complete=pin_names)
-@click.option("--system", metavar="NAME", help="The detector that the result is of.")
+@click.option("--system", metavar="NAME", help="The detector that gave the result.")
 @click.option("--value", metavar="NUMBER", help="The result, with the digits that were printed.")
 @click.option(
     "--metric",
@@ -223,21 +196,34 @@ def run(names: tuple[str, ...], command: list[str], as_json: bool, **options: An
     help="What the value measures. [default: eer, in percent]",
 )
 @click.option("--n", type=int, help="How many runs the value is the mean of.")
-@click.option("--sd", metavar="NUMBER", help="Their sample standard deviation.")
-@click.option("--source", metavar="TEXT", help="Who says so: a paper and table, or an address.")
+@click.option("--sd", metavar="NUMBER", help="The sample standard deviation of those runs.")
+@click.option(
+    "--source", metavar="TEXT", help="Where it was reported: a paper and table, or an address."
+)
 @click.option(
     "--split", metavar="NAME", multiple=True, help="The result's split. [default: the pin's]"
 )
-@click.option("--unpinned", is_flag=True, help="It was not measured on the pin of this name.")
-@click.option("--rendition", metavar="TEXT", help="What is known of data that nobody pinned.")
-@click.option("--scores", multiple=True, type=FILE, help="Compute it from this; one for each seed.")
-@click.option("--run", metavar="RUN", multiple=True, help="Compute it from this run's output.")
+@click.option(
+    "--unpinned", is_flag=True, help="The result was not measured on the pin called NAME."
+)
+@click.option(
+    "--rendition", metavar="TEXT", help="What is known about the data, if it is not pinned."
+)
+@click.option(
+    "--scores",
+    multiple=True,
+    type=FILE,
+    help="Compute the result from this score file. Give one for each seed.",
+)
+@click.option(
+    "--run", metavar="RUN", multiple=True, help="Compute the result from this run's output."
+)
 @click.option("--protocol", type=FILE, help="Labels for the scores, where there is no pin.")
-@click.option("--where", metavar="FIELD=V", multiple=True, help="Score only these clips.")
+@click.option("--where", metavar="FIELD=V", multiple=True, help="Score only the clips that match.")
 @scoring_options
 @click.option("--supersede", metavar="CLAIM", help="The claim that this one corrects.")
 @click.option("--withdraw", metavar="CLAIM", help="Take a claim back. It stays in the history.")
-@click.option("--reason", metavar="TEXT", help="Why it is superseded or withdrawn.")
+@click.option("--reason", metavar="TEXT", help="Why the claim is superseded or withdrawn.")
 @common_options
 def claim(as_json: bool, **options: Any) -> int:
     """Record a result with its evidence.
@@ -247,9 +233,10 @@ def claim(as_json: bool, **options: Any) -> int:
     """
     from manilock.commands.claim.view import format_claim_result
 
+    # The verb refuses options that do not apply, so it must not be passed their defaults.
     source = click.get_current_context().get_parameter_source
-    given = {k: v for k, v in options.items() if source(k) != ParameterSource.DEFAULT}
-    result = api.claim(**given | {"project": options["project"]})
+    keywords = {key: options[key] for key in options if source(key) != ParameterSource.DEFAULT}
+    result = api.claim(**keywords | {"project": options["project"]})
     return print_result(result, as_json, format_claim_result)
 
 
@@ -271,7 +258,7 @@ def conflicts(as_json: bool, **options: Any) -> int:
 @click.command(epilog=examples("check"))
 @common_options
 def check(as_json: bool, **options: Any) -> int:
-    """Check the lock against its manifests and records, with no data."""
+    """Check the lock, manifests and records, without reading data."""
     from manilock.commands.run.view import format_check
 
     result = api.check(**options)
@@ -285,12 +272,12 @@ def check(as_json: bool, **options: Any) -> int:
 @click.option(
     "--format",
     type=click.Choice(["markdown", "latex", "html"]),
-    help="What to write. [default: by the output's name, or markdown]",
+    help="The format to write. [default: by the output's extension, or markdown]",
 )
 @click.option("--output", "-o", type=FILE, help="Write to this .md, .tex or .html file.")
 @click.option("--policy", type=FILE, help="The gates' policy. [default: manilock.policy.toml]")
 @click.option("--recipe", multiple=True, metavar="FILE", help="Your own recipe, as for `audit`.")
-@running.force_option
+@force_option
 @worker_options
 @common_options
 def report(names: tuple[str, ...], as_json: bool, **options: Any) -> int:

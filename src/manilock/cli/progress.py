@@ -2,76 +2,70 @@
 
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
-
-from manilock.model.runtime import Progress
+from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
-    import rich.progress
+    from tqdm import tqdm
 
-_PATIENCE, _INTERVAL = 0.25, 0.1
+_DELAY_SECONDS = 0.25
 
 
-class _Bar:
-    """Appears only once a job has proved slow, and draws without a thread, as workers fork."""
+class ProgressBar:
+    """A verb's `progress` callback. It draws only for a download, or once a job has proved slow."""
 
     def __init__(self) -> None:
-        self._next_drawing = time.monotonic() + _PATIENCE
-        self._stage = ""
-        self._bar: rich.progress.Progress | None = None
+        self._enabled = sys.stderr.isatty()
+        self._hidden_until = time.monotonic() + _DELAY_SECONDS
+        self._stage = "", 0
+        self._bar: tqdm | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
     def __call__(self, stage: str, done: int, total: int) -> None:
-        from manilock.commands.shared.terminal import format_size
-
-        downloading = stage.startswith("Downloading")
-        new_stage = stage != self._stage and (self._bar or downloading)
-        if time.monotonic() < self._next_drawing and not new_stage:
+        if not self._enabled:
             return
-        self._next_drawing = time.monotonic() + _INTERVAL
-        bar = self._bar = self._bar or _start()
-        if stage != self._stage:
-            for task in bar.task_ids:
-                bar.remove_task(task)
-            self._stage, self._task = stage, bar.add_task(stage, total=total or None, amount="")
-        amount = (
-            f"{format_size(done)} of {format_size(total)}"
-            if downloading
-            else f"{done:,} of {total:,}"
-        )
-        bar.update(self._task, completed=done, amount=amount if total else "", refresh=True)
+        counts_bytes, done = stage.startswith("Downloading"), min(done, total)
+        if self._bar is not None and self._stage == (stage, total) and done >= self._bar.n:
+            self._bar.update(done - self._bar.n)
+        elif counts_bytes or time.monotonic() >= self._hidden_until:
+            self.erase()
+            self._stage, self._hidden_until = (stage, total), 0
+            self._bar = _start_bar(stage, done, total, counts_bytes)
+
+    def erase(self) -> None:
+        """Clear the line for other output. The next call draws the bar again."""
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None
 
     def close(self) -> None:
-        if self._bar:
-            self._bar.stop()
+        """Erase the bar, and ignore any later calls."""
+        self.erase()
+        self._enabled = False
 
 
-def _start() -> "rich.progress.Progress":
-    from rich import console, progress
+def _start_bar(stage: str, done: int, total: int, counts_bytes: bool) -> "tqdm":
+    from threading import RLock
 
-    bar = progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.TextColumn("{task.fields[amount]}"),
-        progress.TimeRemainingColumn(),
-        console=console.Console(stderr=True),
-        auto_refresh=False,
-        transient=True,
-        redirect_stdout=False,
-        redirect_stderr=False,
+    from tqdm import tqdm
+
+    # Workers are forked, so there must be no monitor thread. And tqdm's default lock is one of
+    # multiprocessing's, which would fix the start method before the workers choose it.
+    tqdm.monitor_interval = 0
+    tqdm.set_lock(RLock())
+    amount = "{n_fmt}B of {total_fmt}B" if counts_bytes else "{n:,} of {total:,}"
+    return tqdm(
+        desc=stage,
+        initial=done,
+        total=total or None,
+        bar_format="{desc} |{bar}| " + amount + ", {remaining} left" if total else "{desc}...",
+        unit_scale=counts_bytes,
+        miniters=0,
+        dynamic_ncols=True,
+        leave=False,
+        file=sys.stderr,
     )
-    bar.start()
-    return bar
-
-
-@contextmanager
-def progress_bar() -> Iterator[Progress | None]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-    bar = _Bar()
-    try:
-        yield bar
-    finally:
-        bar.close()

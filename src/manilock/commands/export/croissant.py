@@ -8,11 +8,13 @@ from urllib.parse import quote
 
 import msgspec
 
-from manilock.commands.export.base import ExportJob
+from manilock.commands.export.files import write_file
+from manilock.commands.export.job import ExportJob
 from manilock.commands.shared.terminal import format_counts, format_source
 from manilock.model.manifest import SIDECAR
 from manilock.model.recipe import Recipe
 from manilock.model.rules import FIELDS
+from manilock.project.recipes import pin_recipe
 from manilock.tables.csv_escape import EXPORT_COLUMNS
 from manilock.text import pluralize
 
@@ -37,53 +39,58 @@ _CONTEXT = {
 _NOT_STATED = "Not stated"
 
 
-def croissant(
-    subject: ExportJob, recipe: Recipe | None, licence: str, url: str, creator: str
-) -> bytes:
-    """What the format requires and nobody has stated is marked as such, never guessed."""
-    pin, known = subject.pin, recipe or Recipe(name=subject.name)
-    licences = {stated or known.licence for stated in subject.column("licence") or [""]}
-    licences = {licence} if licence else licences
-    url = url or known.homepage or (pin.source if pin.source.startswith("http") else "")
-    stated = {"--licence": all(licences), "--url": url, "--creator": creator}
-    if lacking := [flag for flag, value in stated.items() if not value]:
-        subject.warnings.append(
+def write_croissant(job: ExportJob) -> None:
+    write_file(job, _render)
+
+
+def _render(job: ExportJob) -> bytes:
+    """Return the document. A required value that nobody has stated is marked so, never guessed."""
+    pin, recipe = job.pin, pin_recipe(job.pin) or Recipe(name=job.name)
+    licences = {stated or recipe.licence for stated in job.column("licence") or [""]}
+    licences = {job.licence} if job.licence else licences
+    url = job.url or recipe.homepage or (pin.source if pin.source.startswith("http") else "")
+    stated = {"--licence": all(licences), "--url": url, "--creator": job.creator}
+    if missing := [flag for flag, value in stated.items() if not value]:
+        job.warnings.append(
             "Croissant requires fields that the pin does not state, so they hold placeholders. "
-            f"Before you publish it, give {', '.join(lacking)}."
+            f"Before you publish it, give {', '.join(missing)}."
         )
     document = {
         "@context": _CONTEXT,
         "@type": "sc:Dataset",
         "conformsTo": "http://mlcommons.org/croissant/1.0",
-        "name": subject.name,
-        "description": _description(subject, known),
-        "license": sorted(one or _NOT_STATED for one in licences),
+        "name": job.name,
+        "description": _description(job, recipe),
+        "license": sorted(licence or _NOT_STATED for licence in licences),
         "url": url or f"urn:manilock:{pin.digest}",
-        "creator": {"@type": "sc:Organization", "name": creator or _NOT_STATED},
+        "creator": {"@type": "sc:Organization", "name": job.creator or _NOT_STATED},
         "datePublished": pin.date[:10],
         "version": f"{len(pin.versions)}.0.0",
         "identifier": [pin.digest, pin.version],
-        "citeAs": known.citation,
-        "distribution": list(_distribution(subject)),
-        "recordSet": [_clips(subject)] if pin.counts.clips else [],
+        "citeAs": recipe.citation,
+        "distribution": list(_distribution(job)),
+        "recordSet": [_clip_records(job)] if pin.counts.clips else [],
     }
     filled = {key: value for key, value in document.items() if value}
     return msgspec.json.format(msgspec.json.encode(filled), indent=1) + b"\n"
 
 
-def _description(subject: ExportJob, recipe: Recipe) -> str:
-    pin = subject.pin
+def _description(job: ExportJob, recipe: Recipe) -> str:
+    pin = job.pin
     labels = f" ({format_counts(pin.counts.labels)})" if pin.counts.labels else ""
+    source = format_source(pin.source, pin.ref, pin.revision)
     return (
-        f"{recipe.title or subject.name}: {pluralize(pin.counts.clips, 'clip')}{labels}, "
-        "pinned from "
-        f"{format_source(pin.source, pin.ref, pin.revision)}. Its manilock digest is {pin.digest}."
+        f"{recipe.title or job.name}: {pluralize(pin.counts.clips, 'clip')}{labels}, "
+        f"pinned from {source}. Its manilock digest is {pin.digest}."
     )
 
 
-def _distribution(subject: ExportJob) -> Iterator[dict[str, Any]]:
-    """Clips form sets, since readers are slow with a node for each. Their records hold hashes."""
-    columns = map(subject.manifest.values, ("path", "role", "sha256", "size", "outside"))
+def _distribution(job: ExportJob) -> Iterator[dict[str, Any]]:
+    """Yield a FileObject for each sidecar, and a FileSet for the clips of each extension.
+
+    Readers are slow with a node for each clip, so the clips' hashes are in their records instead.
+    """
+    columns = map(job.manifest.values, ("path", "role", "sha256", "size", "outside"))
     sidecars = {
         path: (sha256, size)
         for path, role, sha256, size, outside in zip(*columns, strict=True)
@@ -106,7 +113,7 @@ def _distribution(subject: ExportJob) -> Iterator[dict[str, Any]]:
             "encodingFormat": media_type(PurePosixPath(path).suffix),
             "sha256": sha256,
         }
-    suffixes = {PurePosixPath(path).suffix for path in subject.column("path")}
+    suffixes = {PurePosixPath(path).suffix for path in job.column("path")}
     for number, suffix in enumerate(sorted(suffixes), 1):
         yield {
             "@type": "cr:FileSet",
@@ -117,10 +124,10 @@ def _distribution(subject: ExportJob) -> Iterator[dict[str, Any]]:
         }
 
 
-def _clips(subject: ExportJob) -> dict[str, Any]:
-    columns = [*EXPORT_COLUMNS, *(f for f in FIELDS if f in subject.manifest.stated_fields)]
+def _clip_records(job: ExportJob) -> dict[str, Any]:
+    columns = [*EXPORT_COLUMNS, *(f for f in FIELDS if f in job.manifest.stated_fields)]
     ids = [f"clips/{column}" for column in columns]
-    rows = zip(*map(subject.column, columns), strict=True)
+    rows = zip(*map(job.column, columns), strict=True)
     return {
         "@type": "cr:RecordSet",
         "@id": "clips",

@@ -1,35 +1,73 @@
 """Lhotse's manifests: for each clip a recording, one supervision and a cut."""
 
 import gzip
-from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from manilock.commands.export.base import ExportJob
+from manilock.commands.export.files import write_file, write_files
+from manilock.commands.export.job import ExportJob
+from manilock.commands.shared.outputs import resolve_output_file, resolve_output_folder
+from manilock.errors import UsageError
 from manilock.model.rules import FIELDS
+from manilock.project.atomic import atomic_folder, write_atomic
 
 Entries = list[dict[str, Any]]
 
+_FILE_NAMES = {kind: f"{kind}.jsonl.gz" for kind in ("recordings", "supervisions", "cuts")}
 
-def require_lengths(subject: ExportJob) -> None:
-    subject.require_audio()
-    subject.require((not error for error in subject.column("decode_error")), "that did not decode")
-    frames = subject.manifest.clips["frames"].to_pylist()
-    subject.require(
+
+def write_lhotse(job: ExportJob) -> None:
+    """Write a file of cuts, or a folder of all three manifests, as the output's name asks."""
+    name = Path(job.output).name.removesuffix(".gz")
+    # Lhotse would read such a file as JSON or YAML.
+    if name.endswith((".json", ".yaml", ".yml")):
+        raise UsageError("For lhotse, name a .jsonl or .jsonl.gz file of cuts, or a folder.")
+    if name.endswith(".jsonl"):
+        write_file(job, _render_cuts)
+    else:
+        _write_folder(job)
+
+
+def _render_cuts(job: ExportJob) -> bytes:
+    return _encode_lines(_manifests(job)["cuts"], compressed=job.target.suffix == ".gz")
+
+
+def _write_folder(job: ExportJob) -> None:
+    target = resolve_output_folder(job.output, job.project, _FILE_NAMES.values())
+    contents = {
+        _FILE_NAMES[kind]: _encode_lines(entries, compressed=True)
+        for kind, entries in _manifests(job).items()
+    }
+    if not target.exists():
+        with atomic_folder(target) as folder:
+            for name, data in contents.items():
+                write_atomic(folder / name, data)
+    # For a new folder this only notes the files as manilock's own.
+    files = (resolve_output_file(target / name, (), job.project) for name in contents)
+    write_files(job, dict(zip(files, contents.values(), strict=True)))
+
+
+def _require_lengths(job: ExportJob) -> None:
+    job.require_audio()
+    job.require((not error for error in job.column("decode_error")), "that did not decode")
+    frames = job.manifest.clips["frames"].to_pylist()
+    job.require(
         (length is not None for length in frames),
         "of unknown length",
         "Pin the data under another name, without --bytes-only.",
     )
-    subject.require(frames, "with no samples")
+    job.require(frames, "with no samples")
 
 
-def manifests(subject: ExportJob, files: Sequence[str]) -> dict[str, Entries]:
-    """`files` holds each clip's absolute path."""
-    shapes = (subject.manifest.clips[name].to_pylist() for name in ("rate", "channels", "frames"))
-    said = subject.records(["id", "sha256", *FIELDS])
-    made: dict[str, Entries] = {"recordings": [], "supervisions": [], "cuts": []}
-    for clip, file, rate, width, frames in zip(said, files, *shapes, strict=True):
+def _manifests(job: ExportJob) -> dict[str, Entries]:
+    _require_lengths(job)
+    files = job.clip_files()
+    shapes = (job.manifest.clips[name].to_pylist() for name in ("rate", "channels", "frames"))
+    clips = job.records(["id", "sha256", *FIELDS])
+    manifests: dict[str, Entries] = {"recordings": [], "supervisions": [], "cuts": []}
+    for clip, file, rate, width, frames in zip(clips, files, *shapes, strict=True):
         id, speaker = clip.pop("id"), clip.pop("speaker")
         channels, seconds = list(range(width)), frames / rate
         span = {"id": id, "start": 0, "duration": seconds, "channel": channels if width > 1 else 0}
@@ -44,14 +82,14 @@ def manifests(subject: ExportJob, files: Sequence[str]) -> dict[str, Entries]:
         custom = {field: value for field, value in clip.items() if value}
         supervision = span | {"recording_id": id, "speaker": speaker, "custom": custom}
         kind = "MultiCut" if width > 1 else "MonoCut"
-        made["recordings"].append(recording)
-        made["supervisions"].append(supervision)
-        made["cuts"].append(
+        manifests["recordings"].append(recording)
+        manifests["supervisions"].append(supervision)
+        manifests["cuts"].append(
             span | {"supervisions": [supervision], "recording": recording, "type": kind}
         )
-    return made
+    return manifests
 
 
-def as_lines(entries: Entries, compressed: bool) -> bytes:
+def _encode_lines(entries: Entries, compressed: bool) -> bytes:
     lines = msgspec.json.Encoder().encode_lines(entries)
     return gzip.compress(lines, compresslevel=3, mtime=0) if compressed else lines

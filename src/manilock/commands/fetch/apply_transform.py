@@ -6,7 +6,6 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from manilock.commands.export.base import ExportJob
 from manilock.commands.export.protocols import clips_csv
 from manilock.commands.pin.create import create_pin
 from manilock.commands.pin.options import PinRequest
@@ -92,6 +91,4 @@ class TransformedPin:
         }
         for column, values in replaced.items():
             clips = clips.set_column(clips.column_names.index(column), column, values)
-        return clips_csv(
-            ExportJob(name=self._name, format="csv", pin=self._pin, manifest=Manifest(clips))
-        )
+        return clips_csv(Manifest(clips))

@@ -1,13 +1,17 @@
-"""Terminal views of `fetch` and `outdated`."""
+"""The terminal views of `fetch`, `link` and `outdated`."""
 
 from collections.abc import Iterator
 
 from manilock.commands.pin.view import format_pin
 from manilock.commands.shared.terminal import format_size, heading
-from manilock.commands.verify.view import labels_used
+from manilock.commands.verify.view import format_verify, labels_used
 from manilock.model.lock import short_hash
-from manilock.results.pins import FetchResult, Outdated
+from manilock.results.pins import FetchResult, Outdated, VerifyResult
 from manilock.text import escape_controls, truncated_list
+
+
+def format_download_start(name: str, size: int) -> str:
+    return f"Fetching {name}: up to {format_size(size)}"
 
 
 def format_fetch(result: FetchResult) -> Iterator[str]:
@@ -28,14 +32,20 @@ def format_fetch(result: FetchResult) -> Iterator[str]:
             yield from format_pin(pin.derived)
 
 
+def format_link(result: VerifyResult) -> Iterator[str]:
+    yield from format_verify(result)
+    if result.ok:
+        yield f"Linked: {result.pins[0].name} is read from this copy from now on."
+    else:
+        yield "Not linked. Give the copy that was pinned, or pin this one under another name."
+
+
 def format_outdated(result: Outdated) -> Iterator[str]:
     for pin in result.pins:
-        move = f"from {short_hash(pin.revision)} to {short_hash(pin.newest)}" * (
-            pin.revision != pin.newest
-        )
-        moved = (
-            f"upstream has moved {move}" if move else "upstream does not confirm the pinned state"
-        )
+        moved = "upstream does not confirm the pinned state"
+        if pin.revision != pin.newest:
+            old, new = short_hash(pin.revision), short_hash(pin.newest)
+            moved = f"upstream has moved from {old} to {new}"
         word, colour, text = {
             "local": ("Local", "cyan", "it has no upstream to ask"),
             "current": ("Current", "green", "upstream is as it was pinned"),
@@ -52,4 +62,4 @@ def format_outdated(result: Outdated) -> Iterator[str]:
             if paths:
                 yield f"  {kind}: {escape_controls(truncated_list(paths, 5))}"
     if not result.ok:
-        yield "Your pins are unaffected. To compare, pin its address as CORPUS@NAME, and diff."
+        yield "Your pins are unaffected. To compare, pin the address as CORPUS@NAME, then run diff."

@@ -1,4 +1,4 @@
-"""Terminal views of pins: as made, as checked, and through their versions."""
+"""The terminal view of `pin`, and the summary of a pin's counts that `show` shares."""
 
 from collections.abc import Iterator
 
@@ -11,8 +11,8 @@ from manilock.commands.shared.terminal import (
     format_table,
     heading,
 )
-from manilock.model.lock import Counts, short_hash
-from manilock.results.pins import History, PinResult, Removal
+from manilock.model.lock import Counts
+from manilock.results.pins import PinResult
 from manilock.text import pluralize
 
 
@@ -26,7 +26,10 @@ def format_pin(result: PinResult) -> Iterator[str]:
             ("selection", result.selection.removeprefix("all clips")),
             *count_rows(result.counts),
             *(("departure", departure) for departure in result.departures),
-            ("ignored", f"{pluralize(result.ignored, 'item')} of litter" if result.ignored else ""),
+            (
+                "ignored",
+                pluralize(result.ignored, "system or temporary file") if result.ignored else "",
+            ),
             ("digest", result.digest if result.clips else ""),
             ("version", result.version),
             ("manifest", result.manifest),
@@ -35,39 +38,17 @@ def format_pin(result: PinResult) -> Iterator[str]:
     yield from format_notes(result.notes, result.warnings)
 
 
-def format_log(result: History) -> Iterator[str]:
-    for back, edition in enumerate(result.versions):
-        name = result.name + (f"~{back}" if back else "")
-        yield heading(name, f"version {short_hash(edition.version)}, {edition.date}", "cyan")
-        first = back == len(result.versions) - 1
-        yield from format_table(
-            [
-                ("reason", edition.reason or ("first pinned" if first else "")),
-                (
-                    "data",
-                    f"{pluralize(edition.counts.clips, 'clip')}, digest "
-                    f"{short_hash(edition.digest)}",
-                ),
-                ("source", format_source(edition.source, edition.ref, edition.revision)),
-                ("selection", str(edition.selection) if edition.selection else ""),
-            ]
-        )
-
-
-def format_removal(result: Removal) -> Iterator[str]:
-    yield heading("Removed", f"{', '.join(result.removed)}. Its data and manifests stay.", "green")
-
-
 def describe_size(counts: Counts) -> str:
+    """Return a line such as "6 clips, 12 s, 1.2 MB"."""
     if not counts.clips:
-        return (
-            f"{pluralize(counts.sidecars + counts.unlisted, 'file')}, {format_size(counts.bytes)}"
-        )
+        files = pluralize(counts.sidecars + counts.unlisted, "file")
+        return f"{files}, {format_size(counts.bytes)}"
     length = f"{format_duration(counts.seconds)}, " if counts.seconds else ""
     return f"{pluralize(counts.clips, 'clip')}, {length}{format_size(counts.bytes)}"
 
 
 def count_rows(counts: Counts) -> Iterator[tuple[str, str]]:
+    """Yield the table rows that count clips by label, split and other fields."""
     yield "labels", format_counts(counts.labels)
     yield "splits", format_counts(counts.splits)
     yield "attacks", format_counts(counts.attacks)
@@ -79,8 +60,5 @@ def count_rows(counts: Counts) -> Iterator[tuple[str, str]]:
         "sidecar": counts.sidecars,
     }
     if counts.clips:
-        yield (
-            "also",
-            ", ".join(pluralize(number, noun) for noun, number in others.items() if number),
-        )
+        yield "also", ", ".join(pluralize(count, noun) for noun, count in others.items() if count)
     yield "partial", f"{pluralize(counts.absent, 'clip')} absent" if counts.absent else ""

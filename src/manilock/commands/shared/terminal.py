@@ -1,9 +1,7 @@
 """Pieces of terminal output. Colour is dropped when it is printed anywhere but a terminal."""
 
-import json
 from collections.abc import Iterable, Iterator, Mapping
 
-import msgspec
 from click import style
 
 from manilock.model.lock import LOCAL, short_hash
@@ -59,11 +57,3 @@ def format_source(source: str, ref: str, revision: str) -> str:
     if not revision:
         return "a local copy" if source == LOCAL else source
     return f"{source} at {short_hash(revision)}" + (f" ({ref})" if ref and ref != revision else "")
-
-
-def format_json(result: object) -> bytes:
-    try:
-        return msgspec.json.encode(result)
-    except UnicodeEncodeError:
-        # A file name that is not UTF-8 can only be written with escapes.
-        return json.dumps(msgspec.to_builtins(result)).encode()

@@ -1,4 +1,4 @@
-"""The terminal view of whatever `show` returns."""
+"""The terminal views of `show`, `log` and `remove`."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -9,7 +9,7 @@ from manilock.commands.run.view import format_run, format_run_list
 from manilock.commands.shared.terminal import format_notes, format_source, format_table, heading
 from manilock.model.lock import short_hash
 from manilock.results.gates import Statement
-from manilock.results.pins import PinDetails, RecipeSummary
+from manilock.results.pins import History, PinDetails, RecipeSummary, Removal
 from manilock.results.records import ListedClaim, ProjectOverview, RunReport
 from manilock.text import escape_controls, pluralize
 
@@ -19,11 +19,11 @@ def format_details(
 ) -> Iterator[str]:
     match result:
         case PinDetails():
-            yield from _passport(result)
+            yield from _format_pin_details(result)
         case RecipeSummary():
-            yield from _recipe(result)
+            yield from _format_recipe(result)
         case ProjectOverview():
-            yield from _overview(result)
+            yield from _format_overview(result)
         case RunReport():
             yield from format_run(result)
         case ListedClaim():
@@ -32,8 +32,28 @@ def format_details(
             yield escape_controls(result.statement)
 
 
-def _passport(result: PinDetails) -> Iterator[str]:
+def format_log(result: History) -> Iterator[str]:
+    for age, pin in enumerate(result.versions):
+        name = result.name + (f"~{age}" if age else "")
+        yield heading(name, f"version {short_hash(pin.version)}, {pin.date}", "cyan")
+        is_first = age == len(result.versions) - 1
+        yield from format_table(
+            [
+                ("reason", pin.reason or ("first pinned" if is_first else "")),
+                ("data", f"{pluralize(pin.counts.clips, 'clip')}, digest {short_hash(pin.digest)}"),
+                ("source", format_source(pin.source, pin.ref, pin.revision)),
+                ("selection", str(pin.selection) if pin.selection else ""),
+            ]
+        )
+
+
+def format_removal(result: Removal) -> Iterator[str]:
+    yield heading("Removed", f"{', '.join(result.removed)}. The data and manifests stay.", "green")
+
+
+def _format_pin_details(result: PinDetails) -> Iterator[str]:
     pin, recipe = result.pin, result.recipe
+    formats = (f"{count:,} at {format}" for format, count in islice(result.formats.items(), 4))
     yield heading(result.name, describe_size(pin.counts), "cyan")
     yield from format_table(
         [
@@ -50,10 +70,10 @@ def _passport(result: PinDetails) -> Iterator[str]:
             ("protocol", ", ".join(protocol.path for protocol in pin.options.protocols)),
             *count_rows(pin.counts),
             ("speakers", f"{result.speakers:,}" if result.speakers else ""),
-            ("audio", ", ".join(f"{n:,} at {f}" for f, n in islice(result.formats.items(), 4))),
-            *(("undecoded", f"{path}: {why}") for path, why in result.decode_errors.items()),
+            ("audio", ", ".join(formats)),
+            *(("undecoded", f"{path}: {error}") for path, error in result.decode_errors.items()),
             *(("departure", departure) for departure in pin.departures),
-            *(_background(recipe) if recipe else ()),
+            *(_recipe_rows(recipe) if recipe else ()),
             ("digest", pin.digest if result.clips else ""),
             ("version", pin.version),
             ("manifest", pin.manifest),
@@ -65,22 +85,22 @@ def _passport(result: PinDetails) -> Iterator[str]:
     yield from format_notes((), result.warnings)
 
 
-def _recipe(result: RecipeSummary) -> Iterator[str]:
+def _format_recipe(result: RecipeSummary) -> Iterator[str]:
     yield heading(result.name, f"{result.title} (a recipe)", "cyan")
     yield from format_table(
         [
             ("home", result.homepage),
             *(("published", text) for text in result.published),
-            *_background(result),
+            *_recipe_rows(result),
             *(
-                (f"@{name}", about + (" (the default)" if name == result.default else ""))
-                for name, about in result.renditions.items()
+                (f"@{name}", description + (" (the default)" if name == result.default else ""))
+                for name, description in result.renditions.items()
             ),
         ]
     )
 
 
-def _background(recipe: RecipeSummary) -> Iterator[tuple[str, str]]:
+def _recipe_rows(recipe: RecipeSummary) -> Iterator[tuple[str, str]]:
     yield "licence", recipe.licence
     yield "cite", recipe.citation
     yield "drawn from", ", ".join(recipe.source_corpora)
@@ -88,17 +108,17 @@ def _background(recipe: RecipeSummary) -> Iterator[tuple[str, str]]:
     yield from (("unconfirmed", text) for text in recipe.unconfirmed)
 
 
-def _overview(result: ProjectOverview) -> Iterator[str]:
+def _format_overview(result: ProjectOverview) -> Iterator[str]:
     if result.pins:
         yield heading("Pins", f"in {result.project}", "cyan")
         yield from format_table(
             (
-                p.name,
-                pluralize(p.clips, "clip"),
-                f"digest {short_hash(p.digest)}",
-                format_source(p.source, "", p.revision),
+                pin.name,
+                pluralize(pin.clips, "clip"),
+                f"digest {short_hash(pin.digest)}",
+                format_source(pin.source, "", pin.revision),
             )
-            for p in result.pins
+            for pin in result.pins
         )
     else:
         yield "No pins yet. Make one with `manilock pin NAME SOURCE`, or try `manilock demo`."
