@@ -149,6 +149,23 @@ def test_an_address_cannot_name_a_program(corpus, source):
             verb()
 
 
+@pytest.mark.parametrize("source", ["gs://bucket/corpus", "file:///x/y"])
+def test_a_lock_may_name_a_scheme_that_cannot_be_fetched(corpus, source):
+    forge(source=source)
+    assert manilock.verify()
+    shutil.rmtree(corpus)
+    for verb in (manilock.fetch, manilock.outdated):
+        with pytest.raises(ManilockError, match="cannot read"):
+            verb()
+
+
+@pytest.mark.parametrize("source", ["/x/y", "../x", "c://x", "localhost", "x/y://z"])
+def test_a_lock_s_source_is_local_or_an_address(corpus, source):
+    forge(source=source)
+    with pytest.raises(ProjectError, match="`source`"):
+        manilock.verify()
+
+
 def test_a_source_or_revision_cannot_be_a_path(corpus):
     with pytest.raises(ValueError, match="line break"):
         forge(source="local\n")

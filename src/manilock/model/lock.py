@@ -77,8 +77,10 @@ class PinVersion(Value, frozen=True, kw_only=True):
     digest: Digest
     version: Version
     manifest: StoredTable
-    #: `local`, or an address with no revision, token or password in it.
-    source: Annotated[str, msgspec.Meta(pattern=r"^(local$|(hf|s3|https?|(git|datalad)\+\w+)://)")]
+    #: `local`, or an address with no revision, token or password in it. Which schemes can be read
+    #: is up to sources/registry.py. A scheme has two characters or more, so that `c://x` is no
+    #: address.
+    source: Annotated[str, msgspec.Meta(pattern=r"^(local$|[a-z][\w+.-]+://)")]
     #: The revision as asked for, and as resolved.
     ref: str = ""
     revision: str = ""
