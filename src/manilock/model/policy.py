@@ -16,7 +16,7 @@ class Policy(Value, frozen=True, kw_only=True, omit_defaults=False):
     title: str = "Evaluation results"
     #: The version of the evaluation's protocol, in its authors' words.
     version: str = ""
-    #: The fewest clips that the gate on size accepts.
+    #: The fewest clips that the gate on size accepts in each class and subgroup.
     min_clips: Annotated[int, msgspec.Meta(ge=1)] = MIN_CLIPS
     #: The classes and media types to cover. Empty stands for those that the clips have.
     classes: tuple[Literal["bonafide", "spoof", "partial"], ...] = ()

@@ -125,7 +125,7 @@ class Side(Result, frozen=True, kw_only=True):
 
     name: str
     clips: int
-    #: Null where the side has none, such as a list of names.
+    #: Null unless the side is a pin.
     digest: str | None = None
     version: str | None = None
 

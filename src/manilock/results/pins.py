@@ -200,8 +200,8 @@ class Upstream(Result, frozen=True, kw_only=True):
     """How one pin compares with the newest revision of its source."""
 
     name: str
-    #: `moved` means that there is a newer revision, in which only other files changed. `unknown`
-    #: means that there is one, but the source's listings do not show which files changed.
+    #: `moved` means that the source has changed, but no pinned file has. `unknown` means that it
+    #: has changed, and its listings do not show in which files.
     status: Literal["current", "moved", "changed", "unknown", "local"]
     #: The pinned revision, and the source's newest.
     revision: str
@@ -222,9 +222,6 @@ class PathResult(Result, frozen=True, kw_only=True):
     """What `manilock path --json` prints: where a pin's data is on this machine."""
 
     path: str
-
-
-ExportFormat = Literal["sha256sum", "csv", "bagit", "croissant", "arena", "asvspoof", "lhotse"]
 
 
 class ExportResult(Result, frozen=True, kw_only=True):
