@@ -4,13 +4,15 @@ import multiprocessing
 import os
 import pickle
 import random
+import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from support.corpora import shard, write
 
 from manilock.containers import parquet as shards
-from manilock.containers import parquet_reader as shard_pack
 from manilock.containers.base import ReadError
 from manilock.containers.folder import single_file
 from manilock.model.rules import Options, Rules
@@ -37,7 +39,7 @@ def read(item):
     return opened.kind if isinstance(opened, ReadError) else opened[0]
 
 
-INDEXED = [
+WRITER_OPTIONS = [
     {},
     {"compression": "none"},
     {"data_page_version": "1.0"},
@@ -50,15 +52,13 @@ INDEXED = [
     },
     {"write_batch_size": 4, "data_page_size": 1_000, "dictionary_pagesize_limit": 100_000},
     {"write_page_checksum": True, "write_page_index": True},
-]
-OTHERS = [
     {"compression": "zstd"},
     {"compression": "gzip"},
     {"use_dictionary": False, "column_encoding": "DELTA_LENGTH_BYTE_ARRAY"},
 ]
 
 
-@pytest.mark.parametrize("options", INDEXED + OTHERS, ids=str)
+@pytest.mark.parametrize("options", WRITER_OPTIONS, ids=str)
 def test_each_row_comes_back_in_any_order(tmp_path, options):
     values = cells()
     items = items_of(tmp_path, values, **options)
@@ -69,10 +69,32 @@ def test_each_row_comes_back_in_any_order(tmp_path, options):
     assert [opened[0] for opened in batch] == [values[row] for row in (50, 39, 2, 41)]
 
 
-@pytest.mark.parametrize("options", INDEXED, ids=str)
-def test_a_usual_shard_is_indexed(tmp_path, options):
-    pack = items_of(tmp_path, cells(), **options)[0].pack
-    assert all(shard_pack._index(pack.file, pack.column, group, b"") for group in (0, 1))
+def test_an_interrupted_read_does_not_shift_later_rows(tmp_path, monkeypatch):
+    values = [bytes([n]) for n in range(40)]
+    items = items_of(tmp_path, values)
+    time.sleep(0.05)  # The file's stat signature must not change between the reads.
+    iter_batches, interrupts = pq.ParquetFile.iter_batches, [KeyboardInterrupt]
+
+    def interrupted_once(*arguments, **options):
+        for number, batch in enumerate(iter_batches(*arguments, **options)):
+            if number == 1 and interrupts:
+                raise interrupts.pop()
+            yield batch
+
+    monkeypatch.setattr(pq.ParquetFile, "iter_batches", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        read(items[39])
+    assert read(items[20]) == values[20]
+
+
+def test_shuffled_reads_hold_only_a_few_row_groups(tmp_path):
+    rng = random.Random(0)
+    values = [rng.randbytes(20_000) for _ in range(1_000)]
+    items = items_of(tmp_path, values, row_group_size=20)
+    before = pa.total_allocated_bytes()
+    for row in rng.sample(range(len(values)), 300):
+        assert read(items[row]) == values[row]
+    assert pa.total_allocated_bytes() - before < 6_000_000
 
 
 @pytest.mark.parametrize("compression", ["snappy", "zstd"])

@@ -1,126 +1,129 @@
-"""Reading the bytes of a Parquet shard's rows: many in order, or one alone."""
+"""Reading the audio bytes of a Parquet shard's rows, in order or shuffled.
 
-import io
+Arrow cannot seek within a row group, so reaching a row means reading the rows before it.
+"""
+
 import os
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate, groupby
 from threading import get_ident
-from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from manilock.containers.base import Container, Content, ReadError
-from manilock.containers.cells import CellIndex
 from manilock.containers.file_stat import stat_signature
 
-_ROWS_AT_ONCE = 32
-# An index is small. A cursor holds an open file and a page, which may be a whole row group.
-_MAX_INDEXES, _MAX_CURSORS = 1 << 16, 2
-_FEWER_ROWS = "it has fewer rows than it says"
+# Arrow copies every row of a batch, so a larger one slows shuffled reads.
+_ROWS_PER_BATCH = 8
+_BUFFER_SIZE = 1 << 20
+# A cursor holds an open file and a page, which may be a whole row group. A footer is small.
+_MAX_CURSORS, _MAX_FOOTERS = 2, 64
+_TOO_FEW_ROWS = "it has fewer rows than it says"
 
 
 class Shard(Container):
-    """A key is a row's number. A shard holds no open file, and a few rows in memory at a time."""
+    """A Parquet file with embedded audio. A key is a row's number.
+
+    The object holds no open file, so it can be pickled.
+    """
 
     def __init__(self, name: str, file: str, stamp: bytes, column: str, groups: list[int]) -> None:
         self.name, self.file, self.stamp, self.column = name, file, stamp, column
+        #: The first row of each row group, and then the number of rows.
         self.starts = [0, *accumulate(groups)]
         self.largest_group = max(groups, default=0)
 
     def batch_size(self, files: int, jobs: int) -> int:
-        # Reaching a row means reading the rows before it in its group.
+        # Each batch reads its row group from the start, so a group is split into few batches.
         return max(super().batch_size(files, jobs), self.largest_group // jobs + 1)
 
     def read(self, keys: Sequence[int]) -> Iterator[tuple[Content, bytes] | ReadError]:
         done = 0
         try:
-            for data in self._cells(keys):
-                yield (
-                    ReadError("missing", "its row has no audio")
-                    if data is None
-                    else (data, self.stamp)
-                )
+            for data in self._read_cells(keys):
+                if data is None:
+                    yield ReadError("missing", "its row has no audio")
+                else:
+                    yield data, self.stamp
                 done += 1
         except (pa.ArrowException, OSError, IndexError) as error:
-            yield from [ReadError("unreadable", f"its shard is damaged ({error})")] * (
-                len(keys) - done
-            )
+            failure = ReadError("unreadable", f"its shard is damaged ({error})")
+            yield from [failure] * (len(keys) - done)
 
-    def _cells(self, rows: Sequence[int]) -> Iterator[bytes | None]:
-        for group, wanted in groupby(rows, lambda row: bisect_right(self.starts, row) - 1):
-            start = self.starts[group]
+    def _read_cells(self, rows: Sequence[int]) -> Iterator[bytes | None]:
+        for group, group_rows in groupby(rows, lambda row: bisect_right(self.starts, row) - 1):
             if len(rows) == 1:
-                yield _single_cell(self.file, self.column, group, rows[0] - start)
+                # `load` asks for one row at a time, and the next is often the one after it.
+                signature = stat_signature(os.stat(self.file))
+                owner = os.getpid(), get_ident()
+                cursor = _cached_cursor(self.file, signature, self.column, group, owner)
             else:
-                cursor = _Cursor(self.file, self.column, group)
-                yield from (cursor.cell(row - start) for row in wanted)
+                cursor = _Cursor(open_parquet(self.file), self.column, group)
+            yield from (cursor.cell(row - self.starts[group]) for row in group_rows)
 
 
 class _Cursor:
-    """Reads a row group forwards. To go back, it starts again."""
+    """Reads one column of one row group forwards. To go back, it starts again."""
 
     _batches: Iterator[pa.RecordBatch]
-    #: The batch in hand, and its first row.
+    #: The cells of the current batch, and the number of its first row.
     _cells: pa.Array
     _start: int
 
-    def __init__(self, file: str, column: str, group: int) -> None:
-        self._shard, self._column, self._group = open_parquet(file), column, group
-        if group >= self._shard.num_row_groups:
-            raise OSError(_FEWER_ROWS)
+    def __init__(self, shard: pq.ParquetFile, column: str, group: int) -> None:
+        if group >= shard.num_row_groups:
+            raise OSError(_TOO_FEW_ROWS)
+        self._shard, self._column, self._group = shard, column, group
         self._rewind()
 
     def cell(self, row: int) -> bytes | None:
         if row < self._start:
             self._rewind()
-        while row >= self._start + len(self._cells):
-            if (batch := next(self._batches, None)) is None:
-                raise OSError(_FEWER_ROWS)
-            self._start, cells = self._start + len(self._cells), batch.column(0)
-            self._cells = cells.flatten()[0] if pa.types.is_struct(cells.type) else cells
+        try:
+            while row >= self._start + len(self._cells):
+                self._advance()
+        except BaseException:
+            # After Ctrl-C a batch may have been read and not counted, which would shift every row.
+            self._rewind()
+            raise
         cell: bytes | None = self._cells[row - self._start].as_py()
         return cell
 
-    def index(self, stream: BinaryIO) -> CellIndex | None:
-        group = self._shard.metadata.row_group(self._group)
-        for chunk in map(group.column, range(group.num_columns)):
-            if chunk.path_in_schema == self._column:
-                return CellIndex.of(stream, chunk, map(self.cell, range(group.num_rows)))
-        raise OSError(f"it has no column {self._column}")
+    def _advance(self) -> None:
+        if (batch := next(self._batches, None)) is None:
+            raise OSError(_TOO_FEW_ROWS)
+        self._start, cells = self._start + len(self._cells), batch.column(0)
+        self._cells = cells.flatten()[0] if pa.types.is_struct(cells.type) else cells
 
     def _rewind(self) -> None:
         self._start, self._cells = 0, pa.nulls(0)
         self._batches = self._shard.iter_batches(
-            _ROWS_AT_ONCE, [self._group], [self._column], use_threads=False
+            _ROWS_PER_BATCH, [self._group], [self._column], use_threads=False
         )
 
 
-def _single_cell(file: str, column: str, group: int, row: int) -> bytes | None:
-    """What is remembered between calls goes by the file's stamp, so that an edit is seen."""
-    with open(file, "rb") as stream:
-        stamp = stat_signature(os.fstat(stream.fileno()))
-        if index := _index(file, column, group, stamp):
-            return index.cell(stream, row)
-    return _kept_cursor(file, column, group, stamp, os.getpid(), get_ident()).cell(row)
-
-
-@lru_cache(_MAX_INDEXES)
-def _index(file: str, column: str, group: int, stamp: bytes) -> CellIndex | None:
-    with open(file, "rb") as stream:
-        return _Cursor(file, column, group).index(stream)
-
-
 @lru_cache(_MAX_CURSORS)
-def _kept_cursor(
-    file: str, column: str, group: int, stamp: bytes, process: int, thread: int
+def _cached_cursor(
+    file: str, signature: bytes, column: str, group: int, owner: tuple[int, int]
 ) -> _Cursor:
-    return _Cursor(file, column, group)
+    """Return a cursor that one thread of one process, its `owner`, reuses between calls.
+
+    The file's stat signature is part of the cache's key, so that an edit is seen.
+    """
+    return _Cursor(open_parquet(file, _cached_footer(file, signature)), column, group)
 
 
-def open_parquet(file: str) -> pq.ParquetFile:
+@lru_cache(_MAX_FOOTERS)
+def _cached_footer(file: str, signature: bytes) -> pq.FileMetaData:
+    with open_parquet(file) as shard:
+        return shard.metadata
+
+
+def open_parquet(file: str, footer: pq.FileMetaData | None = None) -> pq.ParquetFile:
+    """Open a Parquet file so that it is read a page at a time, not a row group at a time."""
     return pq.ParquetFile(
-        pa.OSFile(os.fsencode(file)), buffer_size=io.DEFAULT_BUFFER_SIZE * 128, pre_buffer=False
+        pa.OSFile(os.fsencode(file)), metadata=footer, buffer_size=_BUFFER_SIZE, pre_buffer=False
     )
