@@ -39,13 +39,8 @@ class Workers:
 
     def __exit__(self, failure: object, *details: object) -> None:
         if self._pool:
-            # A worker deep in a large file would otherwise hold up Ctrl-C.
-            for process in list(self._pool._processes.values()) if failure else ():
-                process.kill()
             if failure:
-                # One may have died halfway through an outcome. The pool would wait for the rest for
-                # as long as this process too holds the pipe's other end.
-                self._pool._result_queue._writer.close()  # type: ignore[attr-defined]
+                _kill_workers(self._pool)
             self._pool.shutdown(cancel_futures=True)
         for futures in self._unfinished if self._executor else ():
             for future in futures:
@@ -91,6 +86,25 @@ class Workers:
         return self._pool
 
 
+def _kill_workers(pool: Any) -> None:
+    """Kill a process pool's workers, so that one deep in a large file does not delay Ctrl-C.
+
+    This needs private parts of the pool. If a release of Python has changed them, nothing is
+    killed, and the pool's shutdown waits for the batches that have started.
+    """
+    # All are looked up first, since killing the workers without closing the pipe could hang.
+    try:
+        kills = [process.kill for process in list(pool._processes.values())]
+        close_pipe = pool._result_queue._writer.close
+    except (AttributeError, TypeError):
+        return
+    for kill in kills:
+        kill()
+    # A worker may have died halfway through sending a result. The pool would wait for the rest for
+    # as long as this process also holds the pipe's writing end.
+    close_pipe()
+
+
 def _as_they_end(futures: "dict[Future[Outcome], int]") -> Iterator[tuple[int, Outcome]]:
     from concurrent.futures import as_completed
 
@@ -126,7 +140,8 @@ def _follow_parent() -> None:
     def wait() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
-            os._exit(1)
+            # `sys.exit` would end only this thread. On Windows, SIGTERM cannot be caught either.
+            os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=wait, daemon=True).start()

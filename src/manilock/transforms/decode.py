@@ -7,9 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import soundfile
 
-from manilock.audio.decode import MAX_SAMPLES_IN_MEMORY, DecodeError, decode
-from manilock.audio.decode import fast_flac as miniaudio
-from manilock.audio.decode.libsndfile import DECODER, ForwardReader
+from manilock.audio.decode import MAX_SAMPLES_IN_MEMORY, DecodeError, decode, fast_flac, libsndfile
 from manilock.transforms.sound import Sound
 
 _PLAIN = {
@@ -55,13 +53,13 @@ def _as_before(content: bytes, pinned: PinnedAudio, most_frames: int | None) -> 
     wanted = min(frames, most_frames or frames)
     if min(wanted, channels) < 0 or wanted * channels > MAX_SAMPLES_IN_MEMORY:
         return None
-    if decoder == miniaudio.DECODER:
+    if decoder and decoder == fast_flac.DECODER:
         return _by_miniaudio(content, rate, channels, wanted, wide=dtype != "int16")
-    if decoder != DECODER:
+    if decoder != libsndfile.DECODER:
         return None
     samples = np.empty((wanted, channels), dtype)
     try:
-        with ForwardReader(io.BytesIO(content)) as file:
+        with libsndfile.ForwardReader(io.BytesIO(content)) as file:
             same = (file.samplerate, file.channels, file.frames) == (rate, channels, frames)
             if not same or file.buffer_read_into(samples, dtype) != wanted:
                 return None
@@ -74,7 +72,7 @@ def _by_miniaudio(
     content: bytes, rate: int, channels: int, frames: int, wide: bool
 ) -> Sound | None:
     samples = np.empty((frames, channels), np.int32 if wide else np.int16)
-    with suppress(DecodeError), miniaudio.reader(content, wide) as (found, read_into):
+    with suppress(DecodeError), fast_flac.open_reader(content, wide) as (found, read_into):
         if found == channels and read_into(samples) == frames:
             return Sound(
                 np.multiply(samples, 2.0 ** (-31 if wide else -15), dtype=np.float32), rate
@@ -88,10 +86,19 @@ def _explained(fault: str, pinned: PinnedAudio) -> str:
     if pinned.decode_error or not pinned.decoder:
         when = "did not decode when it was pinned either" if pinned.decode_error else "is unchanged"
         return f"it does not decode ({fault}), and {when}. Leave it out with --exclude-ids."
-    now = miniaudio.DECODER if pinned.decoder.startswith("miniaudio") else DECODER
-    if pinned.decoder.startswith("FFmpeg"):
-        from manilock.audio.decode.ffmpeg import DECODER as now
     return (
         f"its bytes are unchanged, but the decoder differs ({fault}). {pinned.decoder} read it "
-        f"when it was pinned, and this is {now}. Install the decoder that it was pinned with."
+        f"when it was pinned, and this is {_current_decoder(pinned.decoder)}. Install the decoder "
+        "that it was pinned with."
     )
+
+
+def _current_decoder(pinned_decoder: str) -> str:
+    """Return the name and version of the decoder that now takes the place of the pinned one."""
+    if pinned_decoder.startswith("FFmpeg"):
+        from manilock.audio.decode import ffmpeg
+
+        return ffmpeg.DECODER
+    if pinned_decoder.startswith("miniaudio") and fast_flac.DECODER:
+        return fast_flac.DECODER
+    return libsndfile.DECODER

@@ -2,8 +2,6 @@
 
 import struct
 
-from fastcrc import crc16
-
 from manilock.audio.decode.content import ByteRange
 from manilock.audio.decode.headers.header import Header
 
@@ -36,16 +34,15 @@ def read(content: ByteRange) -> Header:
     )
 
 
-def is_plain_and_intact(data: bytes) -> bool:
-    """Whether the usual metadata blocks are followed by undamaged frames and nothing else."""
+def first_frame_offset(data: bytes) -> int | None:
+    """Return where the frames start, or None unless only the usual metadata precedes them."""
     offset, expected = 4, {_FIRST_BLOCK}
     for _ in range(_MAX_BLOCKS):
         block = data[offset : offset + 4]
         if len(block) < 4 or block[0] & ~_LAST_BLOCK not in expected:
-            return False
+            return None
         offset += 4 + int.from_bytes(block[1:])
         expected = {_PADDING, _SEEK_TABLE, _COMMENTS}
         if block[0] & _LAST_BLOCK:
-            # Each frame ends in its own CRC, which brings the CRC of a run of them back to zero.
-            return data.startswith(_FRAME_STARTS, offset) and not crc16.umts(data[offset:])
-    return False
+            return offset if data.startswith(_FRAME_STARTS, offset) else None
+    return None
