@@ -1,4 +1,9 @@
-"""Naming what was done to a recording, from its residual."""
+"""Naming what was done to a recording, from the residual between its two copies.
+
+To add a cause, add its name to `Cause` in results/diff.py, and call `causes.add(NAME)` in
+`name_causes`. The aligned waveforms and their spectra are in `residual.overlay`. Reports show a
+cause by its name, in the order of `Cause`.
+"""
 
 import math
 

@@ -20,7 +20,7 @@ Bits = tuple[int | None, int | None]
 class Residual:
     def __init__(self, overlay: Overlay, used: Bits, declared: Bits, filtered: bool) -> None:
         """`filtered` says that a side was resampled or shifted to make the overlay."""
-        self._overlay = overlay
+        self.overlay = overlay
         self.bandwidth = _bandwidth(overlay)
         self.filtered = filtered or bool(self.bandwidth)
         top = (self.bandwidth or overlay.rate / 2) * (_PASSBAND if self.filtered else 1)
@@ -57,11 +57,7 @@ class Residual:
         """Whether rounding, or a resampler's ripple, accounts for all that is left."""
         floor = _NEARLY_EXACT if self.filtered else _EXACT
         # A resampler overshoots, and a clip that was at full scale then loses a few peaks.
-        if (
-            self.filtered
-            and abs(decibels(self.gain)) < 0.1
-            and np.abs(self._overlay.y).max() > 0.97
-        ):
+        if self.filtered and abs(decibels(self.gain)) < 0.1 and np.abs(self.overlay.y).max() > 0.97:
             frames = np.sort(self._power.mean(axis=1))
             usual = frames[: len(frames) * 9 // 10 + 1].mean()
             return bool(self.share < 1e-3 and usual <= self._rounding + floor * self._signal)
@@ -74,13 +70,13 @@ class Residual:
     def is_only_8_bit_rounding(self) -> bool:
         if self.bits.count(8) != 1:
             return False
-        fine, coarse = (self._overlay.x, self._overlay.y)[:: 1 if self.bits[1] == 8 else -1]
+        fine, coarse = (self.overlay.x, self.overlay.y)[:: 1 if self.bits[1] == 8 else -1]
         error = coarse - fine * np.float32(dot(fine, coarse) / (dot(fine, fine) + TINY))
         return bool(np.abs(error).max() < 2 * step(8))
 
     def unlike_a_codec(self) -> str:
         """Say what the residual is, unless it looks like a codec's, which follows the sound."""
-        overlay, left = self._overlay, self._power
+        overlay, left = self.overlay, self._power
         x = overlay.power_x[self._part]
         cross = self._spectra * overlay.spectra_x[self._part].conj()
         total = float(left.sum()) + TINY
@@ -102,7 +98,7 @@ class Residual:
     def _is_partial(self, sounding: np.ndarray) -> bool:
         """Whether many frames are untouched, once the gain is fitted to those alone."""
         x, y = (
-            one[self._part][sounding] for one in (self._overlay.spectra_x, self._overlay.spectra_y)
+            one[self._part][sounding] for one in (self.overlay.spectra_x, self.overlay.spectra_y)
         )
         if not len(x):
             return False
@@ -112,14 +108,14 @@ class Residual:
 
     def _is_clipped(self) -> bool:
         """Whether one side lingers at a peak that the other goes beyond."""
-        sizes = np.abs(self._overlay.x) * abs(self.gain), np.abs(self._overlay.y)
+        sizes = np.abs(self.overlay.x) * abs(self.gain), np.abs(self.overlay.y)
         flat, free = sorted(sizes, key=np.max)
         at_peak = [np.count_nonzero(one > 0.98 * one.max()) for one in (flat, free)]
         return bool(at_peak[0] > 5 + 4 * at_peak[1] and free.max() > 1.02 * flat.max())
 
     def _has_echo(self) -> bool:
         """An echo follows its sound, whereas a codec's noise is as like the past as the future."""
-        overlay = self._overlay
+        overlay = self.overlay
         near, far = overlay.rate // 200 + 1, min(overlay.rate // 4, len(overlay.x) // 2)
         likeness = cross_correlation(overlay.x, self._samples, len(overlay.x) + far, whitening=1)
         later, earlier = (dot(part, part) for part in (likeness[near:far], likeness[-far:-near]))
