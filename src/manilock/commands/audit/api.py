@@ -12,7 +12,6 @@ from manilock.commands.audit.coverage import audited_parts, rules_out_leaks
 from manilock.commands.audit.findings import collect_findings
 from manilock.commands.audit.inputs import omitted_training_pins, open_audit_inputs
 from manilock.commands.audit.pool import AuditInput, Pool
-from manilock.commands.gates.api import check_gates
 from manilock.commands.shared.arguments import PathLike, Recipes, Texts, as_tuple, resolve_recipes
 from manilock.commands.shared.rendition import OpenRendition
 from manilock.errors import UsageError
@@ -113,6 +112,9 @@ def audit(
     )
     if not publish:
         return result
+    # The gates load the code for runs and claims, which would slow the start of every other audit.
+    from manilock.commands.gates.api import check_gates
+
     gates = check_gates(
         *input_names,
         audit=result,

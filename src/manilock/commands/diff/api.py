@@ -8,12 +8,10 @@ from msgspec.structs import asdict, replace
 from manilock.commands.claim.api import conflicts_between
 from manilock.commands.diff.compare import compare_renditions
 from manilock.commands.diff.drift import compare_with_data, merge_diffs
-from manilock.commands.diff.gap.explain import explain_gap
 from manilock.commands.diff.sides.pair import open_sides
 from manilock.commands.diff.sides.source import ReadOptions
 from manilock.commands.diff.views.files import Sides, plan_reports, write_reports
 from manilock.commands.run.compare import compare_runs, is_run_name
-from manilock.commands.score.join import validate_settings
 from manilock.commands.shared.arguments import (
     PathLike,
     Paths,
@@ -125,6 +123,10 @@ def diff(
     score_files = _check_score_files(scores, claimed, pin_names)
     settings = None
     if score_files:
+        # The scoring code loads numpy.random, which would slow the start of every other diff.
+        from manilock.commands.diff.gap.explain import explain_gap
+        from manilock.commands.score.join import validate_settings
+
         settings = validate_settings(
             rule=rule,
             higher=higher,

@@ -9,7 +9,6 @@ from manilock.audio.compare.verdict import AudioVerdict
 from manilock.commands.diff.changes import build_diff, moved_clips, shared_fields, with_status
 from manilock.commands.diff.clips import ClipColumns
 from manilock.commands.diff.pair import pair_clips, undecided_rows
-from manilock.commands.diff.pair_by_audio import RowPairs, pair_recordings
 from manilock.commands.diff.sides.field_matches import match_columns
 from manilock.commands.diff.sides.other_files import compare_other_files
 from manilock.commands.diff.sides.shard_columns import compare_shards
@@ -23,7 +22,7 @@ from manilock.results.diff import Diff, Finding, Side
 from manilock.scan.workers import Workers
 from manilock.text import pluralize, truncated_list
 
-# `scan.clip_audio` is imported where it is used, since most diffs need no audio library.
+# The audio code is imported where it is used, since it is slow to load and many diffs need none.
 
 _SAME_AFTER_TRANSFORM = "the same after the transform"
 
@@ -148,6 +147,8 @@ def _compare_clips(
         pairing = pair_clips(old, new, fields)
     comparer = _WaveformComparer((a, b), (old, new), workers if audio else None)
     if pairing.undecided or (pairing.removed and pairing.added):
+        from manilock.commands.diff.pair_by_audio import pair_recordings
+
         pair_recordings(old, new, pairing, comparer.compare)
     moved = tuple(moved_clips(a.manifest, b.manifest, pairing)) if same_source else ()
     return replace(
@@ -228,7 +229,7 @@ class _WaveformComparer:
         self._sides, self._clips, self._workers = sides, clips, workers
         self._used_sketches = False
 
-    def compare(self, rows: Sequence[RowPairs]) -> list[AudioVerdict | None]:
+    def compare(self, rows: Sequence[tuple[int, int]]) -> list[AudioVerdict | None]:
         """Return a verdict for each pair of rows, or None where its audio is not available."""
         verdicts: list[AudioVerdict | None] = [None] * len(rows)
         if rows and self._workers and all(refs := [side.audio() for side in self._sides]):
