@@ -3,7 +3,7 @@
 import shlex
 from pathlib import Path
 
-from timing import Command, measure, within
+from timing import Command, measure, print_time_ratio
 
 
 def run(corpus: Path, work: Path) -> None:
@@ -17,4 +17,4 @@ def run(corpus: Path, work: Path) -> None:
         runs=1,
     )
     clips = len(protocol.read_text().splitlines())
-    within(f"`audit`, {clips:,} clips", auditing, "`pin`", pinning, 1)
+    print_time_ratio(f"`audit`, {clips:,} clips", auditing, "`pin`", pinning, 1)

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import soundfile
 import timing
-from timing import Command, faster, installed, link_clips, measure, within
+from timing import Command, installed, link_clips, measure, print_speedup, print_time_ratio
 
 PIN = "manilock pin big bag/data --protocol protocol.txt --project . --jobs 2"
-AFRESH = "rm -rf manilock.lock manifests .manilock"
+RESET_PROJECT = "rm -rf manilock.lock manifests .manilock"
 EACH_CLIP = "find bag/data -name '*.flac' -print0 | xargs -0 -P2 -n 2000"
 
 
@@ -23,15 +23,17 @@ def _pinning(corpus: Path, work: Path) -> None:
     link_clips(corpus, work / "bag/data")
     unbag = "rm -f bag/*.txt && mv bag/data/* bag && rmdir bag/data"
     ours, bagit = measure(
-        Command(f"{PIN} --bytes-only", work, AFRESH),
+        Command(f"{PIN} --bytes-only", work, RESET_PROJECT),
         Command("bagit.py --sha256 --processes 2 bag", work, unbag),
     )
-    faster("`pin --bytes-only`", ours, "`bagit.py --sha256 --processes 2`", bagit, 2)
+    print_speedup("`pin --bytes-only`", ours, "`bagit.py --sha256 --processes 2`", bagit, 2)
     if not installed("flac"):
-        timing.run(f"{AFRESH} && {PIN}", work)
+        timing.run(f"{RESET_PROJECT} && {PIN}", work)
         return
-    ours, flac = measure(Command(PIN, work, AFRESH), Command(f"{EACH_CLIP} flac -ts", work), runs=3)
-    within("`pin`", ours, "`xargs -P2 flac -t`", flac, 1.3)
+    ours, flac = measure(
+        Command(PIN, work, RESET_PROJECT), Command(f"{EACH_CLIP} flac -ts", work), runs=3
+    )
+    print_time_ratio("`pin`", ours, "`xargs -P2 flac -t`", flac, 1.3)
 
 
 def _verifying(work: Path) -> None:
@@ -45,9 +47,9 @@ def _verifying(work: Path) -> None:
     ours, uncached, *theirs = measure(
         Command(verify, work), Command(verify, work, "rm -r .manilock/cache"), *peers.values()
     )
-    for peer, taken, target in zip(peers, theirs, (3, 2, None), strict=False):
-        faster("`verify`", ours, f"`{peer}`", taken, target)
-    faster("`verify`, with no cache", uncached, f"`{next(iter(peers))}`", theirs[0], 2)
+    for peer, peer_time, target in zip(peers, theirs, (3, 2, None), strict=False):
+        print_speedup("`verify`", ours, f"`{peer}`", peer_time, target)
+    print_speedup("`verify`, with no cache", uncached, f"`{next(iter(peers))}`", theirs[0], 2)
 
 
 def _quick(work: Path) -> None:
@@ -60,8 +62,8 @@ def _quick(work: Path) -> None:
     *ours, dvc = measure(
         *(Command(f"manilock {line}", work) for line in lines), Command("dvc status", work / "bag")
     )
-    for line, taken in zip(lines, ours, strict=True):
-        faster(f"`{line}`", taken, "`dvc status`", dvc, 10)
+    for line, our_time in zip(lines, ours, strict=True):
+        print_speedup(f"`{line}`", our_time, "`dvc status`", dvc, 10)
 
 
 def _after_a_change(work: Path) -> None:
@@ -76,8 +78,8 @@ def _after_a_change(work: Path) -> None:
         Command("manilock diff big --jobs 2", work, restore, status=1),
         Command("manilock verify --jobs 2", work, "manilock pin big --update --reason changed"),
     )
-    within("`pin --update`, 1% changed", update, "`verify`", verify, 1.5)
-    within("`diff`, 1% changed", diff, "`verify`", verify, 1.5)
+    print_time_ratio("`pin --update`, 1% changed", update, "`verify`", verify, 1.5)
+    print_time_ratio("`diff`, 1% changed", diff, "`verify`", verify, 1.5)
 
 
 def _small(corpus: Path, work: Path) -> None:
@@ -86,5 +88,5 @@ def _small(corpus: Path, work: Path) -> None:
     peer = 'python -c "import pyarrow.parquet"'
     lines = ("manilock --help", "manilock verify", peer)
     usage, verify, importing = measure(*(Command(line, work) for line in lines), runs=15)
-    within("`--help`", usage, f"`{peer}`", importing, 0.7)
-    within("`verify`, 100 clips", verify, f"`{peer}`", importing, 2)
+    print_time_ratio("`--help`", usage, f"`{peer}`", importing, 0.7)
+    print_time_ratio("`verify`, 100 clips", verify, f"`{peer}`", importing, 2)

@@ -1,4 +1,4 @@
-"""Timing corpora of shaped noise, with an ASVspoof-style protocol."""
+"""Make corpora of shaped noise for the benchmarks, with an ASVspoof-style protocol."""
 
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -11,7 +11,7 @@ RATE = 16_000
 
 
 def make(root: Path, clips: int, seconds: float | None = None) -> Path:
-    """Without `seconds`, clips last 3.1 s on average, as those of ASVspoof 2019 do."""
+    """Write a corpus. Without `seconds`, clips last 3.1 s on average, as in ASVspoof 2019."""
     (root / "flac").mkdir(parents=True)
     with ProcessPoolExecutor() as pool:
         lines = pool.map(partial(_write, root / "flac", seconds), range(clips), chunksize=1024)

@@ -9,9 +9,9 @@ from pathlib import Path
 import soundfile
 import soxr
 import timing
-from timing import Command, faster, measure, within
+from timing import Command, measure, print_speedup, print_time_ratio
 
-FEW, PAIRS = 10, 5_000
+ALTERED_CLIPS, PAIRS = 10, 5_000
 DECODE = (
     'python -c "import glob, soundfile; '
     "sum(len(soundfile.read(file)[0]) for file in glob.glob('pairs-?/*.flac'))\""
@@ -37,7 +37,9 @@ def _renamed(clips: list[Path], work: Path, pinning: timing.Timing) -> None:
     timing.run(_pin("renamed", "renamed"), work)
     shutil.rmtree(work / "renamed")
     (ours,) = measure(Command("manilock diff before renamed --no-audio", work, status=1), runs=3)
-    within("`diff --no-audio`, all renamed and re-encoded", ours, "`pin` of one side", pinning, 2)
+    print_time_ratio(
+        "`diff --no-audio`, all renamed and re-encoded", ours, "`pin` of one side", pinning, 2
+    )
 
 
 def _few_changes(clips: list[Path], work: Path) -> None:
@@ -47,7 +49,7 @@ def _few_changes(clips: list[Path], work: Path) -> None:
     commit = f"dvc add -q data && git add data.dvc && {git} commit -qm data"
     timing.start_dvc(work)
     timing.run(commit, work)
-    for clip in clips[:: len(clips) // FEW][:FEW]:
+    for clip in clips[:: len(clips) // ALTERED_CLIPS][:ALTERED_CLIPS]:
         (work / "data" / clip.name).unlink()  # It is a hard link into the corpus.
         _quieter_and_cut(clip, work / "data" / clip.name)
     timing.run(f"{commit} && {_pin('after', 'data')}", work)
@@ -56,8 +58,10 @@ def _few_changes(clips: list[Path], work: Path) -> None:
         Command("manilock diff before after --no-audio", work, status=1),
         *(Command(peer, work) for peer in peers),
     )
-    for peer, taken in zip(peers, theirs, strict=True):
-        faster(f"`diff --no-audio`, {FEW} clips altered", ours, f"`{peer}`", taken, 8)
+    for peer, peer_time in zip(peers, theirs, strict=True):
+        print_speedup(
+            f"`diff --no-audio`, {ALTERED_CLIPS} clips altered", ours, f"`{peer}`", peer_time, 8
+        )
 
 
 def _pairs(clips: list[Path], work: Path) -> None:
@@ -69,7 +73,9 @@ def _pairs(clips: list[Path], work: Path) -> None:
         Command(DECODE, work),
         runs=3,
     )
-    within(f"`diff --jobs 1`, {len(clips):,} pairs' audio", ours, "soundfile", decoding, 8)
+    print_time_ratio(
+        f"`diff --jobs 1`, {len(clips):,} pairs' audio", ours, "soundfile", decoding, 8
+    )
 
 
 def _pin(name: str, folder: str) -> str:

@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 import timing
-from timing import Command, faster, measure, within
+from timing import Command, measure, print_speedup, print_time_ratio
 
 CLIPS = 20_000
 
@@ -45,8 +45,10 @@ def run(corpus: Path, work: Path) -> None:
         script(_SOUNDFILE, source),
         runs=3,
     )
-    faster(f"`load` with `arena`, {CLIPS:,} clips", arena, "a `librosa.load` loop", librosa, 1)
-    within(
+    print_speedup(
+        f"`load` with `arena`, {CLIPS:,} clips", arena, "a `librosa.load` loop", librosa, 1
+    )
+    print_time_ratio(
         f"`load` with no transform, {CLIPS:,} clips",
         plain,
         "a `soundfile.read` loop",

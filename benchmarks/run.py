@@ -13,7 +13,7 @@ from importlib import import_module
 from pathlib import Path
 
 import corpora
-from timing import header
+from timing import print_header
 
 PARTS = ("checks", "wide", "diffs", "scores", "loading", "audits")
 ASVSPOOF_EVAL = 71_237
@@ -24,7 +24,7 @@ if __name__ == "__main__":
     corpus = (folders[0] if folders else Path("build/corpus")).absolute()
     if not folders and not corpus.exists():
         corpora.make(corpus, ASVSPOOF_EVAL)
-    header()
+    print_header()
     for part in parts or PARTS:
         # Beside the corpus, so that copies of it can be hard links.
         with tempfile.TemporaryDirectory(dir=corpus.parent) as scratch:

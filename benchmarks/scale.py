@@ -7,7 +7,7 @@ from pathlib import Path
 
 import corpora
 import psutil
-from timing import ENVIRONMENT, Timing, link_clips, within
+from timing import ENVIRONMENT, Timing, link_clips, print_time_ratio
 
 CLIPS, SECONDS = 1_000_000, 0.4
 JOBS = {
@@ -26,12 +26,12 @@ def run(corpus: Path, work: Path) -> None:
     (work / "large/data").symlink_to(corpus)
     link_clips(corpus, work / "small/data", CLIPS // 10)
     for job, words in JOBS.items():
-        small, large = (_watch(words, work / size) for size in ("small", "large"))
-        within(f"`{job}`, {CLIPS:,} clips", large, f"{CLIPS // 10:,} clips", small, 12)
+        small, large = (_time_with_memory(words, work / size) for size in ("small", "large"))
+        print_time_ratio(f"`{job}`, {CLIPS:,} clips", large, f"{CLIPS // 10:,} clips", small, 12)
 
 
-def _watch(words: str, folder: Path) -> Timing:
-    start, most = time.perf_counter(), 0
+def _time_with_memory(words: str, folder: Path) -> Timing:
+    start, peak = time.perf_counter(), 0
     command = ["manilock", *words.split(), "--jobs", "2"]
     process = psutil.Popen(command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL)
     while True:
@@ -42,7 +42,7 @@ def _watch(words: str, folder: Path) -> Timing:
             with suppress(psutil.Error):
                 # The proportional size counts once what forked workers share.
                 family = (process, *process.children())
-                most = max(most, sum(member.memory_full_info().pss for member in family))
+                peak = max(peak, sum(member.memory_full_info().pss for member in family))
     if status:
         raise SystemExit(f"`manilock {words}` exited with {status}.")
-    return Timing(time.perf_counter() - start, most / 1e6)
+    return Timing(time.perf_counter() - start, peak / 1e6)

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-from timing import Command, faster, measure
+from timing import Command, measure, print_speedup
 
 DRAWS = 1000
 
@@ -43,4 +43,6 @@ def run(corpus: Path, work: Path) -> None:
         Command("python peer.py", folder),
         runs=3,
     )
-    faster(f"`score`, {len(rows):,} trials, {DRAWS:,} draws", ours, "a `roc_curve` loop", peer, 5)
+    print_speedup(
+        f"`score`, {len(rows):,} trials, {DRAWS:,} draws", ours, "a `roc_curve` loop", peer, 5
+    )

@@ -1,4 +1,4 @@
-"""Timing whole commands beside their peers."""
+"""Time whole commands beside their peers."""
 
 import os
 import shutil
@@ -40,54 +40,60 @@ print(status, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CH
 
 
 def run(line: str, folder: Path, status: int = 0) -> Timing:
+    """Time a shell command, and stop the benchmark unless it exits with `status`."""
     launcher = [sys.executable, "-S", "-c", _LAUNCHER, line]
-    said = subprocess.check_output(launcher, cwd=folder, env=ENVIRONMENT)
-    ended, seconds, peak = map(float, said.split())
-    if ended != status:
-        sys.exit(f"`{line}` in {folder} exited with {ended:g}, not {status}.")
+    output = subprocess.check_output(launcher, cwd=folder, env=ENVIRONMENT)
+    actual, seconds, peak = map(float, output.split())
+    if actual != status:
+        sys.exit(f"`{line}` in {folder} exited with {actual:g}, not {status}.")
     return Timing(seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
 
 
 def measure(*commands: Command, runs: int = 5) -> list[Timing]:
     """Take the commands in turn, so that a busy moment hits them all, and return medians."""
-    taken: list[list[Timing]] = [[] for _ in commands]
+    all_timings: list[list[Timing]] = [[] for _ in commands]
     for _ in range(runs):
-        for command, timings in zip(commands, taken, strict=True):
+        for command, timings in zip(commands, all_timings, strict=True):
             if command.prepare:
                 run(command.prepare, command.folder)
             timings.append(run(command.line, command.folder, command.status))
     return [
-        Timing(statistics.median(t.seconds for t in timings), max(t.megabytes for t in timings))
-        for timings in taken
+        Timing(
+            statistics.median(timing.seconds for timing in timings),
+            max(timing.megabytes for timing in timings),
+        )
+        for timings in all_timings
     ]
 
 
-def faster(job: str, ours: Timing, peer: str, theirs: Timing, target: float | None) -> None:
+def print_speedup(job: str, ours: Timing, peer: str, theirs: Timing, target: float | None) -> None:
     ratio = theirs.seconds / ours.seconds
     verdict = f"at least {target:g}: {'met' if ratio >= target else 'MISSED'}" if target else "none"
-    _row(job, ours, peer, theirs, f"{ratio:.2f} times as fast", verdict)
+    _print_row(job, ours, peer, theirs, f"{ratio:.2f} times as fast", verdict)
 
 
-def within(job: str, ours: Timing, peer: str, theirs: Timing, target: float | None) -> None:
+def print_time_ratio(
+    job: str, ours: Timing, peer: str, theirs: Timing, target: float | None
+) -> None:
     ratio = ours.seconds / theirs.seconds
     verdict = f"at most {target:g}: {'met' if ratio <= target else 'MISSED'}" if target else "none"
-    _row(job, ours, peer, theirs, f"{ratio:.2f} times as long", verdict)
+    _print_row(job, ours, peer, theirs, f"{ratio:.2f} times as long", verdict)
 
 
-def header() -> None:
+def print_header() -> None:
     print("| Job | Seconds | MB | Against | Seconds | Ratio | Target |\n" + "|---" * 7 + "|")
 
 
-def _row(job: str, ours: Timing, peer: str, theirs: Timing, ratio: str, verdict: str) -> None:
+def _print_row(job: str, ours: Timing, peer: str, theirs: Timing, ratio: str, verdict: str) -> None:
     cells = job, f"{ours.seconds:.2f}", f"{ours.megabytes:.0f}", peer, f"{theirs.seconds:.2f}"
     print("| " + " | ".join([*cells, ratio, verdict]) + " |", flush=True)
 
 
 def installed(program: str) -> bool:
-    found = shutil.which(program, path=ENVIRONMENT["PATH"])
-    if not found:
+    path = shutil.which(program, path=ENVIRONMENT["PATH"])
+    if not path:
         print(f"{program} is not on PATH, so nothing was timed against it.", file=sys.stderr)
-    return bool(found)
+    return bool(path)
 
 
 def link_clips(corpus: Path, folder: Path, clips: int | None = None) -> Path:

@@ -1,4 +1,4 @@
-"""Time other packings, formats and file systems than the usual one."""
+"""Time other containers, formats and file systems than the usual one."""
 
 import os
 import tarfile
@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import soundfile
 import timing
-from timing import Command, faster, link_clips, measure, within
+from timing import Command, link_clips, measure, print_speedup, print_time_ratio
 
-SOME, ROWS_IN_SHARD, HOURS = 10_000, 8_000, 4
+CLIPS, ROWS_IN_SHARD, HOURS = 10_000, 8_000, 4
 BAGIT = "bagit.py --validate --processes 2"
 VERIFY = "manilock verify --jobs 2"
 
@@ -36,13 +36,13 @@ for file in pathlib.Path("bag/data").rglob("*.flac"):
 
 
 def run(corpus: Path, work: Path) -> None:
-    _packings(corpus, work / "packings")
+    _containers(corpus, work / "containers")
     _file_systems(corpus, work / "disks")
     _deep(corpus, work / "deep")
     _long(work / "long")
 
 
-def _packings(corpus: Path, work: Path) -> None:
+def _containers(corpus: Path, work: Path) -> None:
     clips = sorted(link_clips(corpus, work / "folder").glob("flac/*"))
     timing.run("manilock pin folder folder --bytes-only --project .", work)
     makers: dict[str, Callable[[list[Path], Path], None]] = {
@@ -57,7 +57,7 @@ def _packings(corpus: Path, work: Path) -> None:
         ours, folder = measure(
             *(Command(f"{VERIFY} {pin}", work) for pin in (name, "folder")), runs=3
         )
-        within(
+        print_time_ratio(
             f"`verify`, {name}", ours, "`verify`, folder", folder, None if name == "tar" else 1.5
         )
         timing.run(f"rm -r {name}", work)
@@ -88,27 +88,29 @@ def _bag_and_pin(work: Path) -> None:
 def _against_bagit(job: str, work: Path, prefix: str = "", prepare: str = "") -> None:
     commands = (Command(prefix + line, work, prepare) for line in (VERIFY, f"{BAGIT} bag"))
     ours, bagit = measure(*commands, runs=3)
-    faster(f"`verify`, {job}", ours, f"`{BAGIT}`", bagit, 2)
+    print_speedup(f"`verify`, {job}", ours, f"`{BAGIT}`", bagit, 2)
 
 
 def _file_systems(corpus: Path, work: Path) -> None:
-    link_clips(corpus, work / "bag", SOME)
+    link_clips(corpus, work / "bag", CLIPS)
     _bag_and_pin(work)
     (work / "slow").mkdir()
     (work / "slow/sitecustomize.py").write_text(SLOW_DISK)
-    _against_bagit(f"{SOME:,} clips, 2 ms a file (simulated)", work, "PYTHONPATH=slow:$PYTHONPATH ")
+    _against_bagit(
+        f"{CLIPS:,} clips, 2 ms a file (simulated)", work, "PYTHONPATH=slow:$PYTHONPATH "
+    )
     if hasattr(os, "posix_fadvise"):
         (work / "evict.py").write_text(EVICT)
-        _against_bagit(f"{SOME:,} clips, cold cache", work, prepare="python evict.py")
+        _against_bagit(f"{CLIPS:,} clips, cold cache", work, prepare="python evict.py")
 
 
 def _deep(corpus: Path, work: Path) -> None:
-    for number, clip in enumerate(sorted(corpus.glob("flac/*"))[:SOME]):
+    for number, clip in enumerate(sorted(corpus.glob("flac/*"))[:CLIPS]):
         folder = work.joinpath("bag", *f"{number // 2:06}")
         folder.mkdir(parents=True, exist_ok=True)
         os.link(clip, folder / clip.name)
     _bag_and_pin(work)
-    _against_bagit(f"{SOME:,} clips, two to a folder, six deep", work)
+    _against_bagit(f"{CLIPS:,} clips, two to a folder, six deep", work)
 
 
 def _long(work: Path) -> None:
@@ -126,4 +128,6 @@ def _long(work: Path) -> None:
             Command("ls bag/data/* | xargs -P2 -n1 flac -ts", work),
             runs=3,
         )
-        within(f"`pin`, {HOURS} files of an hour", ours, "`xargs -P2 flac -t`", flac, None)
+        print_time_ratio(
+            f"`pin`, {HOURS} files of an hour", ours, "`xargs -P2 flac -t`", flac, None
+        )

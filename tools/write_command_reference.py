@@ -1,4 +1,4 @@
-"""The manual's command reference, made from the commands themselves."""
+"""Write the manual's command reference from the commands' own help."""
 
 import inspect
 import sys
@@ -32,12 +32,12 @@ from the working folder upwards. |
 
 
 def reference() -> str:
-    top = click.Context(manilock, info_name="manilock")
+    root = click.Context(manilock, info_name="manilock")
     lines = [_OPENING, "| Command | Does |", "|---|---|"]
     for name, command in manilock.commands.items():
         lines.append(f"| [`{name}`](#{name}) | {command.get_short_help_str(100)} |")
     for name, command in manilock.commands.items():
-        lines += ["", f"## {name}", "", "\n\n".join(_section(click.Context(command, top, name)))]
+        lines += ["", f"## {name}", "", "\n\n".join(_section(click.Context(command, root, name)))]
     return "\n".join(lines) + "\n"
 
 
@@ -45,10 +45,12 @@ def _section(context: click.Context) -> Iterator[str]:
     command = context.command
     yield f"`{' '.join([context.command_path, *command.collect_usage_pieces(context)])}`"
     for paragraph in inspect.cleandoc(command.help or "").split("\n\n"):
-        # Click's mark for a paragraph that is laid out by hand.
-        yield f"```text{paragraph[1:]}\n```" if paragraph[0] == "\b" else _escaped(paragraph)
-    own = (p for p in command.params if p.name not in ("as_json", "project"))
-    if rows := [_row(option, context) for option in own if isinstance(option, click.Option)]:
+        # Click's mark for a paragraph that must not be rewrapped.
+        yield f"```text{paragraph[1:]}\n```" if paragraph[0] == "\b" else _escape(paragraph)
+    parameters = (
+        parameter for parameter in command.params if parameter.name not in ("as_json", "project")
+    )
+    if rows := [_row(option, context) for option in parameters if isinstance(option, click.Option)]:
         yield "\n".join(["| Option | Does |", "|---|---|", *rows])
     examples = map(str.strip, (command.epilog or "").splitlines()[2:])
     yield "\n".join(["```sh", *examples, "```"])
@@ -56,11 +58,11 @@ def _section(context: click.Context) -> Iterator[str]:
 
 def _row(option: click.Option, context: click.Context) -> str:
     flags, text = option.get_help_record(context) or ("", "")
-    text = " ".join(_escaped(text).split()) + (" May be repeated." if option.multiple else "")
+    text = " ".join(_escape(text).split()) + (" May be repeated." if option.multiple else "")
     return "| {} | {} |".format(*(cell.replace("|", r"\|") for cell in (f"`{flags}`", text)))
 
 
-def _escaped(text: str) -> str:
+def _escape(text: str) -> str:
     return text.replace("<", r"\<")
 
 

@@ -100,7 +100,9 @@ def test_a_url_that_now_holds_other_bytes_is_refused_and_a_rebuilt_zip_is_not(
     lock = (move_house() / "clone/manilock.lock").read_bytes()
     web.files["/a.zip"] = zipped(FILES | {"wav/c1.wav": clip("other")})
     assert status() == "unknown"
-    with pytest.raises(manilock.SourceError, match=r"not what lab locks: wav/c1\.wav \(changed\)"):
+    with pytest.raises(
+        manilock.SourceError, match=r"not what 'lab' locks: wav/c1\.wav \(changed\)"
+    ):
         manilock.fetch()
     assert (Path("manilock.lock").read_bytes(), manilock.show("lab").location) == (lock, None)
     web.files["/a.zip"] = zipped(dict(reversed(FILES.items())), zipfile.ZIP_STORED)
@@ -242,7 +244,7 @@ def test_a_failed_fetch_leaves_the_location_where_it_was(web, project, tmp_path)
     pin(f"{web.url}/a.zip")
     manilock.fetch(to=tmp_path / "out")
     write(tmp_path / "out", {"wav/c1.wav": "junk"})
-    with pytest.raises(manilock.SourceError, match="move changed files away"):
+    with pytest.raises(manilock.SourceError, match="Move changed files away"):
         manilock.fetch(to=tmp_path / "out")
     assert (manilock.path(), manilock.verify().ok) == (str(tmp_path / "out"), False)
 

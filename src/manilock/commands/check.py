@@ -1,4 +1,4 @@
-"""`check`: do the lock, the manifests and the records fit together? No data is read."""
+"""`check`: check that the lock, the manifests and the records agree, without reading data."""
 
 import os
 import shlex
@@ -23,58 +23,77 @@ from manilock.sources.git import try_git
 def check(*, project: PathLike | None = None) -> CheckResult:
     """Check every version of every pin against its manifest, and every run and claim.
 
-    A damaged lock or manifest raises `ProjectError`, as it does everywhere.
+    Args:
+        project: The project's folder. By default it is the nearest one with a manilock.lock.
+
+    Returns:
+        A result that is true if nothing is wrong, and that lists the problems otherwise.
+
+    Raises:
+        ProjectError: The lock or a manifest is missing or damaged.
     """
-    found, problems = Project.find(project), list[str]()
-    records = Records(found, problems)
+    return _check_project(Project.find(project))
+
+
+def _check_project(project: Project) -> CheckResult:
+    problems = list[str]()
+    records = Records(project, problems)
     runs, claims = records.runs(), records.claims()
-    pins = found.lock().pins if runs or claims or problems else found.pins()
-    locked = [edition for pin in pins.values() for edition in pin.versions]
-    used = [edition for run in runs for edition in run.pins.values()]
-    editions = {(e.version, e.digest, *_tables(e)): e for e in (*used, *locked)}.values()
-    for edition in editions:
-        found.manifest(edition)
-        for table in _tables(edition)[1:]:
-            found.names(table)
-    made = [record.claim for record in claims if isinstance(record, ClaimRecord)]
-    kept = [*(s for run in runs for s in run.scores), *(s for claim in made for s in claim.kept)]
-    for scores in {scores.table: scores for scores in kept}.values():
-        open_kept_table(found, scores)
+    pins = project.lock().pins if runs or claims or problems else project.pins()
+    locked = [version for pin in pins.values() for version in pin.versions]
+    used = [version for run in runs for version in run.pins.values()]
+    versions = {(v.version, v.digest, *_tables(v)): v for v in (*used, *locked)}.values()
+    for version in versions:
+        project.manifest(version)
+        for table in _tables(version)[1:]:
+            project.names(table)
+    results = [record.claim for record in claims if isinstance(record, ClaimRecord)]
+    saved = [
+        *(scores for run in runs for scores in run.scores),
+        *(scores for claim in results for scores in claim.kept),
+    ]
+    for scores in {scores.table: scores for scores in saved}.values():
+        open_kept_table(project, scores)
     standing = [claim for claim in list_claims(records).values() if claim.status == "standing"]
     needed = list(_score_files_without_copy(runs, standing))
-    problems += _loose_ends(found, claims, runs, {*records.ids("run"), *records.ids("claim")})
-    problems += changed_protocols(found, pins)
+    record_ids = {*records.ids("run"), *records.ids("claim")}
+    problems += _dangling_references(project, claims, runs, record_ids)
+    problems += changed_protocols(project, pins)
     problems += [
         f"{file.path} is {state}, and {id} keeps no copy of its scores. "
-        + (explain_line_ends(found, file) or "Restore it, and commit it.")
+        + (explain_line_ends(project, file) or "Restore it, and commit it.")
         for id, file in needed
-        if (state := file_state(found, file)) in ("changed", "missing")
+        if (state := file_state(project, file)) in ("changed", "missing")
     ]
-    tables = [*(t for e in locked for t in _tables(e)), *(scores.table for scores in kept)]
-    problems += _not_in_git(found, tables, [file.path for _, file in needed])
+    tables = [
+        *(table for version in locked for table in _tables(version)),
+        *(scores.table for scores in saved),
+    ]
+    problems += _untracked_files(project, tables, [file.path for _, file in needed])
     return CheckResult(
         ok=not problems,
         pins=len(pins),
-        tables=len({table for edition in editions for table in _tables(edition)}),
+        tables=len({table for version in versions for table in _tables(version)}),
         runs=len(runs),
         claims=sum(isinstance(record, ClaimRecord) for record in claims),
         problems=tuple(dict.fromkeys(problems)),
     )
 
 
-def _tables(edition: PinVersion) -> list[str]:
-    lists = (edition.selection.ids, edition.selection.exclude_ids)
-    tables = [edition.manifest, edition.left_out, *(ids.file for ids in lists if ids)]
+def _tables(version: PinVersion) -> list[str]:
+    """Return the paths of a version's manifest, and then of its lists of names."""
+    lists = (version.selection.ids, version.selection.exclude_ids)
+    tables = [version.manifest, version.left_out, *(ids.file for ids in lists if ids)]
     return [table for table in tables if table]
 
 
 def _score_files_without_copy(
     runs: Sequence[RunRecord], claims: Sequence[ListedClaim]
 ) -> Iterator[tuple[str, RecordedFile]]:
-    """Yield the files that a report needs as they are, since format 1 kept no scores."""
-    kept = {scores.sha256 for run in runs for scores in run.scores}
+    """Yield the score files that a report must read, as format 1 records saved no copy."""
+    saved = {scores.sha256 for run in runs for scores in run.scores}
     for claim in (claim for claim in claims if claim.pin and not claim.kept):
-        yield from ((claim.id, file) for file in claim.scores if file.sha256 not in kept)
+        yield from ((claim.id, file) for file in claim.scores if file.sha256 not in saved)
     results = (run for run in runs if run.detector and run.status == "succeeded")
     for run in {(run.system, run.seed): run for run in results}.values():
         if run.format == 1 and len(run.outputs) == 1 and _is_table(run.outputs[0]):
@@ -85,12 +104,13 @@ def _is_table(output: RecordedFile) -> bool:
     return output.files is None and output.path.lower().endswith(TABLE_ENDINGS)
 
 
-def _loose_ends(
+def _dangling_references(
     project: Project,
     claims: Sequence[ClaimRecord | Withdrawal],
     runs: Sequence[RunRecord],
     present: Collection[str],
 ) -> Iterator[str]:
+    """Yield a problem for each record that a claim cites and that is missing or disagrees."""
     by_id = {run.id: run for run in runs}
     for record in claims:
         cited = record.claim.runs if isinstance(record, ClaimRecord) else ()
@@ -103,11 +123,13 @@ def _loose_ends(
                     yield f"{record.id} is marked as reproduced, which {id} does not bear out."
 
 
-def _not_in_git(project: Project, tables: Sequence[str], scores: Sequence[str]) -> Iterator[str]:
-    """A lock that is committed without its manifests or scores works here, and nowhere else."""
+def _untracked_files(
+    project: Project, tables: Sequence[str], scores: Sequence[str]
+) -> Iterator[str]:
+    """Yield a problem for each file that a committed lock needs and that is not in git."""
     scores = [path for path in scores if is_contained(path)]
-    words = "--literal-pathspecs", "ls-files", "-z", "--", LOCK_NAME, "manifests", *scores
-    tracked = set(os.fsdecode(try_git(project.root, *words) or b"").split("\0"))
+    arguments = "--literal-pathspecs", "ls-files", "-z", "--", LOCK_NAME, "manifests", *scores
+    tracked = set(os.fsdecode(try_git(project.root, *arguments) or b"").split("\0"))
     for path in (*tables, *scores):
         if LOCK_NAME in tracked and path not in tracked and (project.root / path).exists():
             add = shlex.join(["git", "add", path if path in scores else "manifests"])

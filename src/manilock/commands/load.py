@@ -1,4 +1,4 @@
-"""`load`: a pin's clips as a sequence, checked as they are read and put through its transform."""
+"""`load`: a pin's clips, each verified and transformed as it is read."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
@@ -25,7 +25,7 @@ from manilock.transforms.sound import Floats
 
 
 class Clip(NamedTuple):
-    """A named tuple with "" for an absent field, because PyTorch can batch that as it is."""
+    """A clip's audio and fields. An absent field is "", so that PyTorch can batch clips."""
 
     id: str
     #: 32-bit floats: frames, or bands by frames after `mel`. Several channels add a last axis.
@@ -67,28 +67,28 @@ class Clips(Sequence[Clip]):
     @overload
     def __getitem__(self, key: slice) -> "Clips": ...
     def __getitem__(self, key: SupportsIndex | str | slice) -> "Clip | Clips":
-        """Read a clip, by its place or its id. A slice reads nothing."""
+        """Read a clip, by its index or its id. A slice reads nothing."""
         if isinstance(key, slice):
-            part = copy(self)
-            part._clips = self._clips[key]
-            part._columns = {name: values[key] for name, values in self._columns.items()}
-            vars(part).pop("_places", None)
-            return part
-        place = self._places[key] if isinstance(key, str) else key
-        clip = self._clips[place]
+            subset = copy(self)
+            subset._clips = self._clips[key]
+            subset._columns = {name: values[key] for name, values in self._columns.items()}
+            vars(subset).pop("_index_by_id", None)
+            return subset
+        index = self._index_by_id[key] if isinstance(key, str) else key
+        clip = self._clips[index]
         log_read(self._local, self.version, "transformed" if self.transform else "raw", clip.id)
         samples, rate = load_clip(clip, self.transform.steps if self.transform else ())
         audio = np.ascontiguousarray(samples[..., 0] if samples.shape[-1] == 1 else samples)
-        other = {name: values[place] for name, values in self._columns.items()}
+        other = {name: values[index] for name, values in self._columns.items()}
         return Clip._make([clip.id, audio, rate, *map(other.pop, FIELDS), other])
 
     def __iter__(self) -> Iterator[Clip]:
         # The inherited loop would take an IndexError inside a library for the end of the corpus.
-        return (self[place] for place in range(len(self)))
+        return (self[index] for index in range(len(self)))
 
     def __contains__(self, value: object) -> bool:
-        """Tell whether an id, or a clip's id, is here, without reading any audio."""
-        return (value.id if isinstance(value, Clip) else value) in self._places
+        """Return whether an id, or a clip's id, is here, without reading any audio."""
+        return (value.id if isinstance(value, Clip) else value) in self._index_by_id
 
     def __repr__(self) -> str:
         return (
@@ -106,28 +106,42 @@ class Clips(Sequence[Clip]):
         return list(self._columns[name])
 
     @cached_property
-    def _places(self) -> dict[str, int]:
-        return {clip.id: place for place, clip in enumerate(self._clips)}
+    def _index_by_id(self) -> dict[str, int]:
+        return {clip.id: index for index, clip in enumerate(self._clips)}
 
 
 def load(name: str, *, raw: bool = False, project: PathLike | None = None) -> Clips:
     """Return a pin's clips. Reading one checks its SHA-256 and applies the locked transform.
 
-    `raw` leaves the transform out. A clip whose bytes are not the pinned ones raises `InputError`
-    when it is read; one that is missing raises `SourceError`.
+    A clip whose bytes are not the pinned ones raises `InputError` when it is read, and one that is
+    missing raises `SourceError`.
+
+    Args:
+        name: The pin.
+        raw: Leave the transform out, and return the audio as it is decoded.
+        project: The project's folder. By default it is the nearest one with a manilock.lock.
+
+    Returns:
+        A sequence of `Clip`, which can also be indexed by a clip's id.
+
+    Raises:
+        SourceError: The data is not on this machine.
+        InputError: The installed libraries no longer give the transform's locked output.
     """
-    found = Project.find(project)
-    pin = found.pins((name,))[name]
-    manifest, transform = found.manifest(pin), None if raw else pin.transform
-    if problems := transform_problems(transform, found):
-        raise InputError(f"The transform of {name} is not as locked: {problems[0].detail}.")
-    clips = pinned_clips(manifest, locate_clips(pin, manifest, require_location(found, name, pin)))
+    current_project = Project.find(project)
+    pin = current_project.pins((name,))[name]
+    manifest, transform = current_project.manifest(pin), None if raw else pin.transform
+    if problems := transform_problems(transform, current_project):
+        raise InputError(f"The transform of pin '{name}' is not as locked: {problems[0].detail}.")
+    location = require_location(current_project, name, pin)
+    clips = pinned_clips(manifest, locate_clips(pin, manifest, location))
     require_all(manifest, clips)
-    columns = {field: _texts(manifest.clips[field]) for field in (*FIELDS, *manifest.other_columns)}
-    return Clips(name, pin, transform, list(clips.values()), columns, found.local)
+    fields = (*FIELDS, *manifest.other_columns)
+    columns = {field: _interned_values(manifest.clips[field]) for field in fields}
+    return Clips(name, pin, transform, list(clips.values()), columns, current_project.local)
 
 
-def _texts(column: pa.ChunkedArray) -> list[str]:
+def _interned_values(column: pa.ChunkedArray) -> list[str]:
     """Return a column with one object for each distinct value, which keeps workers small."""
     coded = column.fill_null("").combine_chunks().dictionary_encode()
     values = coded.dictionary.to_pylist()

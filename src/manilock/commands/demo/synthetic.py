@@ -1,4 +1,4 @@
-"""Speech-like sound made from a seed, and a toy detector for it. It is no one's voice."""
+"""Speech-like audio made from a seed, and a toy detector for it. It is no one's voice."""
 
 import numpy as np
 import numpy.typing as npt
@@ -24,11 +24,11 @@ def synthesize(
         pulses = np.diff(np.floor(np.cumsum(contour) / RATE + voice.random()), prepend=0)
         hertz = np.fft.rfftfreq(frames, 1 / RATE)[:, None]
         tract = (1 / (1 + 1j * (hertz - formants) / 70) / [1, 2, 4]).sum(axis=1)
-        sound = np.fft.irfft(
+        syllable = np.fft.irfft(
             np.fft.rfft(pulses + breath * voice.standard_normal(frames)) * tract, frames
         )
         syllables += [
-            sound * np.hanning(frames) ** 0.5 * script.uniform(0.4, 1),
+            syllable * np.hanning(frames) ** 0.5 * script.uniform(0.4, 1),
             np.zeros(script.integers(800)),
         ]
     joined = np.concatenate(syllables)

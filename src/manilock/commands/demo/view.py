@@ -1,4 +1,4 @@
-"""The demo's story, told with the views of the commands that it runs."""
+"""The terminal view of `demo`, made of the views of the commands that it runs."""
 
 from collections.abc import Iterator
 
@@ -18,9 +18,9 @@ def format_demo(demo: Demo) -> Iterator[str]:
 
     yield "This demo's data is synthetic: computer-made sound under DFADD's file names, not DFADD."
     yield f"Everything below is computed from the files in {escape_controls(demo.folder)}."
-    for made in demo.pins:
-        yield step(f"pin {made.name} data/{made.name.partition('@')[2]}")
-        yield from format_pin(made)
+    for pin in demo.pins:
+        yield step(f"pin {pin.name} data/{pin.name.partition('@')[2]}")
+        yield from format_pin(pin)
     yield step("verify")
     yield from format_verify(demo.verify)
     yield "\nA toy detector, which measures how noisy a voice is, has scored both renditions."

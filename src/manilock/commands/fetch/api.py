@@ -1,4 +1,4 @@
-"""`fetch`, `link` and `path`: getting a pin's data onto this machine, and finding it again."""
+"""`fetch`, `link` and `path`: get a pin's data onto this machine, and find it again."""
 
 import os
 from collections.abc import Callable
@@ -38,7 +38,7 @@ from manilock.text import manilock_command, truncated_list
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-#: Told a pin's name and the bytes to download, before any is.
+#: Called with a pin's name and its size in bytes, before its download starts.
 Announce = Callable[[str, int], None]
 
 
@@ -55,17 +55,34 @@ def fetch(
     executor: "Executor | None" = None,
     progress: Progress | None = None,
 ) -> FetchResult:
-    """Bring exactly the locked bytes of the named pins, or of all, and verify them.
+    """Download exactly the locked bytes of the named pins, or of all, and verify them.
 
-    `to` lays them out as ordinary files in a folder, with one folder for each of several pins.
-    A pin of a local folder cannot be fetched: its result holds the `link` command instead. The
-    result is then false, as it is where a protocol outside the source is still needed.
+    Args:
+        names: The pins to fetch. With none, all are fetched.
+        to: A folder to extract the data into, as ordinary files. Each of several pins gets a folder
+            of its own in it.
+        apply: Write the audio after the pin's transform into `to` instead, and pin it.
+        as_name: With `apply`, the new pin's name. By default it is CORPUS@applied, or
+            CORPUS@RENDITION-applied.
+        condition: With `apply`, the condition of the new clips, such as "recompressed".
+        dry_run: Only work out how much there is to download.
+        announce: Called with a pin's name and its size in bytes, before its download starts.
+        project: The project's folder. By default it is the nearest one with a manilock.lock.
+        jobs: The number of worker processes. By default it is the CPUs allotted to this process.
+        executor: An executor to do the work on, instead of local worker processes.
+        progress: Called with the current stage, the amount done and the total.
 
-    With `apply`, `to` gets the audio after the pin's transform instead, which is pinned as
-    `as_name`, with `condition` as each clip's condition.
+    Returns:
+        A result that is false if something is left for the user to do, which each pin's `advice`
+        then says. That is so for a pin of a local folder, which cannot be fetched, and where a
+        protocol outside the source is still needed.
+
+    Raises:
+        UsageError: The options do not fit together, or `to` may not be written.
+        SourceError: The source cannot be reached, or no longer has the locked bytes.
     """
-    found = Project.find(project)
-    pins = found.pins(names)
+    current_project = Project.find(project)
+    pins = current_project.pins(names)
     if (as_name or condition) and not apply:
         raise UsageError("--as and --condition describe transformed audio. Add --apply.")
     if apply and (to is None or len(pins) > 1):
@@ -73,23 +90,23 @@ def fetch(
     with Workers(jobs, executor, progress) as workers:
         results = []
         for name, pin in pins.items():
-            fetcher = _Fetcher(found, name, pin, workers)
+            fetcher = _Fetcher(current_project, name, pin, workers)
             folder = None if to is None else absolute(to)
             if folder and len(pins) > 1:
                 folder = os.path.normpath(os.path.join(folder, name))
-                reject_symlinks(
-                    Path(folder), Path(folder).parent
-                )  # The lock chose this part of it.
-            if folder and not _is_own_place(found, name, pin, folder, apply):
-                check_destination(folder, found)
+                # The last part of the path comes from the lock, which may be a stranger's.
+                reject_symlinks(Path(folder), Path(folder).parent)
+            if folder and not _is_kept_in(current_project, name, pin, folder, apply):
+                check_destination(folder, current_project)
             if apply and folder:
                 from manilock.commands.fetch.apply_transform import TransformedPin
 
-                derivation = TransformedPin(found, name, pin, folder, as_name)
+                transformed = TransformedPin(current_project, name, pin, folder, as_name)
                 result = fetcher.fetch(None, dry_run, announce)
                 if result.status in ("fetched", "present") and not dry_run:
-                    made = derivation.make(require_location(found, name, pin), condition, workers)
-                    result = replace(result, derived=made)
+                    location = require_location(current_project, name, pin)
+                    derived = transformed.create(location, condition, workers)
+                    result = replace(result, derived=derived)
                     remove_temporaries(folder)
             else:
                 result = fetcher.fetch(folder, dry_run, announce)
@@ -97,13 +114,13 @@ def fetch(
     return FetchResult(ok=all(not result.advice for result in results), pins=tuple(results))
 
 
-def _is_own_place(project: Project, name: str, pin: Pin, folder: str, apply: bool) -> bool:
-    """Tell whether `folder` is where the files to be written are kept already."""
+def _is_kept_in(project: Project, name: str, pin: Pin, folder: str, apply: bool) -> bool:
+    """Return whether `folder` is where the files to be written are kept already."""
     owners = {name: pin}
     if apply:
         pins = project.lock().pins.items()
         owners = {
-            n: other for n, other in pins if other.origin.get("parent_version") == pin.version
+            key: other for key, other in pins if other.origin.get("parent_version") == pin.version
         }
     return any(
         location and os.path.realpath(location.root) == os.path.realpath(folder)
@@ -124,104 +141,130 @@ def link(
 ) -> VerifyResult:
     """Verify a copy that is on this machine and, if it passes, remember where it is.
 
-    `protocol` gives the protocols that lie outside the source; False uses the manifest's labels in
-    their place. If one is still needed, the data is remembered and `SourceError` is raised. `path`
-    may be left out where the data's place is known.
+    Args:
+        name: The pin.
+        path: The copy. It may be left out if manilock already knows where the data is.
+        protocol: The protocols that lie outside the source, or False to use the manifest's labels
+            instead.
+        project: The project's folder. By default it is the nearest one with a manilock.lock.
+        jobs: The number of worker processes. By default it is the CPUs allotted to this process.
+        executor: An executor to do the work on, instead of local worker processes.
+        progress: Called with the current stage, the amount done and the total.
+
+    Returns:
+        The result of the check, which is true if the copy was linked.
+
+    Raises:
+        SourceError: The copy cannot be read, or a protocol is still needed. In the second case the
+            data's location is remembered.
     """
-    found = Project.find(project)
-    pin = found.pins((name,))[name]
+    current_project = Project.find(project)
+    pin = current_project.pins((name,))[name]
     if path is not None and not os.fspath(path):
         raise UsageError("The path is empty. Give the copy's path, or leave it out.")
     if path is None:
         # MANILOCK_DATA_<NAME> is for one process, so it is remembered only as a last resort.
-        usual = saved_location(found, name, pin)
-        known = usual if usual and os.path.exists(usual.root) else None
-        path = (known or require_location(found, name, pin)).root
-    location = with_project_protocols(found, pin, location_at(found, name, pin, path))
+        saved = saved_location(current_project, name, pin)
+        known = saved if saved and os.path.exists(saved.root) else None
+        path = (known or require_location(current_project, name, pin)).root
+    location = location_at(current_project, name, pin, path)
+    location = with_project_protocols(current_project, pin, location)
     linked = available_protocols(location)
     if protocol is False:
-        own = {key: file for key, file in linked.items() if found.relative(file)}
-        location = replace(location, protocols=own, no_protocol=True)
+        in_project = {key: file for key, file in linked.items() if current_project.relative(file)}
+        location = replace(location, protocols=in_project, no_protocol=True)
     else:
-        given = _outside_names(found, pin, as_tuple(protocol))
-        location = replace(location, protocols=linked | given)
+        named = _match_protocols(current_project, pin, as_tuple(protocol))
+        location = replace(location, protocols=linked | named)
     with Workers(jobs, executor, progress) as workers:
-        check = _Fetcher(found, name, pin, workers).link(location)
+        check = _Fetcher(current_project, name, pin, workers).link(location)
     if check.advice and not check.problems:
         raise SourceError(f"The data in {check.location} is remembered. {check.advice}")
     return VerifyResult(ok=check.ok, quick=False, pins=(check,))
 
 
 def path(name: str | None = None, *, project: PathLike | None = None) -> str:
-    """Return where a pin's data is. This checks nothing but that something is there."""
-    found = Project.find(project)
-    name, pin = found.one_pin(name)
-    root = require_location(found, name, pin).root
+    """Return where a pin's data is. This checks only that the path exists.
+
+    Args:
+        name: The pin, or None if the project has only one.
+        project: The project's folder. By default it is the nearest one with a manilock.lock.
+
+    Raises:
+        SourceError: The data is not on this machine.
+    """
+    current_project = Project.find(project)
+    name, pin = current_project.one_pin(name)
+    root = require_location(current_project, name, pin).root
     if not os.path.exists(root):
         raise SourceError(f"{root} is not there. Mount it, or run {fetch_advice(name, pin)}.")
     return root
 
 
 class _Fetcher:
+    """Fetches or links one pin."""
+
     def __init__(self, project: Project, name: str, pin: Pin, workers: Workers) -> None:
         self.project, self.name, self.pin, self.workers = project, name, pin, workers
 
     def link(self, location: Location) -> PinCheck:
-        check, checked, _ = self._verify(location, quick=False)
+        check, stat_cache, _ = self._verify(location, quick=False)
         if not check.problems:
             waived = location.no_protocol and bool(check.unchecked_protocols)
-            self._remember(replace(location, prefix_map=checked.prefix_map, no_protocol=waived))
+            self._remember(replace(location, prefix_map=stat_cache.prefix_map, no_protocol=waived))
         return check
 
     def fetch(self, folder: str | None, dry_run: bool, announce: Announce | None) -> PinFetch:
+        """Use the copy that is here if it verifies, or else download one. Then extract it."""
         manifest = self.project.manifest(self.pin)
-        usual = saved_location(self.project, self.name, self.pin)
-        here = find_location(self.project, self.name, self.pin)
+        saved = saved_location(self.project, self.name, self.pin)
+        current = find_location(self.project, self.name, self.pin)
         result = PinFetch(name=self.name, status="present", location=None, bytes=0)
         # A protocol that is gone must not make the data beside it look bad.
-        good = here and replace(here, protocols=available_protocols(here))
-        if good and not self._is_good(good, dry_run):
-            good = None
-        if good and (addresses := protocol_addresses(good, self.pin, manifest)):
+        verified = current and replace(current, protocols=available_protocols(current))
+        if verified and not self._is_intact(verified, dry_run):
+            verified = None
+        if verified and (addresses := protocol_addresses(verified, self.pin, manifest)):
             if dry_run:
-                size = sum(manifest.values("size")[outside_rows(manifest)[n]] for n in addresses)
-                return replace(result, status="planned", location=good.root, bytes=size)
-            good = self._require(with_protocols(good, self.pin, manifest))
-            downloaded = {name: good.protocols[name] for name in addresses}
-            usual = usual or good
-            self._remember(replace(usual, protocols=usual.protocols | downloaded))
+                sizes, rows = manifest.values("size"), outside_rows(manifest)
+                size = sum(sizes[rows[protocol]] for protocol in addresses)
+                return replace(result, status="planned", location=verified.root, bytes=size)
+            verified = self._require_intact(with_protocols(verified, self.pin, manifest))
+            downloaded = {name: verified.protocols[name] for name in addresses}
+            saved = saved or verified
+            self._remember(replace(saved, protocols=saved.protocols | downloaded))
             result = replace(result, status="fetched")
-        if good and (dry_run or folder in (None, good.root)):
-            return self._concluded(result, good)
-        if not good and self.pin.source == LOCAL:
+        if verified and (dry_run or folder in (None, verified.root)):
+            return self._finish(result, verified)
+        if not verified and self.pin.source == LOCAL:
             return replace(
                 result, status="local", advice=manilock_command("link", self.name, "PATH")
             )
         rows = rows_to_extract(manifest, folder) if folder else {}
 
-        if not good:
-            bringer = Downloader(self.pin, manifest, self.workers)
-            result = replace(result, status="planned", bytes=bringer.size)
+        if not verified:
+            downloader = Downloader(self.pin, manifest, self.workers)
+            result = replace(result, status="planned", bytes=downloader.size)
             if dry_run:
                 return result
             if announce:
-                announce(self.name, bringer.size)
-            start = usual or with_project_protocols(self.project, self.pin, Location(root=""))
+                announce(self.name, downloader.size)
+            start = saved or with_project_protocols(self.project, self.pin, Location(root=""))
             start = with_protocols(replace(start, prefix_map=("", "")), self.pin, manifest)
-            if bringer.in_part:
-                good = self._require(replace(start, root=bringer.into(folder)))
+            if downloader.partial_zips:
+                verified = self._require_intact(replace(start, root=downloader.extract_to(folder)))
             else:
-                good = self._download(bringer, start)
-        if folder and good.root != folder:
-            extract(rows, manifest, locate_rows(self.pin, manifest, good), folder, self.workers)
-            good = self._require(replace(good, root=folder, prefix_map=("", "")))
+                verified = self._download(downloader, start)
+        if folder and verified.root != folder:
+            extract(rows, manifest, locate_rows(self.pin, manifest, verified), folder, self.workers)
+            verified = self._require_intact(replace(verified, root=folder, prefix_map=("", "")))
         if folder:
             remove_temporaries(folder)
-        self._remember(good)
-        return self._concluded(replace(result, status="fetched"), good)
+        self._remember(verified)
+        return self._finish(replace(result, status="fetched"), verified)
 
-    def _concluded(self, result: PinFetch, location: Location) -> PinFetch:
-        """Add what the last check, which was of this location, left to do."""
+    def _finish(self, result: PinFetch, location: Location) -> PinFetch:
+        """Add the location to the result, with what its last check left for the user to do."""
         check = self._last_check
         return replace(
             result,
@@ -242,14 +285,15 @@ class _Fetcher:
             location,
             quick,
             self.workers,
-            to_diff=[location.root],
+            diff_arguments=[location.root],
         )
 
     def _check(self, location: Location, quick: bool = False) -> PinCheck:
         self._last_check = self._verify(location, quick).check
         return self._last_check
 
-    def _is_good(self, location: Location, dry_run: bool) -> bool:
+    def _is_intact(self, location: Location, dry_run: bool) -> bool:
+        """Return whether a copy passes a quick check, after a checkout has got its content."""
         try:
             check = self._check(location, quick=True)
             if not dry_run and any(problem.kind == "pointer" for problem in check.problems):
@@ -262,41 +306,43 @@ class _Fetcher:
             return False
         return not check.problems
 
-    def _download(self, bringer: Downloader, start: Location) -> Location:
-        copy = bringer.whole()
+    def _download(self, downloader: Downloader, start: Location) -> Location:
+        """Download the pin's files in full, and return their verified location."""
+        copy = downloader.download_all()
         location = replace(start, root=copy.root)
         check = self._check(location)
         if check.problems and all(problem.kind == "new" for problem in check.problems):
             # The Hub's cache or a clone holds more of the repository than was pinned.
-            return self._require(replace(start, root=bringer.into(None)))
+            return self._require_intact(replace(start, root=downloader.extract_to(None)))
         if check.problems and not copy.checked:
             # What was in the cache may have been edited, so those files get one more chance.
-            inside = dict(zip(*map(bringer.manifest.values, ("path", "container")), strict=True))
-            spoilt = {inside.get(problem.path) or problem.path for problem in check.problems}
+            paths, containers = map(downloader.manifest.values, ("path", "container"))
+            container_of = dict(zip(paths, containers, strict=True))
+            corrupt = {container_of.get(problem.path) or problem.path for problem in check.problems}
             files = [
                 part
-                for name in spoilt & bringer.files
-                for part in archive_parts(name, bringer.remote_files)
+                for name in corrupt & downloader.files
+                for part in archive_parts(name, downloader.remote_files)
             ]
-            bringer.origin.discard(copy, files)
-            location = replace(start, root=bringer.whole().root)
+            downloader.origin.discard(copy, files)
+            location = replace(start, root=downloader.download_all().root)
             check = self._check(location, quick=True)
-        return self._require(location, check)
+        return self._require_intact(location, check)
 
-    def _require(self, location: Location, check: PinCheck | None = None) -> Location:
+    def _require_intact(self, location: Location, check: PinCheck | None = None) -> Location:
         if (check := check or self._check(location)).problems:
-            named, dirty = summarize_problems(check), ""
+            problems, dirty = summarize_problems(check), ""
             if "dirty" in self.pin.origin:
                 dirty = " It was pinned from a checkout with uncommitted changes."
             raise SourceError(
-                f"What is in {location.root} is not what {self.name} locks: {named}.{dirty} See "
-                f"`{check.explain}`; move changed files away and fetch again, or `manilock link` a "
-                "copy from someone who has one."
+                f"What is in {location.root} is not what '{self.name}' locks: {problems}.{dirty} "
+                f"See `{check.explain}`. Move changed files away and fetch again, or "
+                "`manilock link` a copy from someone who has one."
             )
         return location
 
 
-def _outside_names(project: Project, pin: Pin, files: tuple[str, ...]) -> dict[str, str]:
+def _match_protocols(project: Project, pin: Pin, files: tuple[str, ...]) -> dict[str, str]:
     """Pair the user's files with the pin's outside protocols, by name or as the only one."""
     if not files:
         return {}

@@ -1,4 +1,4 @@
-"""`fetch --apply`: writing a pin's transformed audio, and pinning it as a new rendition."""
+"""`fetch --apply`: write a pin's transformed audio, and pin it as a new rendition."""
 
 import os
 from pathlib import Path
@@ -30,35 +30,38 @@ _PROTOCOL = "clips.csv"
 
 
 class TransformedPin:
-    """Making one checks the names and the folder, before any audio is fetched or written."""
+    """The new pin to make. Its name and folder are checked before any audio is fetched."""
 
     def __init__(
         self, project: Project, name: str, pin: Pin, folder: str, new_name: str | None
     ) -> None:
         if not pin.transform:
             raise UsageError(
-                f"{name} has no transform to apply. Give it one with `pin --transform`."
+                f"Pin '{name}' has no transform to apply. Give it one with `pin --transform`."
             )
         self._project, self._name, self._pin, self._folder = project, name, pin, folder
         self._chain = str(pin.transform)
         self._new_name = check_name(new_name or name + ("-applied" if "@" in name else "@applied"))
-        taken = project.lock().pins.get(self._new_name)
-        if taken and taken.origin.get("parent_version") != pin.version:
-            raise UsageError(f"There is a pin {self._new_name} already. Name another with --as.")
+        existing = project.lock().pins.get(self._new_name)
+        if existing and existing.origin.get("parent_version") != pin.version:
+            raise UsageError(f"There is a pin '{self._new_name}' already. Name another with --as.")
         self._manifest = project.manifest(pin)
-        there = list_folder(folder).files if os.path.isdir(folder) else []
-        ours = {_PROTOCOL, *map(file_name, self._manifest.clips["id"].to_pylist())}
-        strays = (item.path for item in there if item.path not in ours)
-        if others := [p for p in strays if not is_ignored(p) and not OWN_FILES.search(p)]:
+        files = list_folder(folder).files if os.path.isdir(folder) else []
+        expected = {_PROTOCOL, *map(file_name, self._manifest.clips["id"].to_pylist())}
+        strays = (file.path for file in files if file.path not in expected)
+        if others := [
+            path for path in strays if not is_ignored(path) and not OWN_FILES.search(path)
+        ]:
             raise UsageError(
                 f"{folder} holds other files: {truncated_list(others)}. Name an empty folder."
             )
 
-    def make(self, location: Location, condition: str | None, workers: Workers) -> PinResult:
-        items = locate_clips(self._pin, self._manifest, location)
-        paths = write_clips(self._pin, self._manifest, items, self._folder, workers)
+    def create(self, location: Location, condition: str | None, workers: Workers) -> PinResult:
+        """Transform the clips at `location`, write them with a protocol, and pin the folder."""
+        files = locate_clips(self._pin, self._manifest, location)
+        paths = write_clips(self._pin, self._manifest, files, self._folder, workers)
         protocol = Path(self._folder, _PROTOCOL)
-        table = self._table(list(paths.values()), condition)
+        table = self._protocol_table(list(paths.values()), condition)
         if protocol.exists() and protocol.read_bytes() != table:
             raise UsageError(f"{protocol} exists, and holds something else. Name an empty folder.")
         write_atomic(protocol, table)
@@ -75,7 +78,7 @@ class TransformedPin:
             request, f"{self._name} after its transform", self._project, workers, origin
         )
 
-    def _table(self, paths: list[str], condition: str | None) -> bytes:
+    def _protocol_table(self, paths: list[str], condition: str | None) -> bytes:
         """Return the parent's fields as a protocol of the new files, with the parent's ids."""
         clips = self._manifest.clips
         replaced = {

@@ -1,4 +1,4 @@
-"""`outdated`: whether upstream has moved, and in what, from listings alone."""
+"""`outdated`: find out from file listings whether a pin's source has changed."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -19,56 +19,75 @@ from manilock.sources.registry import resolve_origin
 
 
 def outdated(*names: str, project: PathLike | None = None) -> Outdated:
-    """Ask the source of each named pin, or of all, what it holds now. Nothing is downloaded."""
-    found = Project.find(project)
-    pins = tuple(_upstream(found, name, pin) for name, pin in found.pins(names).items())
+    """Ask the source of each named pin, or of all, what it holds now. Nothing is downloaded.
+
+    Args:
+        names: The pins to ask about. With none, all are asked about.
+        project: The project's folder. By default it is the nearest one with a manilock.lock.
+
+    Returns:
+        A result that is true unless a pinned file has, or may have, changed upstream.
+
+    Raises:
+        SourceError: A source cannot be reached.
+    """
+    current_project = Project.find(project)
+    pins = tuple(
+        _check_upstream(current_project, name, pin)
+        for name, pin in current_project.pins(names).items()
+    )
     return Outdated(ok=all(pin.status not in ("changed", "unknown") for pin in pins), pins=pins)
 
 
-def _upstream(project: Project, name: str, pin: Pin) -> Upstream:
+def _check_upstream(project: Project, name: str, pin: Pin) -> Upstream:
     result = Upstream(name=name, status="local", revision=pin.revision, newest="")
     if pin.source == LOCAL:
         return result
     origin = resolve_origin(pin.source, pin.ref)
     newest = origin.newest(pin.origin)
     result = replace(result, status="current", newest=newest)
-    now = origin.remote_files(newest, lambda path: not is_ignored(path))
-    if now is None:
+    new_files = origin.remote_files(newest, lambda path: not is_ignored(path))
+    if new_files is None:
         return result if newest == pin.revision else replace(result, status="unknown")
 
-    manifest, then = project.manifest(pin), None
+    manifest, old_files = project.manifest(pin), None
     files = source_files(manifest)
     if newest != pin.revision:
         with suppress(SourceError):  # The pinned revision may be gone.
-            then = origin.remote_files(pin.revision, lambda path: not is_ignored(path))
-    if then is None:
+            old_files = origin.remote_files(pin.revision, lambda path: not is_ignored(path))
+    if old_files is None:
         scope, left_out = Scope(pin.rules, pin.options), set(project.names(pin.left_out))
         known = path_filter(files | left_out)
-        differing = {path for path in now if scope(path) and not known(nfc(path))}
-        differing |= files - set(map(nfc, now)) | _contradicted(manifest, now)
+        differing = {path for path in new_files if scope(path) and not known(nfc(path))}
+        differing |= files - set(map(nfc, new_files)) | _files_that_differ(manifest, new_files)
     else:
-        differing = {path for path in now.keys() | then.keys() if now.get(path) != then.get(path)}
+        differing = {
+            path
+            for path in new_files.keys() | old_files.keys()
+            if new_files.get(path) != old_files.get(path)
+        }
     changed = sorted(filter(path_filter(files), differing))
     others = tuple(sorted(differing.difference(changed)))
     result = replace(result, changed=tuple(changed), others=others)
 
     if changed:
         return replace(result, status="changed")
-    if then is None and listing_hash(now, files) != pin.origin.get("listing"):
+    if old_files is None and listing_hash(new_files, files) != pin.origin.get("listing"):
         # A new ETag or date does not prove new bytes. A new hash does.
         hashed = all(
-            now[path].scheme not in ("", "etag") for path in filter(path_filter(files), now)
+            new_files[path].scheme not in ("", "etag")
+            for path in filter(path_filter(files), new_files)
         )
         return replace(result, status="changed" if hashed else "unknown")
     return replace(result, status="moved") if others or newest != pin.revision else result
 
 
-def _contradicted(manifest: Manifest, now: Mapping[str, RemoteFile]) -> set[str]:
+def _files_that_differ(manifest: Manifest, new_files: Mapping[str, RemoteFile]) -> set[str]:
     """Return the files whose listed size or SHA-256 is not the pinned one."""
     columns = map(manifest.values, ("path", "container", "outside", "size", "sha256"))
     return {
         path
         for path, container, outside, size, sha256 in zip(*columns, strict=True)
-        if not container and not outside and (listed := now.get(path))
+        if not container and not outside and (listed := new_files.get(path))
         if listed.size not in (None, size) or (listed.scheme == "sha256" and listed.value != sha256)
     }

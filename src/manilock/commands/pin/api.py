@@ -1,4 +1,4 @@
-"""`pin`: snapshot a rendition into the lock."""
+"""`pin`: record a rendition in the lock."""
 
 import os
 from typing import TYPE_CHECKING, Literal
@@ -63,6 +63,56 @@ def pin(
 
     Pinning again keeps the locked revision and changes nothing. If the pin would change, this
     raises `PinChangeError`, unless `update` is set and a `reason` is given.
+
+    With no `source`, options that are left out keep their locked values. With a `source`, they
+    are reset, except `protocol`, `columns`, `bonafide`, `audio_column`, `licence`, `consent`,
+    `condition` and `transform`.
+
+    Args:
+        name: CORPUS or CORPUS@RENDITION.
+        source: A folder, archive, shard or checkout, or an address (hf://, https://, s3://,
+            zenodo:, git+, datalad+). A corpus with a built-in recipe needs none.
+        protocol: The files that list the clips and their labels.
+        columns: Names for a protocol's columns, as in "name,-,label".
+        recipe: A `Recipe`, a recipe file or a built-in recipe's name, or False for none. By default
+            it is the built-in recipe of the corpus's name.
+        split: Take only these splits.
+        where: Take only the clips that match each "FIELD=VALUE" or "FIELD!=VALUE".
+        ids: Take only the ids in this file.
+        exclude_ids: Leave out the ids in this file.
+        also_exclude_ids: Leave out the ids in these files too, and keep the pin's selection.
+        sample: Take a seeded sample, given as N or "N:FIELD=VALUE".
+        exclude_sample: Leave out such a sample.
+        seed: The seed of the samples.
+        transform: The preprocessing of the audio: a preset, a chain of steps or a .toml file.
+            "none" removes it.
+        include: Look only at the files that match these globs.
+        exclude: Never look at the files that match these globs.
+        name_column: The shard column that names each row, or "#" to number the rows.
+        audio_column: The shard column that holds the clips.
+        bonafide: Which of two bare labels, such as "0" and "1", means bona fide.
+        licence: The licence of clips that state none.
+        consent: The consent status of clips that state none.
+        condition: The condition of clips that state none.
+        bytes_only: Hash the files, and decode nothing.
+        decode: Decode a pin that was made with `bytes_only`. It needs `update`.
+        partial: Pin even if some listed clips are missing.
+        get: First download the missing files of a DataLad or Git LFS checkout.
+        update: Let an existing pin change. It needs `reason`.
+        reason: The reason for the update, saved in the pin's history.
+        project: The project's folder. By default it is the nearest one with a manilock.lock.
+        jobs: The number of worker processes. By default it is the CPUs allotted to this process.
+        executor: An executor to do the work on, instead of local worker processes.
+        progress: Called with the current stage, the amount done and the total.
+
+    Returns:
+        The pin's digest, version and counts, and whether it was created, updated or unchanged.
+
+    Raises:
+        PinChangeError: The pin would change, and `update` is not set.
+        UsageError: The options do not fit together.
+        InputError: A protocol, the recipe or the data cannot be used as it is.
+        SourceError: The source cannot be reached.
     """
     if update and not (reason or "").strip():
         raise UsageError('An update needs its reason, for the history: --update --reason "TEXT".')
@@ -76,13 +126,10 @@ def pin(
     stated = {"licence": licence, "consent": consent, "condition": condition}
     for field in ("licence", "consent"):
         check_statement(field, stated[field])
-    samples, exclude_samples = (
-        tuple(Sample.parse(text, seed) for text in as_tuple(str(x) if isinstance(x, int) else x))
-        for x in (sample, exclude_sample)
-    )
-    splits = [f"split={one}" for one in parse_splits(as_tuple(split))]
-    found = Project.find(project)
-    told = Redactor(found.root).text
+    samples, exclude_samples = _parse_samples(sample, seed), _parse_samples(exclude_sample, seed)
+    splits = [f"split={value}" for value in parse_splits(as_tuple(split))]
+    current_project = Project.find(project)
+    redact = Redactor(current_project.root).text
     request = PinRequest(
         name=check_name(name),
         source=None if source is None else os.fspath(source),
@@ -94,7 +141,7 @@ def pin(
             name_column=name_column or "",
             audio_column=audio_column or "",
             bonafide=bonafide or "",
-            set={field: told(nfc(value)) for field, value in stated.items() if value},
+            set={field: redact(nfc(value)) for field, value in stated.items() if value},
             bytes_only=bytes_only,
         ),
         selection=Selection(
@@ -113,4 +160,9 @@ def pin(
         get=get,
     )
     with Workers(jobs, executor, progress) as workers:
-        return create_pin(request, told(reason or "").strip(), found, workers)
+        return create_pin(request, redact(reason or "").strip(), current_project, workers)
+
+
+def _parse_samples(option: Texts | int, seed: int) -> tuple[Sample, ...]:
+    texts = as_tuple(str(option) if isinstance(option, int) else option)
+    return tuple(Sample.parse(text, seed) for text in texts)

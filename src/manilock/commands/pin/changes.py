@@ -46,16 +46,16 @@ def changes_between(
         if paths := [file.path for file in files if file.change == change]:
             changes.append(f"Files {change}: {truncated_list(paths)}")
     if columns := sorted({*before.other_columns} ^ {*after.other_columns}):
-        changes.append(f"Columns come or go: {truncated_list(columns)}")
+        changes.append(f"Columns added or removed: {truncated_list(columns)}")
     return changes or ["The files' roles or fields differ"]
 
 
 def metadata_updates(old: Pin, new: Pin) -> list[str]:
     """Return what an update would bring up to date although the pin's version stays."""
     reasons = {
-        "Audio facts are added": old.options.bytes_only and not new.options.bytes_only,
+        "Audio properties are added": old.options.bytes_only and not new.options.bytes_only,
         "It is read by the rules of the newest format": old.options.reading != new.options.reading,
-        "What is recorded of the source is renewed": old.origin != new.origin,
-        "The transform's libraries are recorded anew": old.transform != new.transform,
+        "The source's details are recorded again": old.origin != new.origin,
+        "The transform's libraries are recorded again": old.transform != new.transform,
     }
-    return [text for text, holds in reasons.items() if holds and old.version == new.version]
+    return [text for text, applies in reasons.items() if applies and old.version == new.version]

@@ -1,8 +1,9 @@
-"""What `pin` tells the user beside the pin itself."""
+"""The notes and warnings that `pin` prints after its summary."""
 
 from collections.abc import Iterator
 
 from manilock.commands.pin.options import PinTarget
+from manilock.commands.shared.transform import transform_warnings
 from manilock.model.lock import LOCAL, Pin
 from manilock.model.manifest import SIDECAR, Manifest
 from manilock.scan.snapshot import Snapshot
@@ -30,12 +31,8 @@ def pin_notes(target: PinTarget, new: Pin, snapshot: Snapshot) -> Iterator[str]:
 
 
 def pin_warnings(pin: Pin, manifest: Manifest) -> Iterator[str]:
-    if pin.transform:
-        from manilock.commands.shared.transform import transform_warnings
-
-        yield from transform_warnings(pin.transform, manifest)
+    yield from transform_warnings(pin.transform, manifest)
     if errors := manifest.decode_errors():
-        named = truncated_list([f"{path} ({error})" for path, error in errors.items()], 2)
-        yield (
-            f"{pluralize(len(errors), 'file')} did not decode, and went in by bytes alone: {named}."
-        )
+        examples = truncated_list([f"{path} ({error})" for path, error in errors.items()], 2)
+        files = pluralize(len(errors), "file")
+        yield f"{files} did not decode, and went in by bytes alone: {examples}."

@@ -1,7 +1,7 @@
-"""From the arguments of `pin`, and the pin that is there already, to a plan.
+"""Combine the arguments of `pin` with the pin that is already in the lock.
 
-With no source, what is not given again is kept. With a source, the arguments say it all, except
-that labels are never dropped by leaving out --protocol.
+With no source, options that are left out keep their locked values. With a source, they are reset,
+except that labels are never dropped by leaving out --protocol.
 """
 
 import os
@@ -18,6 +18,7 @@ from manilock.commands.shared.arguments import (
     resolve_recipe,
 )
 from manilock.commands.shared.locations import saved_location
+from manilock.commands.shared.transform import resolve_transform
 from manilock.errors import UsageError
 from manilock.model.lock import LOCAL, CorpusInfo, Pin
 from manilock.model.paths import nfc
@@ -36,6 +37,8 @@ from manilock.text import truncated_list
 
 
 class PinRequest(msgspec.Struct, frozen=True, kw_only=True):
+    """The arguments of `pin`, checked and parsed."""
+
     name: str
     source: str | None
     #: False for none; None for the one that the name or the lock gives.
@@ -56,11 +59,11 @@ class PinRequest(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def is_bare(self) -> bool:
-        """Whether this is a bare `pin NAME`."""
-        given = [self.source, self.protocols, self.selection, self.ids, self.exclude_ids]
+        """Whether this is `pin NAME` with no source and no options."""
+        arguments = [self.source, self.protocols, self.selection, self.ids, self.exclude_ids]
         flags = [self.transform, self.update, self.get, self.recipe is not None]
         additions = [self.also_exclude_ids, self.columns, self.decode]
-        return not any([*given, *flags, *additions]) and self.options == Options()
+        return not any([*arguments, *flags, *additions]) and self.options == Options()
 
 
 class PinTarget(msgspec.Struct, frozen=True, kw_only=True):
@@ -68,7 +71,7 @@ class PinTarget(msgspec.Struct, frozen=True, kw_only=True):
 
     origin: Origin
     recipe: Recipe | None
-    #: False where the rules are those of the lock, which a later recipe must not judge.
+    #: False if the rules come from the lock. A newer recipe's checks do not apply to those.
     recipe_applies: bool
     recipe_name: str
     own_recipe: CorpusInfo | None
@@ -77,7 +80,8 @@ class PinTarget(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def resolve_target(request: PinRequest, earlier: Pin | None, project: Project) -> PinTarget:
-    corpus, _, asked = request.name.partition("@")
+    """Choose the source, the recipe and the rules."""
+    corpus, _, requested = request.name.partition("@")
     if isinstance(request.recipe, Recipe | str):
         recipe: Recipe | None = resolve_recipe(request.recipe)
     elif request.recipe is False or (earlier and earlier.own_recipe):
@@ -85,14 +89,14 @@ def resolve_target(request: PinRequest, earlier: Pin | None, project: Project) -
     else:
         recipe = find_recipe(earlier.recipe if earlier else corpus)
 
-    origin = _origin(request, earlier, project, recipe, asked)
+    origin = _choose_origin(request, earlier, project, recipe, requested)
     same_source = earlier is not None and earlier.source == origin.address
     keep_rules = request.recipe is None and not (request.update and recipe)
     if earlier and same_source and keep_rules:
         name, rendition, rules = earlier.recipe, earlier.rendition, earlier.rules
     elif recipe:
-        rendition = _rendition(
-            recipe, origin, earlier.rendition if earlier and same_source else asked, request
+        rendition = _choose_rendition(
+            recipe, origin, earlier.rendition if earlier and same_source else requested, request
         )
         include = recipe.renditions[rendition].include if rendition else ()
         name, rules = recipe.name, replace(recipe.rules, include=include or recipe.rules.include)
@@ -106,20 +110,25 @@ def resolve_target(request: PinRequest, earlier: Pin | None, project: Project) -
         recipe=recipe,
         recipe_applies=not (earlier and same_source and keep_rules),
         recipe_name=name,
-        own_recipe=_about(recipe) if recipe else kept_recipe,
+        own_recipe=_own_recipe_info(recipe) if recipe else kept_recipe,
         rendition=rendition,
         rules=rules,
     )
 
 
-def _about(recipe: Recipe) -> CorpusInfo | None:
+def _own_recipe_info(recipe: Recipe) -> CorpusInfo | None:
+    """Return what the lock must save of a recipe, which is nothing for a built-in one."""
     if recipe is find_recipe(recipe.name):
         return None
     return CorpusInfo(**{field: getattr(recipe, field) for field in CorpusInfo.__struct_fields__})
 
 
-def _origin(
-    request: PinRequest, earlier: Pin | None, project: Project, recipe: Recipe | None, asked: str
+def _choose_origin(
+    request: PinRequest,
+    earlier: Pin | None,
+    project: Project,
+    recipe: Recipe | None,
+    requested: str,
 ) -> Origin:
     if request.source is not None:
         origin = resolve_origin(request.source, "", project.root, request.get)
@@ -135,10 +144,10 @@ def _origin(
             return resolve_origin(earlier.source, earlier.ref)
         # Not `pin NAME PATH`, which would drop the selection and the options.
         raise UsageError(
-            f"Say where {request.name} is on this machine, and then pin it again: "
+            f"Say where '{request.name}' is on this machine, and then pin it again: "
             f"manilock link {request.name} PATH"
         )
-    rendition = recipe and recipe.renditions.get(asked or recipe.default)
+    rendition = recipe and recipe.renditions.get(requested or recipe.default)
     if rendition:
         return resolve_origin(rendition.source)
     if recipe and recipe.renditions:
@@ -146,39 +155,40 @@ def _origin(
     else:
         known = truncated_list([recipe.name for recipe in built_in_recipes()], 8)
     raise UsageError(
-        f"Say where {request.name} is: manilock pin {request.name} PATH. "
+        f"Say where '{request.name}' is: manilock pin {request.name} PATH. "
         f"These need no path: {known}."
     )
 
 
-def _rendition(recipe: Recipe, origin: Origin, asked: str, request: PinRequest) -> str:
+def _choose_rendition(recipe: Recipe, origin: Origin, requested: str, request: PinRequest) -> str:
     """Return the published rendition that lies at this origin, if one does."""
-    if request.source is None and not asked and origin.address != LOCAL:
-        asked = recipe.default
-    here = [
+    if request.source is None and not requested and origin.address != LOCAL:
+        requested = recipe.default
+    at_origin = [
         name
         for name, rendition in recipe.renditions.items()
         if resolve_origin(rendition.source).address == origin.address != LOCAL
     ]
-    if asked in here or len(here) == 1:
-        return asked if asked in here else here[0]
-    if here and not request.options.include:
+    if requested in at_origin or len(at_origin) == 1:
+        return requested if requested in at_origin else at_origin[0]
+    if at_origin and not request.options.include:
+        names = " or ".join(f"{recipe.name}@{name}" for name in at_origin)
         raise UsageError(
-            f"{origin.address} holds several renditions. Name the pin "
-            f"{' or '.join(f'{recipe.name}@{name}' for name in here)}, or choose with --include."
+            f"{origin.address} holds several renditions. Name the pin {names}, or choose with "
+            "--include."
         )
     return ""
 
 
-def _as_glob(given: str, root: str) -> str:
+def _as_glob(argument: str, root: str) -> str:
     """Turn a path, as the shell completes it, into one below the source."""
-    if not (os.path.isabs(given) or given.startswith(("./", "../", "~"))):
-        return nfc(given)
-    if below := root and path_in_source(absolute(given), root):
-        return below
-    if root and not given.startswith("./"):
-        raise UsageError(f"{given} is not in the source. Give a path or a glob below {root}.")
-    return nfc(given.removeprefix("./"))
+    if not (os.path.isabs(argument) or argument.startswith(("./", "../", "~"))):
+        return nfc(argument)
+    if inside := root and path_in_source(absolute(argument), root):
+        return inside
+    if root and not argument.startswith("./"):
+        raise UsageError(f"{argument} is not in the source. Give a path or a glob below {root}.")
+    return nfc(argument.removeprefix("./"))
 
 
 def resolve_options(
@@ -192,17 +202,22 @@ def resolve_options(
     )
     options = replace(request.options, protocols=protocols, include=include, exclude=exclude)
     if earlier:
-        always = ("protocols", "bonafide", "audio_column")
-        kept = Options.__struct_fields__ if request.source is None else always
+        always_kept = ("protocols", "bonafide", "audio_column")
+        kept = Options.__struct_fields__ if request.source is None else always_kept
         options = replace(
-            options, **{f: getattr(earlier.options, f) for f in kept if not getattr(options, f)}
+            options,
+            **{
+                field: getattr(earlier.options, field)
+                for field in kept
+                if not getattr(options, field)
+            },
         )
         options = replace(options, set=earlier.options.set | options.set)
     if request.columns and root and not options.protocols:
         raise UsageError("--columns names the columns of a protocol. Give it with --protocol FILE.")
     if request.decode and options.bytes_only and not request.update:
         raise UsageError(
-            f"{request.name} was pinned with --bytes-only. To decode it, add: "
+            f"'{request.name}' was pinned with --bytes-only. To decode it, add: "
             '--update --reason "Decoded the audio"'
         )
     columns = {rule.path: rule.columns for rule in earlier.options.protocols} if earlier else {}
@@ -221,30 +236,35 @@ def resolve_options(
 def resolve_selection(
     request: PinRequest, earlier: Pin | None, project: Project
 ) -> tuple[Selection, tuple[NameList, ...], tuple[NameList, ...]]:
-    """Return the selection, and its lists of ids to take and to leave."""
+    """Return the selection, and its lists of ids to take and to leave out."""
 
-    def stored(listed: IdList | None) -> tuple[NameList, ...]:
+    def stored_list(id_list: IdList | None) -> tuple[NameList, ...]:
         return (
-            (NameList(f"the ids in {listed.file}", project.names(listed.file)),) if listed else ()
+            (NameList(f"the ids in {id_list.file}", project.names(id_list.file)),)
+            if id_list
+            else ()
         )
 
-    def given(*files: str | None) -> tuple[NameList, ...]:
+    def read_lists(*files: str | None) -> tuple[NameList, ...]:
         return tuple(
             NameList(file, read_ids(read_table_file(file), file)) for file in files if file
         )
 
-    selection, ids, exclude_ids = request.selection, given(request.ids), given(request.exclude_ids)
+    selection, ids, exclude_ids = (
+        request.selection,
+        read_lists(request.ids),
+        read_lists(request.exclude_ids),
+    )
     if earlier and (request.source is None or request.also_exclude_ids):
         old, fields = earlier.selection, Selection.__struct_fields__
         kept = {field: getattr(old, field) for field in fields if not getattr(selection, field)}
         selection = replace(selection, **kept)
-        ids, exclude_ids = ids or stored(old.ids), exclude_ids or stored(old.exclude_ids)
-    return selection, ids, exclude_ids + given(*request.also_exclude_ids)
+        ids, exclude_ids = ids or stored_list(old.ids), exclude_ids or stored_list(old.exclude_ids)
+    return selection, ids, exclude_ids + read_lists(*request.also_exclude_ids)
 
 
 def resolve_pin_transform(request: PinRequest, earlier: Pin | None) -> Transform | None:
+    """Return the transform that was asked for, or else the locked one."""
     if request.transform is None:
         return earlier.transform if earlier else None
-    from manilock.commands.shared.transform import resolve_transform
-
     return resolve_transform(request.transform)

@@ -28,7 +28,7 @@ def format_pin(result: PinResult) -> Iterator[str]:
             *(("departure", departure) for departure in result.departures),
             (
                 "ignored",
-                pluralize(result.ignored, "system or temporary file") if result.ignored else "",
+                pluralize(result.ignored, "system file") if result.ignored else "",
             ),
             ("digest", result.digest if result.clips else ""),
             ("version", result.version),

@@ -1,27 +1,28 @@
-"""The argument types that the verbs share, and reading the files and recipes that they name."""
+"""The argument types that the verbs share, and the files and recipes that arguments name."""
 
 import os
+import posixpath
 from collections.abc import Iterable
 
 from manilock.containers.folder import read_at_most
 from manilock.errors import InputError, UsageError
-from manilock.model.lock import PinVersion
-from manilock.model.paths import is_ignored, nfc
+from manilock.model.paths import nfc
 from manilock.model.recipe import Recipe
 from manilock.model.rules import ProtocolRule
-from manilock.project.project import Project
 from manilock.project.recipes import find_recipe, read_recipe
-from manilock.project.relocation import entries
+from manilock.project.relocation import relative_to
 
 PathLike = str | os.PathLike[str]
 #: An option that may be given once or several times.
 Texts = str | Iterable[str]
 Paths = PathLike | Iterable[PathLike]
+Recipes = Recipe | PathLike | Iterable[Recipe | PathLike] | None
 
 
-def as_tuple(given: Paths | None) -> tuple[str, ...]:
-    several = [given] if isinstance(given, str | os.PathLike) else given or ()
-    return tuple(os.fspath(one) for one in several)
+def as_tuple(option: Paths | None) -> tuple[str, ...]:
+    """Return the values of an option that may be one text or path, several, or None."""
+    values = [option] if isinstance(option, str | os.PathLike) else option or ()
+    return tuple(os.fspath(value) for value in values)
 
 
 def absolute(path: PathLike) -> str:
@@ -38,17 +39,6 @@ def read_table_file(file: str) -> bytes:
         raise InputError(f"Cannot read {file}: {error.strerror}. Check the path.") from None
 
 
-def _project_data(project: Project, pin: PinVersion) -> str | None:
-    """Return the lock's path for the data, unless git left it absent or empty."""
-    if not pin.data_path:
-        return None
-    root = project.absolute(pin.data_path)
-    return root if os.path.isfile(root) or not all(map(is_ignored, entries(root))) else None
-
-
-Recipes = Recipe | PathLike | Iterable[Recipe | PathLike] | None
-
-
 def resolve_recipe(recipe: Recipe | str) -> Recipe:
     """Return a recipe that is given as itself, as a file or by a built-in one's name."""
     if isinstance(recipe, Recipe):
@@ -56,36 +46,36 @@ def resolve_recipe(recipe: Recipe | str) -> Recipe:
     return (not os.path.isfile(recipe) and find_recipe(recipe)) or read_recipe(recipe)
 
 
-def resolve_recipes(given: Recipes) -> list[Recipe]:
-    several = [given] if isinstance(given, Recipe | str | os.PathLike) else given or ()
-    return [resolve_recipe(one if isinstance(one, Recipe) else os.fspath(one)) for one in several]
+def resolve_recipes(option: Recipes) -> list[Recipe]:
+    recipes = [option] if isinstance(option, Recipe | str | os.PathLike) else option or ()
+    return [
+        resolve_recipe(recipe if isinstance(recipe, Recipe) else os.fspath(recipe))
+        for recipe in recipes
+    ]
 
 
 def resolve_protocols(
     files: tuple[str, ...], root: str
 ) -> tuple[tuple[ProtocolRule, ...], dict[str, str]]:
-    """Return the user's protocols as the lock names them, and the paths of the outside ones."""
+    """Return the user's protocols as the lock names them, and the paths of those outside `root`."""
     rules, outside = dict[str, ProtocolRule](), dict[str, str]()
-    for given in files:
-        file = absolute(given)
-        below = path_in_source(file, root)
-        if not os.path.lexists(file) and not os.path.isabs(given):
-            below = nfc(given.replace(os.sep, "/").removeprefix("./"))  # A path in the source.
+    for argument in files:
+        file = absolute(argument)
+        inside = path_in_source(file, root)
+        if not os.path.lexists(file) and not os.path.isabs(argument):
+            inside = nfc(argument.replace(os.sep, "/").removeprefix("./"))  # A path in the source.
         elif not os.path.isfile(file):
-            raise InputError(f"The protocol {given} is not a file. Check the path.")
-        name = below or nfc(os.path.basename(file))
-        if not below and outside.setdefault(name, file) != file:
+            raise InputError(f"The protocol {argument} is not a file. Check the path.")
+        name = inside or nfc(os.path.basename(file))
+        if not inside and outside.setdefault(name, file) != file:
             raise UsageError(f"Two protocols outside the source are called {name}. Rename one.")
-        rules[name] = ProtocolRule(path=name, outside=not below)
+        rules[name] = ProtocolRule(path=name, outside=not inside)
     return tuple(rules[name] for name in sorted(rules)), outside
 
 
 def path_in_source(file: str, root: str) -> str | None:
+    """Return a file's path as a manifest spells it, or None if the file is outside `root`."""
+    # Only the folder is resolved: a file that is a link belongs where the link is.
     folder, name = os.path.split(file)
-    for top, path in (
-        (root, file),
-        (os.path.realpath(root), os.path.join(os.path.realpath(folder), name)),
-    ):
-        if path.startswith(os.path.join(top, "")):
-            return nfc(os.path.relpath(path, top).replace(os.sep, "/"))
-    return None
+    parent = relative_to(folder, root)
+    return parent and nfc(posixpath.normpath(f"{parent}/{name}"))

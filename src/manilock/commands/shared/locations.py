@@ -1,4 +1,4 @@
-"""Finding a pin's data and protocols on this machine."""
+"""Find a pin's data and protocols on this machine."""
 
 import os
 import re
@@ -6,11 +6,13 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from manilock.commands.shared.arguments import PathLike, _project_data, absolute
+from manilock.commands.shared.arguments import PathLike, absolute
 from manilock.errors import SourceError
 from manilock.model.location import Location
 from manilock.model.lock import LOCAL, PinVersion
+from manilock.model.paths import is_ignored
 from manilock.project.project import Project
+from manilock.project.relocation import entries
 from manilock.sources.registry import resolve_origin
 
 
@@ -20,39 +22,50 @@ def data_variable(name: str) -> str:
 
 
 def find_location(project: Project, name: str, pin: PinVersion) -> Location | None:
-    """Return where this process is to find a pin's data, as far as is known without a network."""
+    """Return where this process should read a pin's data, or None. This uses no network."""
     if override := os.environ.get(data_variable(name)):
         return with_project_protocols(project, pin, location_at(project, name, pin, override))
     return saved_location(project, name, pin)
 
 
 def location_at(project: Project, name: str, pin: PinVersion, path: PathLike) -> Location:
-    """Return the location of a copy. Its own protocols go before those of the usual copy."""
-    root, usual = absolute(path), saved_location(project, name, pin)
-    if not usual:
+    """Return the location of the copy at `path`. Its own protocols win over the saved ones."""
+    root, saved = absolute(path), saved_location(project, name, pin)
+    if not saved:
         return with_project_protocols(project, pin, Location(root=root))
-    if usual.root == root:
-        return usual
-    protocols = dict(usual.protocols)
-    for protocol, file in usual.protocols.items():
+    if saved.root == root:
+        return saved
+    protocols = dict(saved.protocols)
+    for protocol, file in saved.protocols.items():
         with suppress(ValueError):  # They are on different drives.
-            own = os.path.normpath(os.path.join(root, os.path.relpath(file, usual.root)))
-            if os.path.isfile(own):
-                protocols[protocol] = own
-    return replace(usual, root=root, prefix_map=None, protocols=protocols)
+            in_copy = os.path.normpath(os.path.join(root, os.path.relpath(file, saved.root)))
+            if os.path.isfile(in_copy):
+                protocols[protocol] = in_copy
+    return replace(saved, root=root, prefix_map=None, protocols=protocols)
 
 
 def saved_location(project: Project, name: str, pin: PinVersion) -> Location | None:
-    """Try this version's link, the lock's path, another version's link, and then the caches."""
+    """Return where the data is kept, whatever MANILOCK_DATA_<NAME> says.
+
+    This tries this version's link, the lock's path, another version's link, and then the caches.
+    """
     linked = project.local.location(name, pin)
     location = linked or project.local.latest_location(name, pin)
-    blank = location or Location(root="")
+    base = location or Location(root="")
     if not (linked and os.path.exists(linked.root)) and (root := _project_data(project, pin)):
-        location = location if blank.root == root else replace(blank, root=root, prefix_map=None)
-    elif pin.source != LOCAL and not os.path.exists(blank.root):
+        location = location if base.root == root else replace(base, root=root, prefix_map=None)
+    elif pin.source != LOCAL and not os.path.exists(base.root):
         root = resolve_origin(pin.source).cached_path(pin.revision)
-        location = replace(blank, root=root, prefix_map=("", "")) if root else location
+        location = replace(base, root=root, prefix_map=("", "")) if root else location
     return location and with_project_protocols(project, pin, location)
+
+
+def _project_data(project: Project, pin: PinVersion) -> str | None:
+    """Return the lock's path for the data, unless git left it absent or empty."""
+    if not pin.data_path:
+        return None
+    root = project.absolute(pin.data_path)
+    return root if os.path.isfile(root) or not all(map(is_ignored, entries(root))) else None
 
 
 def project_protocols(project: Project, pin: PinVersion) -> dict[str, str]:
@@ -67,11 +80,12 @@ def with_project_protocols(project: Project, pin: PinVersion, location: Location
 
 
 def require_location(project: Project, name: str, pin: PinVersion) -> Location:
+    """Return what `find_location` does, or raise `SourceError` with the next step."""
     if location := find_location(project, name, pin):
         return location
     absent = f", and is not in {project.absolute(pin.data_path)}" if pin.data_path else ""
     raise SourceError(
-        f"The data of {name} is not known on this machine{absent}. Run {fetch_advice(name, pin)}."
+        f"The data of '{name}' is not known on this machine{absent}. Run {fetch_advice(name, pin)}."
     )
 
 
@@ -81,5 +95,6 @@ def available_protocols(location: Location) -> dict[str, str]:
 
 
 def fetch_advice(name: str, pin: PinVersion) -> str:
-    link = f"`manilock link {name} PATH` for a copy that is here"
+    """Return the commands that make a pin's data available, to follow the word "Run"."""
+    link = f"`manilock link {name} PATH` for a local copy"
     return link if pin.source == LOCAL else f"`manilock fetch {name}`, or {link}"

@@ -1,4 +1,4 @@
-"""The things that `diff` can compare, each as a manifest and, where possible, its audio."""
+"""Open a pin, a manifest or a table as a rendition that can be compared or scored."""
 
 import hashlib
 import os
@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 import msgspec
+import pyarrow as pa
 
 from manilock.commands.shared.arguments import absolute, read_table_file
 from manilock.commands.shared.locations import available_protocols, find_location
@@ -28,15 +29,17 @@ from manilock.sources.registry import is_remote
 from manilock.tables.checksums import BAG_MANIFEST, is_checksum_list
 from manilock.text import pluralize, truncated_list
 
-_LISTS = (".txt", ".csv", ".tsv", ".lst", ".list", ".sha256", ".sha256sum", ".sums", "sums")
+_TABLE_ENDINGS = (".txt", ".csv", ".tsv", ".lst", ".list", ".sha256", ".sha256sum", ".sums", "sums")
 
 
 class OpenRendition(msgspec.Struct, kw_only=True):
+    """A manifest and, where they are known, its pin and its audio."""
+
     name: str
     manifest: Manifest
     pin: Pin | None = None
     location: Location | None = None
-    #: The fields that this side can speak of; None for all.
+    #: The fields that this side provides, or None for all.
     known_fields: Collection[str] | None = None
     #: Whether it is a table of clips, which says nothing of other files.
     clips_only: bool = False
@@ -53,6 +56,7 @@ class OpenRendition(msgspec.Struct, kw_only=True):
     borrowed: Collection[str] = ()
     #: False if a protocol was not found.
     complete: bool = True
+    #: Whether the user named a protocol for it.
     has_given_protocol: bool = False
     #: How many clips its protocols list that it does not hold.
     absent: int = 0
@@ -62,18 +66,21 @@ class OpenRendition(msgspec.Struct, kw_only=True):
 
     @property
     def fields(self) -> list[str]:
+        """The fields that this side provides and has values for."""
         return [
-            f
-            for f in self.manifest.stated_fields
-            if self.known_fields is None or f in self.known_fields
+            field
+            for field in self.manifest.stated_fields
+            if self.known_fields is None or field in self.known_fields
         ]
 
     @property
     def reading(self) -> ReadingVersion:
+        """The version of the rules by which its protocols are read."""
         return self.pin.options.reading if self.pin else NEWEST_READING
 
     @property
     def linked(self) -> dict[str, str]:
+        """The paths of its outside protocols that exist, by name."""
         return available_protocols(self.location) if self.location else {}
 
     def sidecars(self, inside: bool = False) -> dict[str, str]:
@@ -87,58 +94,61 @@ class OpenRendition(msgspec.Struct, kw_only=True):
 
 
 def open_stored(text: str, project: Project) -> OpenRendition | None:
-    """Open a pin, an earlier version, a pin in git or a manifest file; None if `text` is not."""
+    """Open a pin, an earlier version, a pin in git or a manifest file. Otherwise return None."""
     if text.startswith("git:") and not is_remote(text):
         return _from_git(text, project)
-    name, _, back = text.partition("~")
+    name, _, suffix = text.partition("~")
     if pin := project.lock().pins.get(name):
-        edition = pin if "~" not in text else _earlier(text, pin, back)
-        return _from_pin(text, name, edition, project.manifest(edition), project)
+        version = pin if "~" not in text else _earlier_version(text, pin, suffix)
+        return _from_pin(text, name, version, project.manifest(version), project)
     if text.lower().endswith(".parquet") and os.path.isfile(text):
         return _from_manifest_file(text)
     return None
 
 
-def open_edition(name: str, edition: PinVersion, project: Project) -> OpenRendition:
+def open_edition(name: str, version: PinVersion, project: Project) -> OpenRendition:
     """Open one version of a pin, such as the one that a run read."""
-    return _from_pin(name, name, edition, project.manifest(edition), project)
+    return _from_pin(name, name, version, project.manifest(version), project)
 
 
 def is_table(text: str) -> bool:
-    """Tell a protocol or a list of hashes from a source of one file."""
+    """Return whether a path is a protocol or a list of hashes, and not a source of data."""
     if is_bag(text):
         return not has_payload(text)
     if not os.path.isfile(text) or media_type(text):
         return False
     with open(text, "rb") as stream:
-        return text.lower().endswith(_LISTS) or b"\0" not in stream.read(8192)
+        return text.lower().endswith(_TABLE_ENDINGS) or b"\0" not in stream.read(8192)
 
 
 def open_table(
     text: str, other: OpenRendition | None, columns: Sequence[str] = ()
 ) -> OpenRendition:
+    """Open a protocol or a list of hashes, by the rules of the `other` side if there is one."""
     rules = other.pin.rules if other and other.pin else Rules()
     file = os.path.join(text, BAG_MANIFEST) if is_bag(text) else text
-    like, left_out = (other.manifest, other.left_out()) if other else (None, ())
+    reference, left_out = (other.manifest, other.left_out()) if other else (None, ())
     data = read_table_file(file)
     reading = other.reading if other else NEWEST_READING
-    manifest, remarks = read_table_as_manifest(data, file, rules, like, left_out, columns, reading)
-    opened = OpenRendition(name=text, manifest=manifest, known_fields=manifest.stated_fields)
-    opened.clips_only = not is_checksum_list(data)
-    opened.protocols = {hashlib.sha256(data).hexdigest()} if opened.clips_only else set()
-    opened.neighbours = [absolute(text)] if is_bag(text) else []
+    manifest, notes = read_table_as_manifest(
+        data, file, rules, reference, left_out, columns, reading
+    )
+    rendition = OpenRendition(name=text, manifest=manifest, known_fields=manifest.stated_fields)
+    rendition.clips_only = not is_checksum_list(data)
+    rendition.protocols = {hashlib.sha256(data).hexdigest()} if rendition.clips_only else set()
+    rendition.neighbours = [absolute(text)] if is_bag(text) else []
     if manifest.table["sha256"].null_count:
-        opened.notes = [f"{text} lists no audio, so none was compared."]
-    elif not opened.known_fields:
-        opened.notes = [f"{text} lists no labels, so none was compared."]
-    opened.notes += remarks
-    return opened
+        rendition.notes = [f"{text} lists no audio, so none was compared."]
+    elif not rendition.known_fields:
+        rendition.notes = [f"{text} lists no labels, so none was compared."]
+    rendition.notes += notes
+    return rendition
 
 
 def _from_pin(
-    text: str, name: str, edition: PinVersion, manifest: Manifest, project: Project
+    text: str, name: str, version: PinVersion, manifest: Manifest, project: Project
 ) -> OpenRendition:
-    pin = edition if isinstance(edition, Pin) else Pin(**msgspec.structs.asdict(edition))
+    pin = version if isinstance(version, Pin) else Pin(**msgspec.structs.asdict(version))
     location = find_location(project, name, pin)
 
     @cache
@@ -150,35 +160,31 @@ def _from_pin(
 
     def left_out() -> list[str]:
         # A pin from git may name a table that the working tree no longer has.
-        there = pin.left_out and (project.root / pin.left_out).exists()
-        return project.names(pin.left_out) if there else []
+        exists = pin.left_out and (project.root / pin.left_out).exists()
+        return project.names(pin.left_out) if exists else []
 
-    opened = OpenRendition(
+    rendition = OpenRendition(
         name=text, manifest=manifest, pin=pin, location=location, audio=audio, left_out=left_out
     )
-    opened.root, opened.absent = location.root if location else "", pin.counts.absent
-    return opened
+    rendition.root, rendition.absent = location.root if location else "", pin.counts.absent
+    return rendition
 
 
-def _earlier(text: str, pin: Pin, back: str) -> PinVersion:
-    """Return the version that is `back` steps old, or whose hash starts with `back`."""
-    if len(back) < 6 and (back or "1").isdecimal() and int(back or "1") < len(pin.versions):
-        return pin.versions[-1 - int(back or "1")]
-    for edition in reversed(pin.versions):
-        if len(back) >= 6 and edition.version.rpartition(":")[2].startswith(back):
-            return edition
-    versions = truncated_list(
-        [short_hash(edition.version) for edition in reversed(pin.versions)], 5
-    )
+def _earlier_version(text: str, pin: Pin, suffix: str) -> PinVersion:
+    """Return the version that is `suffix` steps old, or whose hash starts with `suffix`."""
+    if len(suffix) < 6 and (suffix or "1").isdecimal() and int(suffix or "1") < len(pin.versions):
+        return pin.versions[-1 - int(suffix or "1")]
+    for version in reversed(pin.versions):
+        if len(suffix) >= 6 and version.version.rpartition(":")[2].startswith(suffix):
+            return version
+    hashes = truncated_list([short_hash(version.version) for version in reversed(pin.versions)], 5)
     raise UsageError(
-        f"There is no {text}: the pin has {pluralize(len(pin.versions), 'version')} "
-        f"({versions}). See "
-        "`manilock log`."
+        f"There is no {text}: the pin has {pluralize(len(pin.versions), 'version')} ({hashes}). "
+        "See `manilock log`."
     )
 
 
 def _from_manifest_file(file: str) -> OpenRendition | None:
-    import pyarrow as pa
     import pyarrow.parquet as pq
 
     named_by_hash = re.fullmatch("[0-9a-f]{64}", Path(file).stem)
@@ -198,7 +204,7 @@ def _from_git(text: str, project: Project) -> OpenRendition:
     if not revision or not name or revision.startswith("-"):
         raise UsageError(f"'{text}' is not of the form git:REVISION:NAME, as in git:HEAD~1:dfadd.")
 
-    def blob(path: str) -> bytes:
+    def read_blob(path: str) -> bytes:
         try:
             return git_bytes(project.root, "cat-file", "blob", f"{revision}:./{path}")
         except SourceError as error:
@@ -207,10 +213,10 @@ def _from_git(text: str, project: Project) -> OpenRendition:
                 "NAME~1 is the version before."
             ) from None
 
-    pins = parse_lock(blob(LOCK_NAME), f"{LOCK_NAME} at {revision}").pins
+    pins = parse_lock(read_blob(LOCK_NAME), f"{LOCK_NAME} at {revision}").pins
     if name not in pins:
         raise UsageError(
             f"There is no pin '{name}' at {revision}. Use one of: {truncated_list(list(pins), 8)}."
         )
-    manifest = checked_manifest(blob(pins[name].manifest), pins[name])
+    manifest = checked_manifest(read_blob(pins[name].manifest), pins[name])
     return _from_pin(text, name, pins[name], manifest, project)

@@ -1,4 +1,4 @@
-"""The one rule for a clip's rights."""
+"""Decide which licence or consent covers each clip."""
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,12 +9,12 @@ from manilock.model.manifest import Manifest
 from manilock.model.recipe import IN_DOUBT, Recipe
 from manilock.project.recipes import pin_recipe
 
-_SAYS_NOTHING = r"^[\s\pP]*(unknown|none|null|nan|n/?a|tbd|todo|pending|missing)?[\s\pP]*$"
+_NO_INFORMATION = r"^[\s\pP]*(unknown|none|null|nan|n/?a|tbd|todo|pending|missing)?[\s\pP]*$"
 _WITHHELD = (
     r"^[\s\pP]*(no|false|0|refused|denied|declined|withdrawn|revoked|not[ _-]\w+"
     r"|(no|without)[ _-]consent|consent[ _-](refused|denied|declined|withdrawn|revoked))[\s\pP]*$"
 )
-# What stands in a command or a template for the words that the user is to write.
+# Text such as YOUR-LICENCE or <consent>, which the user was meant to replace.
 _PLACEHOLDER = (
     r"^[\s\pP\pS]*((your|my|the|a|some|insert|enter|put|add|fill|in|of|goes|here|licen[cs]e"
     r"|consent|rights|terms|status|text|reason|name|file|path|value|spdx|id|identifier|placeholder"
@@ -37,26 +37,26 @@ def clip_rights(
 ) -> pa.ChunkedArray:
     """Return the rights of each row of `manifest.clips` as text, or null where it has none.
 
-    They are its `licence`, or else its `consent`, or else its recipe's licence unless that is in
-    doubt. A placeholder or a value such as "unknown" records no rights, and consent that was
+    They are its `licence`, or else its `consent`, or else its recipe's licence unless that is
+    uncertain. A placeholder or a value such as "unknown" records no rights, and consent that was
     refused or withdrawn leaves a clip with none.
 
     `recipe` stands in for the built-in one that the pin names.
     """
     recipe = recipe or (pin_recipe(pin) if pin else None)
     licence, consent = manifest.clips["licence"], manifest.clips["consent"]
-    nothing = pa.scalar(None, pa.string())
+    null = pa.scalar(None, pa.string())
     inherited = pa.scalar((recipe and recipe.settled_licence) or None, pa.string())
-    own = [
-        pc.if_else(_matches(column, f"{_SAYS_NOTHING}|{_PLACEHOLDER}|{IN_DOUBT}"), nothing, column)
+    stated = [
+        pc.if_else(_matches(column, f"{_NO_INFORMATION}|{_PLACEHOLDER}|{IN_DOUBT}"), null, column)
         for column in (licence, consent)
     ]
-    # A clip whose own licence is in doubt does not fall back on the corpus's.
-    rights = pc.coalesce(*own, pc.if_else(pc.is_null(licence), inherited, nothing))
-    return pc.if_else(_matches(consent, _WITHHELD), nothing, rights)
+    # A clip whose own licence is uncertain does not fall back on the corpus's.
+    rights = pc.coalesce(*stated, pc.if_else(pc.is_null(licence), inherited, null))
+    return pc.if_else(_matches(consent, _WITHHELD), null, rights)
 
 
 def _matches(column: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
     values = column.unique()
-    found = values.filter(pc.match_substring_regex(values, pattern, ignore_case=True))
-    return pc.is_in(column, found)
+    matching = values.filter(pc.match_substring_regex(values, pattern, ignore_case=True))
+    return pc.is_in(column, matching)

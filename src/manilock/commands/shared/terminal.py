@@ -9,6 +9,7 @@ from manilock.text import escape_controls, truncated_list
 
 
 def heading(word: str, rest: str, colour: str) -> str:
+    """Return a line that starts with a bold, coloured word."""
     return f"{style(word, fg=colour, bold=True)} {escape_controls(rest)}"
 
 
@@ -21,9 +22,10 @@ def format_table(rows: Iterable[tuple[str, ...]]) -> Iterator[str]:
         yield "  ".join(["", style(first, dim=True), *others]).rstrip()
 
 
-def more_line(total: int, shown: int) -> Iterator[str]:
-    if total > shown:
-        yield f"  and {total - shown:,} more, which --json lists"
+def more_line(total: int, listed: int) -> Iterator[str]:
+    """Yield a line that counts the entries that were not listed, if there are any."""
+    if total > listed:
+        yield f"  and {total - listed:,} more, which --json lists"
 
 
 def format_notes(notes: Iterable[str], warnings: Iterable[str] = ()) -> Iterator[str]:
@@ -49,8 +51,9 @@ def format_elapsed(seconds: float) -> str:
     return f"{seconds:.1f} s" if seconds < 10 else format_duration(round(seconds))
 
 
-def format_counts(counts: Mapping[str, int], most: int = 8) -> str:
-    return truncated_list([f"{name} {number:,}" for name, number in counts.items()], most)
+def format_counts(counts: Mapping[str, int], limit: int = 8) -> str:
+    """Return a list such as "bonafide 2, spoof 4"."""
+    return truncated_list([f"{name} {number:,}" for name, number in counts.items()], limit)
 
 
 def format_source(source: str, ref: str, revision: str) -> str:

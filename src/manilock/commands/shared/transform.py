@@ -1,19 +1,24 @@
-"""What the verbs need of a pin's transform. `verify` imports this, so the rest is imported late."""
+"""Resolve, check and compare a pin's transform.
+
+`verify` imports this module, so the audio code is imported only where it is needed.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from manilock.commands.shared.arguments import read_table_file
 from manilock.errors import ManilockError, UsageError
 from manilock.model.base import parse_toml
 from manilock.model.lock import LOCK_NAME
 from manilock.model.steps import Step
 from manilock.model.transform import Probe, Transform, computed_by
+from manilock.project.local_state import mark_probes_passed, probes_passed
+from manilock.project.project import Project
 from manilock.results.pins import Problem
 
 if TYPE_CHECKING:
     from manilock.model.manifest import Manifest
-    from manilock.project.project import Project
 
 
 _MAX_FILE_BYTES = 64 << 10
@@ -42,19 +47,16 @@ def resolve_transform(text: str) -> Transform | None:
 
 
 def _file_steps(file: str) -> tuple[Step, ...]:
-
-    from manilock.commands.shared.arguments import read_table_file
     from manilock.transforms.parse import document_steps
 
     document = parse_toml(read_table_file(file), file, _MAX_FILE_BYTES, UsageError)
     return document_steps(document, file)
 
 
-def transform_problems(transform: Transform | None, project: "Project") -> list[Problem]:
+def transform_problems(transform: Transform | None, project: Project) -> list[Problem]:
     """Return a problem for each step whose libraries no longer give the output that was locked."""
     if not transform or not transform.probes:
         return []
-    from manilock.project.local_state import mark_probes_passed, probes_passed
     from manilock.transforms.libraries import versions_for
 
     versions = versions_for(transform.steps)
@@ -63,41 +65,51 @@ def transform_problems(transform: Transform | None, project: "Project") -> list[
     problems = []
     for locked in transform.probes:
         step = transform.steps[locked.step - 1]
-        then, now = computed_by(step, transform.libraries), computed_by(step, versions)
-        if then != now and (fault := _fault(transform.steps, locked)):
+        locked_with, installed = computed_by(step, transform.libraries), computed_by(step, versions)
+        if locked_with != installed and (failure := _probe_failure(transform.steps, locked)):
             detail = (
-                f"step {locked.step} ({step}) was locked with {then}, and with {now} it {fault}; "
+                f"step {locked.step} ({step}) was locked with {locked_with}, and with {installed} "
+                f"it {failure}; "
                 "install the locked versions, or pin again with --transform and --update"
             )
             problems.append(
-                Problem(path=LOCK_NAME, kind="transform", detail=detail, expected=then, found=now)
+                Problem(
+                    path=LOCK_NAME,
+                    kind="transform",
+                    detail=detail,
+                    expected=locked_with,
+                    found=installed,
+                )
             )
     if not problems:
         mark_probes_passed(project.local, transform, versions)
     return problems
 
 
-def _fault(steps: Sequence[Step], locked: Probe) -> str | None:
+def _probe_failure(steps: Sequence[Step], locked: Probe) -> str | None:
+    """Run a step on its test signals again, and say how it fails to give the locked output."""
     from manilock.transforms.probes import run_probe
 
     try:
-        departure = locked.mismatch(run_probe(steps, locked.step))
+        mismatch = locked.mismatch(run_probe(steps, locked.step))
     except ManilockError as error:
         return f"does not run ({error})"
     except Exception as error:  # A release that breaks the call is a finding, not a bug of ours.
         return f"does not run ({error!r})"
-    return departure and f"gives different output ({departure})"
+    return mismatch and f"gives different output ({mismatch})"
 
 
 def transform_warnings(transform: Transform | None, manifest: "Manifest") -> list[str]:
-    """Say where the chain does not suit the clips' rates and channels."""
+    """Return a warning for each step that does not suit the clips' rates and channels."""
     if not transform:
         return []
     from manilock.transforms.describe import format_warnings
 
     columns = (manifest.clips[name].to_pylist() for name in ("rate", "channels"))
     formats = Counter(zip(*columns, strict=True))
-    known = {(rate, channels): n for (rate, channels), n in formats.items() if rate and channels}
+    known = {
+        (rate, channels): count for (rate, channels), count in formats.items() if rate and channels
+    }
     return format_warnings(transform.steps, known, formats.total() - sum(known.values()))
 
 

@@ -20,46 +20,76 @@ from manilock.results.records import ListedClaim, ProjectOverview, RunReport, Ru
 def show(
     name: str | None = None, *, statement: bool = False, project: PathLike | None = None
 ) -> PinDetails | RecipeSummary | ProjectOverview | RunReport | ListedClaim | Statement:
-    """Describe a pin, a recipe that is not pinned, a run or a claim; with no name, list them.
+    """Describe a pin, a recipe that is not pinned, a run or a claim, or list them all.
 
-    A run is checked against its manifests and outputs. With `statement`, return a pin's paragraph
-    for a paper; the only pin need not be named.
+    Args:
+        name: What to describe, or None for the list. A run is named by its id, by the last part of
+            its id, or as "last" or "last~1". It is checked against its manifests and outputs.
+        statement: Return a pin's paragraph for a paper. The only pin need not be named.
+        project: The project's folder. By default it is the nearest one with a manilock.lock.
+
+    Returns:
+        `PinDetails`, `RecipeSummary`, `RunReport` or `ListedClaim`, as `name` asks. With no name it
+        is a `ProjectOverview`, and with `statement` a `Statement`.
+
+    Raises:
+        UsageError: Nothing has this name.
     """
-    found = Project.find(project)
+    current_project = Project.find(project)
     if statement:
         from manilock.commands.report.statement import write_statement
 
-        name, pin = found.one_pin(name)
-        return write_statement(name, pin, found.manifest(pin), pin_recipe(pin))
-    pins = found.lock().pins
+        name, pin = current_project.one_pin(name)
+        return write_statement(name, pin, current_project.manifest(pin), pin_recipe(pin))
+    pins = current_project.lock().pins
     if name is None:
-        return _overview(found, pins)
+        return _overview(current_project, pins)
     if name not in pins:
         if recipe := find_recipe(name):
-            return _about(recipe)
-        if record := _record(found, name):
+            return _recipe_summary(recipe)
+        if record := _find_record(current_project, name):
             return record
-    return _passport(found, name, found.pins((name,))[name])
+    return _pin_details(current_project, name, current_project.pins((name,))[name])
 
 
 def log(name: str | None = None, *, project: PathLike | None = None) -> History:
-    """Return a pin's versions, newest first. The only pin need not be named."""
+    """Return a pin's versions, newest first, each with the reason for its change.
+
+    Args:
+        name: The pin, or None if the project has only one.
+        project: The project's folder. By default it is the nearest one with a manilock.lock.
+
+    Raises:
+        UsageError: There is no such pin.
+    """
     name, pin = Project.find(project).one_pin(name)
     return History(name=name, versions=(pin.pin_version, *reversed(pin.history)))
 
 
 def remove(*names: str, project: PathLike | None = None) -> Removal:
-    """Drop pins from the lock. The data stays, and so do the manifests, which old runs cite."""
+    """Remove pins from the lock. The data stays, and so do the manifests, which old runs cite.
+
+    Args:
+        names: The pins to remove.
+        project: The project's folder. By default it is the nearest one with a manilock.lock.
+
+    Returns:
+        The names that were removed.
+
+    Raises:
+        UsageError: No pin is named, or one does not exist. Nothing is removed then.
+    """
     if not names:
         raise UsageError("Name the pins to remove.")
-    found = Project.find(project)
-    found.pins(names)  # Before anything is created in a folder that is no project.
-    with found.edit_pins() as pins:
-        removed = tuple(found.pins(names))
+    current_project = Project.find(project)
+    # Check the names first, so that nothing is created in a folder that is not a project.
+    current_project.pins(names)
+    with current_project.edit_pins() as pins:
+        removed = tuple(current_project.pins(names))
         for name in removed:
             del pins[name]
     for name in removed:
-        found.local.forget(name)
+        current_project.local.forget(name)
     return Removal(removed=removed)
 
 
@@ -80,15 +110,15 @@ def _overview(project: Project, pins: dict[str, Pin]) -> ProjectOverview:
     ]
     return ProjectOverview(
         project=str(project.root) if project.lock_file.exists() else None,
-        pins=tuple(_summary(name, pin) for name, pin in pins.items()),
-        recipes=tuple(map(_about, built_in_recipes())),
+        pins=tuple(_pin_summary(name, pin) for name, pin in pins.items()),
+        recipes=tuple(map(_recipe_summary, built_in_recipes())),
         runs=tuple(reversed(runs)),
         claims=tuple(reversed(list_claims(records).values())),
         problems=tuple(problems),
     )
 
 
-def _record(project: Project, name: str) -> RunReport | ListedClaim | None:
+def _find_record(project: Project, name: str) -> RunReport | ListedClaim | None:
     from manilock.commands.run.compare import check_run, is_run_name
 
     records = Records(project)
@@ -100,7 +130,7 @@ def _record(project: Project, name: str) -> RunReport | ListedClaim | None:
     return None
 
 
-def _summary(name: str, pin: PinVersion) -> PinSummary:
+def _pin_summary(name: str, pin: PinVersion) -> PinSummary:
     return PinSummary(
         name=name,
         digest=pin.digest,
@@ -111,7 +141,7 @@ def _summary(name: str, pin: PinVersion) -> PinSummary:
     )
 
 
-def _about(recipe: Recipe) -> RecipeSummary:
+def _recipe_summary(recipe: Recipe) -> RecipeSummary:
     return RecipeSummary(
         name=recipe.name,
         title=recipe.title,
@@ -127,7 +157,7 @@ def _about(recipe: Recipe) -> RecipeSummary:
     )
 
 
-def _passport(project: Project, name: str, pin: Pin) -> PinDetails:
+def _pin_details(project: Project, name: str, pin: Pin) -> PinDetails:
     from manilock.commands.diff.clips import ClipColumns
     from manilock.commands.shared.transform import transform_warnings
 
@@ -147,5 +177,5 @@ def _passport(project: Project, name: str, pin: Pin) -> PinDetails:
         decode_errors=dict(islice(manifest.decode_errors().items(), 10)),
         warnings=tuple(transform_warnings(pin.transform, manifest)),
         pin=pin,
-        recipe=_about(recipe) if recipe else None,
+        recipe=_recipe_summary(recipe) if recipe else None,
     )

@@ -1,4 +1,4 @@
-"""`verify`: hold the data against the lock."""
+"""`verify`: compare the data with the lock."""
 
 import os
 from collections.abc import Sequence
@@ -14,12 +14,12 @@ from manilock.model.location import Location, StatCache
 from manilock.model.lock import Pin
 from manilock.model.runtime import Progress
 from manilock.project.project import Project
-from manilock.results.pins import PinCheck, VerifyResult
+from manilock.results.pins import PinCheck, Problem, VerifyResult
 from manilock.scan.line_ends import ONLY_LINE_ENDS
 from manilock.scan.stat_cache import CachedCheck, CheckOutcome
 from manilock.scan.workers import Workers
 from manilock.sources.registry import is_remote, resolve_origin
-from manilock.text import truncated_list
+from manilock.text import manilock_command, truncated_list
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -36,27 +36,46 @@ def verify(
 ) -> VerifyResult:
     """Check every byte of the named pins, or of all, against their manifests.
 
-    `source` checks a copy elsewhere. `quick` skips files whose size, mtime, ctime and inode are
-    as they were when last read. A failed check is a false result, not an exception. Where
-    nothing failed but a protocol's place is not known, this raises `SourceError`.
+    Args:
+        names: The pins to check. With none, all are checked.
+        source: The path or address of a copy to check instead of the usual one. It needs one pin.
+        quick: Skip files whose size, mtime, ctime and inode are as they were when last read.
+        project: The project's folder. By default it is the nearest one with a manilock.lock.
+        jobs: The number of worker processes. By default it is the CPUs allotted to this process.
+        executor: An executor to do the work on, instead of local worker processes.
+        progress: Called with the current stage, the amount done and the total.
+
+    Returns:
+        A result that is true if every pin passed. A failed check is a false result that lists the
+        problems, and not an exception.
+
+    Raises:
+        SourceError: The data cannot be reached, or nothing failed but a protocol was not found.
     """
-    found = Project.find(project)
-    pins = found.pins(names)
+    current_project = Project.find(project)
+    pins = current_project.pins(names)
     if source is not None and len(pins) > 1:
         raise UsageError(f"A source is a copy of one pin. Name it: one of {', '.join(pins)}.")
-    given = None if source is None else str(source)
-    to_diff = [given, "--project", str(project)] if project else [given]
+    copy = None if source is None else str(source)
+    diff_arguments = [copy, "--project", str(project)] if project else [copy]
     with Workers(jobs, executor, progress) as workers:
         checks = []
         for name, pin in pins.items():
-            if given is None:
-                location = require_location(found, name, pin)
+            if copy is None:
+                location = require_location(current_project, name, pin)
             else:
-                location = _location_of_copy(found, name, pin, given, workers)
-            verified = check_at(
-                found, name, pin, location, quick, workers, with_transform=True, to_diff=to_diff
+                location = _location_of_copy(current_project, name, pin, copy, workers)
+            verification = check_at(
+                current_project,
+                name,
+                pin,
+                location,
+                quick,
+                workers,
+                with_transform=True,
+                diff_arguments=diff_arguments,
             )
-            checks.append(verified.check)
+            checks.append(verification.check)
     require_protocols(checks)
     return VerifyResult(ok=all(check.ok for check in checks), quick=quick, pins=tuple(checks))
 
@@ -80,7 +99,7 @@ def _location_of_copy(
 
 
 def _with_protocols_inside(project: Project, pin: Pin, copy: Location) -> Location:
-    """A copy may hold a protocol that lay outside the original, and is then judged by that."""
+    """Use a copy's own file for each protocol that lay outside the original source."""
     from manilock.scan.locate import outside_rows, source_files
 
     manifest = project.manifest(pin)
@@ -88,13 +107,18 @@ def _with_protocols_inside(project: Project, pin: Pin, copy: Location) -> Locati
     inside = {name: file for name, file in files.items() if os.path.isfile(file)}
     if not inside:
         return copy
-    taken = {os.path.basename(p) for p in (*source_files(manifest), *project.names(pin.left_out))}
-    own = {name: file for name, file in inside.items() if name not in taken}
-    return replace(copy, protocols=copy.protocols | own)
+    pinned_names = {
+        os.path.basename(path) for path in (*source_files(manifest), *project.names(pin.left_out))
+    }
+    protocols = {name: file for name, file in inside.items() if name not in pinned_names}
+    return replace(copy, protocols=copy.protocols | protocols)
 
 
 class Verification(NamedTuple):
+    """The verdict on a copy, with what a run needs in order to notice later changes."""
+
     check: PinCheck
+    #: The stat signatures of the files that passed.
     checked: StatCache
     #: The files that are links.
     links: list[str]
@@ -111,13 +135,15 @@ def verify_at(
     with_transform: bool = False,
 ) -> Verification:
     """Check a copy as `check_at` does, and raise `SourceError` if that gives no verdict."""
-    verified = check_at(project, name, pin, location, quick, workers, with_transform=with_transform)
-    require_protocols([verified.check])
-    return verified
+    verification = check_at(
+        project, name, pin, location, quick, workers, with_transform=with_transform
+    )
+    require_protocols([verification.check])
+    return verification
 
 
 def require_protocols(checks: Sequence[PinCheck]) -> None:
-    """Raise if a protocol is needed, unless a check has failed, which is a verdict without it."""
+    """Raise if a protocol is missing, unless a check has failed anyway."""
     advice = [check.advice for check in checks if check.advice]
     if advice and not any(check.problems for check in checks):
         raise SourceError("\n".join(advice))
@@ -132,35 +158,35 @@ def check_at(
     workers: Workers,
     *,
     with_transform: bool = False,
-    to_diff: Sequence[str | None] = (),
+    diff_arguments: Sequence[str | None] = (),
 ) -> Verification:
-    """Check a copy's bytes and, `with_transform`, that the transform still gives what it did.
+    """Check a copy's bytes. `with_transform` also checks the transform's locked output.
 
-    `to_diff` are the words that follow `diff NAME` in the command that explains a failure.
+    `diff_arguments` are the words that follow `diff NAME` in the command that explains a failure.
     """
     workers.progress("Listing", 0, 0)
-    before = project.local.checked(pin, location)
-    recheck = CachedCheck(before, quick, workers)
+    old_cache = project.local.checked(pin, location)
+    cached_check = CachedCheck(old_cache, quick, workers)
     project.confirm(pin)
     listing = list_folder(location.root)
-    if not (outcome := recheck.outcome(listing)):
+    if not (outcome := cached_check.outcome(listing)):
         from manilock.commands.verify.files import check_files
 
         manifest, left_out = project.manifest(pin), set(project.names(pin.left_out))
-        outcome = check_files(pin, manifest, left_out, location, listing, workers, recheck)
-    if outcome.checked != before:
+        outcome = check_files(pin, manifest, left_out, location, listing, workers, cached_check)
+    if outcome.checked != old_cache:
         project.local.keep(pin, location, outcome.checked)
 
     problems, explain = tuple(outcome.problems), None
-    own = project_protocols(project, pin)
-    if passed_over := {n: file for n, file in own.items() if location.protocols.get(n) != file}:
+    protocols = project_protocols(project, pin)
+    if unread := {
+        key: file for key, file in protocols.items() if location.protocols.get(key) != file
+    }:
         from manilock.commands.verify.files import check_protocols
 
-        problems += tuple(check_protocols(project.manifest(pin), passed_over, workers))
+        problems += tuple(check_protocols(project.manifest(pin), unread, workers))
     if problems:
-        from manilock.text import manilock_command
-
-        explain = manilock_command("diff", name, *to_diff)
+        explain = manilock_command("diff", name, *diff_arguments)
     if with_transform and pin.transform:
         from manilock.commands.shared.transform import transform_problems
 
@@ -194,8 +220,8 @@ def check_at(
 
 
 def _protocols_read(location: Location, outcome: CheckOutcome) -> dict[str, str]:
-    """Leave out links that only an earlier version of the pin has a use for."""
-    return {n: file for n, file in location.protocols.items() if file in outcome.checked.files}
+    """Return the outside protocols, without those that only an earlier version of the pin uses."""
+    return {key: file for key, file in location.protocols.items() if file in outcome.checked.files}
 
 
 def _protocol_advice(name: str, pin: Pin, unchecked: Sequence[str]) -> str:
@@ -203,18 +229,17 @@ def _protocol_advice(name: str, pin: Pin, unchecked: Sequence[str]) -> str:
     has_address = any(rule.url and rule.path in unchecked for rule in pin.rules.protocols)
     fetch = f"Download it with `manilock fetch {name}`, give" if has_address else "Give"
     return (
-        f"The labels of {name} cannot be checked: its protocol {truncated_list(places)} lies "
-        "outside the "
-        f"source, and its place here is not known. {fetch} it with `manilock link {name} "
-        f"--protocol FILE`, or use the manifest's labels with `manilock link {name} --no-protocol`."
+        f"The labels of pin '{name}' cannot be checked: its protocol {truncated_list(places)} lies "
+        f"outside the source, and its place here is not known. {fetch} it with "
+        f"`manilock link {name} --protocol FILE`, or use the manifest's labels with "
+        f"`manilock link {name} --no-protocol`."
     )
 
 
 def summarize_problems(check: PinCheck) -> str:
-    """Return the first few files at fault, for a message."""
-    return truncated_list(
-        [
-            f"{p.path} ({p.detail if p.detail.startswith(ONLY_LINE_ENDS) else p.kind})"
-            for p in check.problems
-        ]
-    )
+    """Return the first few files that failed a check, each with its reason, for a message."""
+    return truncated_list([f"{problem.path} ({_reason(problem)})" for problem in check.problems])
+
+
+def _reason(problem: Problem) -> str:
+    return problem.detail if problem.detail.startswith(ONLY_LINE_ENDS) else problem.kind

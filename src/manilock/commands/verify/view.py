@@ -1,4 +1,4 @@
-"""The terminal view of a check of the data."""
+"""The terminal view of `verify`."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -21,29 +21,28 @@ _MAX_PROBLEMS = 20
 def format_verify(result: VerifyResult) -> Iterator[str]:
     for check in result.pins:
         if check.ok:
-            summary = _effort(check, result.quick) + labels_used(check.unchecked_protocols)
+            summary = _describe_work(check, result.quick) + labels_used(check.unchecked_protocols)
             yield heading("Verified", f"{check.name}: {summary}", "green")
         elif not check.problems:
             yield heading("No verdict", f"{check.name}: a protocol is needed", "yellow")
         else:
             kinds = Counter(problem.kind for problem in check.problems)
-            found = ", ".join(f"{number:,} {kind}" for kind, number in kinds.items())
-            yield heading(
-                "FAILED", f"{check.name}: {found} ({_effort(check, result.quick)})", "red"
-            )
+            counts = ", ".join(f"{number:,} {kind}" for kind, number in kinds.items())
+            work = _describe_work(check, result.quick)
+            yield heading("FAILED", f"{check.name}: {counts} ({work})", "red")
         yield from format_table(
             [("data", check.location), *(("protocol", file) for file in check.protocols.values())]
         )
-        yield from _problems(check)
+        yield from _format_problems(check)
         yield from format_notes([*check.notes, check.advice] if check.advice else check.notes)
 
 
 def labels_used(unchecked_protocols: Sequence[str]) -> str:
-    """Return what a verdict must add where it was reached without a protocol."""
+    """Return the words to add to a verdict that was reached without a protocol."""
     return "; the manifest's labels are used, with no protocol" if unchecked_protocols else ""
 
 
-def _effort(check: PinCheck, quick: bool) -> str:
+def _describe_work(check: PinCheck, quick: bool) -> str:
     clips = f"{pluralize(check.clips, 'clip')}; " if check.clips and check.ok else ""
     read = f"read {pluralize(check.read, 'file')}, {format_size(check.bytes_read)}"
     if not quick:
@@ -51,16 +50,16 @@ def _effort(check: PinCheck, quick: bool) -> str:
     return f"{clips}quick check: skipped {check.skipped:,} with unchanged size and times, {read}"
 
 
-def _problems(check: PinCheck) -> Iterator[str]:
+def _format_problems(check: PinCheck) -> Iterator[str]:
     # Each kind gets its turn, so that a thousand new files do not hide the one that changed.
     turns: Counter[str] = Counter()
     ranked = []
     for problem in check.problems:
         turns[problem.kind] += 1
         ranked.append((turns[problem.kind], problem))
-    shown = [problem for _, problem in sorted(ranked, key=lambda pair: pair[0])[:_MAX_PROBLEMS]]
-    shown.sort(key=lambda problem: (problem.kind, problem.path))
-    yield from format_table((problem.kind, problem.path, problem.detail) for problem in shown)
-    yield from more_line(len(check.problems), len(shown))
+    listed = [problem for _, problem in sorted(ranked, key=lambda pair: pair[0])[:_MAX_PROBLEMS]]
+    listed.sort(key=lambda problem: (problem.kind, problem.path))
+    yield from format_table((problem.kind, problem.path, problem.detail) for problem in listed)
+    yield from more_line(len(check.problems), len(listed))
     if check.explain:
         yield f"To see what differs: {style(escape_controls(check.explain), bold=True)}"
