@@ -10,7 +10,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 from support.corpora import write
-from support.evaluation import eer, figures, labels, pin, run, scores_of, set_up
+from support.evaluation import corpus, eer, figures, labels, pin, run, scores_of, set_up
 
 import manilock
 from manilock import UsageError
@@ -263,3 +263,17 @@ def test_a_named_configuration_and_the_working_folder_are_settings(mine, monkeyp
     monkeypatch.chdir("sub")
     manilock.run(command=["true", "{data:mine}", "conf.yaml"], jobs=1)
     assert manilock.diff("last~1", "last").settings.details == ("folder: . -> sub",)
+
+
+def test_a_run_on_other_audio_is_not_replaced_by_another_system_of_its_name(mine):
+    corpus("copy")
+    run("copy", "frozen.txt", settings={"mode": "frozen"})
+    run("{data:mine}", "tuned.txt", settings={"mode": "tuned"})
+    report = manilock.report(jobs=1)
+    assert not report.ok
+    assert figures(report) == {
+        ("mine", "D (mode=frozen)"): None,
+        ("mine", "D (mode=tuned)"): expected(()),
+    }
+    run("{data:mine}", "frozen.txt", settings={"mode": "frozen"})
+    assert table() == {"D (mode=frozen)": expected(()), "D (mode=tuned)": expected(())}

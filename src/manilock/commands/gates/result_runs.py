@@ -155,7 +155,7 @@ def _was_run_again_elsewhere(scores: RecordedScores, result: ResultRun) -> bool:
     run = result.run
     return bool(result.source and scores.find_doubt(run, result.source)) and any(
         later.date > run.date
-        and (later.label, later.seed) == (run.label, run.seed)
+        and _system_key(later) == _system_key(run)
         and any(stored.pin in run.pins and not stored.doubt for stored in later.scores)
         for later in scores.runs
     )
