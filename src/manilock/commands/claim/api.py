@@ -154,6 +154,7 @@ def claim(
         raise UsageError(f"An EER of {stated.value} is impossible. Give it in percent, 0 to 100.")
     notes: list[str] = []
     if scores or run:
+        # This loads Arrow and NumPy, which listing claims does without.
         from manilock.commands.claim.evidence import recompute_claim
 
         scoring["split"] = split

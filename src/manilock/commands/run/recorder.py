@@ -100,14 +100,15 @@ class RunRecorder:
 
     def audio_folder(self, name: str, workers: Workers) -> str:
         """Write a pin's transformed clips to a folder that lasts until the run ends."""
+        # These load Arrow, which a quick run does without.
         from manilock.scan.locate import locate_clips
         from manilock.scan.transformed_audio import write_clips
 
         if name not in self._audio:
             monitor, folder = self.monitors[name], str(self._live.folder / "audio" / name)
             manifest = self._project.manifest(monitor.pin)
-            items = locate_clips(monitor.pin, manifest, monitor.location)
-            files = write_clips(monitor.pin, manifest, items, folder, workers).values()
+            refs = locate_clips(monitor.pin, manifest, monitor.location)
+            files = write_clips(monitor.pin, manifest, refs, folder, workers).values()
             self._audio[name] = folder, FileWatch(os.path.join(folder, file) for file in files)
         return self._audio[name][0]
 
@@ -210,6 +211,7 @@ class RunRecorder:
             )
         scores: tuple[RunScores, ...] = ()
         if status == "succeeded" and (written := self._output_files.new_text_files()):
+            # This loads Arrow, which a run with no score file does without.
             from manilock.commands.run.attribution import attribute_scores
 
             attribution = attribute_scores(
