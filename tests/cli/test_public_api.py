@@ -1,6 +1,7 @@
 """The names that `import manilock` offers."""
 
 import inspect
+import re
 import subprocess
 import sys
 import typing
@@ -8,8 +9,9 @@ import typing
 import pytest
 
 import manilock
+from manilock.cli.group import manilock as group
 
-VERBS = [name for name in manilock.__all__ if inspect.isfunction(getattr(manilock, name))]
+VERBS = [*group.commands, "load"]
 
 
 def collect_types(annotation, types):
@@ -40,6 +42,27 @@ def test_every_type_that_a_verb_returns_is_exported(name):
 def test_the_search_reaches_nested_types():
     assert {manilock.PinCheck, manilock.Problem} < collect_types(manilock.VerifyResult, set())
     assert manilock.Clip in collect_types(manilock.Clips, set())
+
+
+def keywords(name):
+    parameters = inspect.signature(getattr(manilock, name)).parameters.values()
+    named = [parameter.name for parameter in parameters if parameter.kind != parameter.VAR_KEYWORD]
+    if name == "run":
+        return [*named, *manilock.RunOptions.__annotations__]
+    if name == "claim":  # It takes the scoring keywords as **scoring.
+        return [option.name for option in group.commands[name].params if option.name != "as_json"]
+    assert len(named) == len(parameters), "list the keywords that this verb takes as **"
+    return named
+
+
+@pytest.mark.parametrize("name", VERBS)
+def test_a_verbs_docstring_describes_each_keyword(name):
+    section = inspect.getdoc(getattr(manilock, name)).partition("Args:\n")[2]
+    section = re.split(r"\n(?=\S)", section)[0]
+    # A keyword heads an entry of its own, or is quoted in the entry for **.
+    heads = " ".join(re.findall(r"^    ([\w*, ]+):", section, re.MULTILINE))
+    described = re.findall(r"\w+", heads) + re.findall(r"`(\w+)`", section.partition("**")[2])
+    assert [keyword for keyword in keywords(name) if keyword not in described] == []
 
 
 def test_importing_the_package_loads_none_of_its_modules():

@@ -1,5 +1,6 @@
 """A progress bar on standard error, where that is a terminal."""
 
+import os
 import sys
 import time
 from typing import TYPE_CHECKING, Self
@@ -65,7 +66,17 @@ def _start_bar(stage: str, done: int, total: int, counts_bytes: bool) -> "tqdm":
         bar_format="{desc} |{bar}| " + amount + ", {remaining} left" if total else "{desc}...",
         unit_scale=counts_bytes,
         miniters=0,
-        dynamic_ncols=True,
+        # Some terminals report no size, and tqdm would then draw nothing.
+        dynamic_ncols=_terminal_has_size(),
+        ncols=79,
+        nrows=24,
         leave=False,
         file=sys.stderr,
     )
+
+
+def _terminal_has_size() -> bool:
+    try:
+        return all(os.get_terminal_size(sys.stderr.fileno()))
+    except OSError:
+        return False

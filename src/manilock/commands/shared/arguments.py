@@ -1,22 +1,27 @@
-"""The argument types that the verbs share, and the files and recipes that arguments name."""
+"""The argument types that the verbs share, and the files and recipes that arguments name.
+
+`verify` imports this module, so tables and recipes are imported only where they are needed.
+"""
 
 import os
 import posixpath
 from collections.abc import Iterable
+from typing import TYPE_CHECKING, TypeAlias
 
 from manilock.containers.folder import read_at_most
 from manilock.errors import InputError, UsageError
 from manilock.model.paths import nfc
-from manilock.model.recipe import Recipe
 from manilock.model.rules import ProtocolRule
-from manilock.project.recipes import find_recipe, read_recipe
 from manilock.project.relocation import relative_to
+
+if TYPE_CHECKING:
+    from manilock.model.recipe import Recipe
 
 PathLike = str | os.PathLike[str]
 #: An option that may be given once or several times.
 Texts = str | Iterable[str]
 Paths = PathLike | Iterable[PathLike]
-Recipes = Recipe | PathLike | Iterable[Recipe | PathLike] | None
+Recipes: TypeAlias = "Recipe | PathLike | Iterable[Recipe | PathLike] | None"
 
 
 def as_tuple(option: Paths | None) -> tuple[str, ...]:
@@ -39,19 +44,20 @@ def read_table_file(file: str) -> bytes:
         raise InputError(f"Cannot read {file}: {error.strerror}. Check the path.") from None
 
 
-def resolve_recipe(recipe: Recipe | str) -> Recipe:
+def resolve_recipe(recipe: "Recipe | PathLike") -> "Recipe":
     """Return a recipe that is given as itself, as a file or by a built-in one's name."""
-    if isinstance(recipe, Recipe):
+    from manilock.project.recipes import find_recipe, read_recipe
+
+    if not isinstance(recipe, str | os.PathLike):
         return recipe
-    return (not os.path.isfile(recipe) and find_recipe(recipe)) or read_recipe(recipe)
+    text = os.fspath(recipe)
+    return (not os.path.isfile(text) and find_recipe(text)) or read_recipe(text)
 
 
-def resolve_recipes(option: Recipes) -> list[Recipe]:
-    recipes = [option] if isinstance(option, Recipe | str | os.PathLike) else option or ()
-    return [
-        resolve_recipe(recipe if isinstance(recipe, Recipe) else os.fspath(recipe))
-        for recipe in recipes
-    ]
+def resolve_recipes(option: Recipes) -> "list[Recipe]":
+    if isinstance(option, Iterable) and not isinstance(option, str):
+        return [resolve_recipe(recipe) for recipe in option]
+    return [] if option is None else [resolve_recipe(option)]
 
 
 def resolve_protocols(
