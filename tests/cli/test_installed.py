@@ -111,7 +111,7 @@ def test_completion_knows_pins_and_loads_nothing_heavy(cli, tmp_path, typed, off
     done = cli(env=os.environ | asking)
     assert done.stdout.split() == offered
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert imported & {"click", "numpy", "pyarrow", "rich", "requests"} == {"click"}
+    assert imported & {"click", "numpy", "pyarrow", "tqdm", "requests"} == {"click"}
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
