@@ -262,5 +262,5 @@ def test_an_update_never_takes_laid_out_files_for_their_shards(project, tmp_path
     manilock.pin("lab", write(tmp_path / "shards", dfadd_benchmark(dfadd_clips())))
     manilock.fetch(to=tmp_path / "out")
     assert manilock.pin("lab").status == "unchanged"
-    with pytest.raises(manilock.UsageError, match="laid out from shards"):
+    with pytest.raises(manilock.UsageError, match="extracted from shards"):
         manilock.pin("lab", update=True, reason="again")

@@ -35,6 +35,8 @@ class Container(ABC):
     stamp: bytes = b""
     #: Whether to check the pack's own checksums. Where SHA-256 is compared they add nothing.
     checks_itself = True
+    #: Whether it is a shard, whose files are rows and whose keys are the rows' numbers.
+    has_rows = False
 
     def stamps(self) -> dict[str, bytes]:
         """Return the stamp of each file that the archive or shard consists of."""
@@ -61,6 +63,11 @@ class FileRef(msgspec.Struct, gc=False):
     def file(self) -> str:
         """The file on this machine that is, or holds, this item."""
         return self.pack.file if self.pack.name else self.pack.file + str(self.key)
+
+    @property
+    def row(self) -> int | None:
+        """The row's number in its shard, or None if this is not a shard's row."""
+        return self.key if self.pack.has_rows else None
 
     def __str__(self) -> str:
         return f"{self.path} in {self.pack.name}" if self.pack.name else self.path

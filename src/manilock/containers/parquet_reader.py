@@ -30,6 +30,8 @@ class Shard(Container):
     The object holds no open file, so it can be pickled.
     """
 
+    has_rows = True
+
     def __init__(self, name: str, file: str, stamp: bytes, column: str, groups: list[int]) -> None:
         self.name, self.file, self.stamp, self.column = name, file, stamp, column
         #: The first row of each row group, and then the number of rows.

@@ -14,7 +14,7 @@ from manilock.model.paths import (
     without_media_extension,
 )
 from manilock.model.rules import NEWEST_READING, ReadingVersion, Rules
-from manilock.scan.catalogue import Column, free_name
+from manilock.scan.fields import Column, free_name
 from manilock.scan.path_parser import PathParser
 from manilock.tables.checksums import (
     BAG_DECLARATION,
@@ -83,7 +83,7 @@ def read_table_as_manifest(
 
     sidecars = sorted(hashes.keys() - set(table.names))
     paths = table.names + sidecars
-    columns: dict[str, Column] = {free_name(name, {}): values for name, values in fields.items()}
+    columns: dict[str, Column] = {free_name(name, ()): values for name, values in fields.items()}
     if "label" in columns:
         columns["label"] = [label and rules.labels.get(label, label) for label in columns["label"]]
     manifest = Manifest.from_columns(

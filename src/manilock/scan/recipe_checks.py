@@ -1,86 +1,94 @@
-"""Holding a copy against what was published. Only confirmed facts can stop a pin."""
+"""Comparing a copy with what its recipe says was published.
+
+Only a figure that the recipe marks as confirmed can stop a pin.
+"""
 
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+import pyarrow.compute as pc
+
 from manilock.errors import InputError
 from manilock.model.manifest import CLIP, SIDECAR, Manifest, value_counts
 from manilock.model.recipe import Published, Recipe
-from manilock.model.selection import Condition, Selection, excludes
-from manilock.scan.catalogue import Catalogue
+from manilock.model.selection import Condition, excludes
+from manilock.scan.file_table import FileTable, to_list
+from manilock.scan.plan import Plan
+from manilock.scan.summary import Summary
 from manilock.sources.base import RemoteFile, file_in, matches_checksum
 from manilock.text import pluralize
 
+#: The number of clips for each split, label and attack.
+ClipCounts = Mapping[tuple[str | None, ...], int]
 
-def count_departures(
-    catalogue: Catalogue,
-    recipe: Recipe,
-    rendition: str,
-    selection: Selection,
-    by_ids: bool,
-    partial: bool,
-) -> tuple[list[str], int]:
-    """Return how the clips that are there differ from the published counts, and how many lack."""
-    columns = [catalogue.column(field) for field in ("split", "label", "attack")]
-    present = {
-        catalogue.ids[entry]: tuple(column[entry] for column in columns)
-        for entry in catalogue.with_role(CLIP)
-        if entry not in catalogue.absent
-    }
-    held = Counter(present.values())
-    expected = {split for split, _, _ in held}
-    expected.update(recipe.renditions[rendition].splits if rendition in recipe.renditions else ())
-    selected = {Condition.parse(rule).field for rule in selection.where} - {"split"}
 
-    departures, lacking = [], 0
-    for fact in recipe.published:
-        if not expected.issuperset(fact.splits) or any(
-            excludes(selection.where, {"split": split}) for split in fact.splits
+def check_published_counts(files: FileTable, plan: Plan, summary: Summary) -> None:
+    """Record how the clips differ from the published counts, and refuse a copy with too few."""
+    # The user's own list of clips need not have the published counts.
+    if not (recipe := plan.recipe) or summary.has_own_list:
+        return
+    counts, where = _count_clips(files), plan.selection.where
+    splits = {split for split, _, _ in counts}
+    if plan.rendition in recipe.renditions:
+        splits.update(recipe.renditions[plan.rendition].splits)
+    selected_by = {Condition.parse(rule).field for rule in where} - {"split"}
+    by_ids = bool(summary.id_lists[0])
+
+    absent = 0
+    for published in recipe.published:
+        if not splits.issuperset(published.splits) or any(
+            excludes(where, {"split": split}) for split in published.splits
         ):
             continue
         shortfalls: Counter[str] = Counter()
-        for field, value, found, published in _comparisons(fact, held):
-            # A copy that was made for a narrower selection need not hold the rest.
-            binding = selected <= {field} and not by_ids
-            if excludes(selection.where, {field: value}) or (found < published and not binding):
+        for field, value, actual, expected in _comparisons(published, counts):
+            # A copy that was made for a narrower selection need not have the rest.
+            needs_all = selected_by <= {field} and not by_ids
+            if excludes(where, {field: value}) or (actual < expected and not needs_all):
                 continue
-            if found != published:
-                kind = f"{value} " if value else ""
-                within = f" in {' and '.join(fact.splits)}" if fact.splits else ""
-                doubt = "" if fact.confirmed else " (unconfirmed)"
-                departures.append(
-                    f"{pluralize(found, f'{kind}clip')}{within}, against {published:,} "
-                    f"published{doubt}"
-                )
-            shortfalls[field] += max(0, published - found)
+            if actual != expected:
+                summary.departures.append(_describe_count(published, value, actual, expected))
+            shortfalls[field] += max(0, expected - actual)
         # With the total right, clips are not missing but under another label.
         missing = shortfalls[""] if "" in shortfalls else max(shortfalls.values(), default=0)
-        if missing and fact.confirmed:
-            lacking = max(lacking, missing) if len(fact.splits) > 1 else lacking + missing
-        if lacking and not partial:
+        if missing and published.confirmed:
+            absent = max(absent, missing) if len(published.splits) > 1 else absent + missing
+        if absent and not plan.partial:
             raise InputError(
                 f"This copy of {recipe.name} lacks {pluralize(missing, 'clip')}: it has "
-                f"{'; '.join(departures[:3])}. Complete it, or pin it as it is with --partial."
+                f"{'; '.join(summary.departures[:3])}. Complete it, or pin it as it is with "
+                "--partial."
             )
-    return departures, lacking
+    summary.absent = max(summary.absent, absent)
 
 
-def _comparisons(
-    fact: Published, held: Mapping[tuple[str | None, ...], int]
-) -> Iterator[tuple[str, str, int, int]]:
-    """Yield a field, its value, and the clips found and published.
+def _count_clips(files: FileTable) -> ClipCounts:
+    """Count the clips that are there, selected or not. Files with one id count once."""
+    is_clip = pc.and_(files.has_role(CLIP), files["absent_from"].is_null())
+    columns = [to_list(files.field(name).filter(is_clip)) for name in ("split", "label", "attack")]
+    by_id = dict(zip(files.values("id", is_clip), zip(*columns, strict=True), strict=True))
+    return Counter(by_id.values())
 
-    `held` counts the clips by split, label and attack.
-    """
-    within = {key: n for key, n in held.items() if not fact.splits or key[0] in fact.splits}
-    if fact.clips is not None:
-        yield "", "", sum(within.values()), fact.clips
-    for position, field, counts in ((1, "label", fact.labels), (2, "attack", fact.attacks)):
+
+def _describe_count(published: Published, value: str, actual: int, expected: int) -> str:
+    clips = pluralize(actual, f"{value} clip" if value else "clip")
+    within = f" in {' and '.join(published.splits)}" if published.splits else ""
+    caveat = "" if published.confirmed else " (unconfirmed)"
+    return f"{clips}{within}, against {expected:,} published{caveat}"
+
+
+def _comparisons(published: Published, counts: ClipCounts) -> Iterator[tuple[str, str, int, int]]:
+    """Yield a field, its value, and the actual and published counts. The total has no field."""
+    within = {k: n for k, n in counts.items() if not published.splits or k[0] in published.splits}
+    if published.clips is not None:
+        yield "", "", sum(within.values()), published.clips
+    fields = ((1, "label", published.labels), (2, "attack", published.attacks))
+    for position, field, expected_counts in fields:
         if any(key[position] for key in within):  # Some renditions name no attacks.
-            for value, published in counts.items():
-                found = sum(n for key, n in within.items() if key[position] == value)
-                yield field, value, found, published
+            for value, expected in expected_counts.items():
+                actual = sum(n for key, n in within.items() if key[position] == value)
+                yield field, value, actual, expected
 
 
 def other_departures(
@@ -91,7 +99,7 @@ def other_departures(
     remote_files: Mapping[str, RemoteFile],
 ) -> Iterator[str]:
     """Yield how checksums, protocols and audio formats differ from the published ones."""
-    yield from _checksums(recipe, rendition, manifest, root, remote_files)
+    yield from _checksum_departures(recipe, rendition, manifest, root, remote_files)
     sidecars = manifest.table.filter(manifest.has_role(SIDECAR))
     for path, sha256 in zip(*(sidecars[c].to_pylist() for c in ("path", "sha256")), strict=True):
         for rule in recipe.rules.protocols:
@@ -103,11 +111,11 @@ def other_departures(
     ):
         for value, clips in value_counts(manifest.clips[column]).items():
             if published not in (None, value):
-                found = f"{pluralize(clips, 'clip')} with {value:,} {unit}"
-                yield f"{found}, against {published:,} published"
+                actual = f"{pluralize(clips, 'clip')} with {value:,} {unit}"
+                yield f"{actual}, against {published:,} published"
 
 
-def _checksums(
+def _checksum_departures(
     recipe: Recipe,
     rendition: str,
     manifest: Manifest,
@@ -115,21 +123,23 @@ def _checksums(
     remote_files: Mapping[str, RemoteFile],
 ) -> Iterator[str]:
     archives: Sequence[str] = [*value_counts(manifest.table["container"])]
-    for name, about in recipe.renditions.items():
-        for published in about.checksums:
+    for name, described in recipe.renditions.items():
+        for published in described.checksums:
             paths = [path for path in archives if f"/{path}".endswith(f"/{published.file}")]
             if name == rendition and published.file in remote_files:
                 paths = [published.file]
             for path in paths:
                 scheme = "sha256" if published.sha256 else "md5" if published.md5 else ""
-                wanted = RemoteFile(published.size, scheme, published.sha256 or published.md5 or "")
+                expected = RemoteFile(
+                    published.size, scheme, published.sha256 or published.md5 or ""
+                )
                 listed, file = remote_files.get(path, RemoteFile()), file_in(root, path)
                 if listed.scheme == scheme:
-                    same = listed.value == wanted.value
+                    same = listed.value == expected.value
                 elif published.confirmed and os.path.isfile(file):
-                    same = matches_checksum(wanted, file)
+                    same = matches_checksum(expected, file)
                 else:
                     continue  # Not worth reading gigabytes again.
                 if not same:
-                    doubt = "" if published.confirmed else " (which is unconfirmed)"
-                    yield f"{path} does not have the published size or checksum{doubt}"
+                    caveat = "" if published.confirmed else " (which is unconfirmed)"
+                    yield f"{path} does not have the published size or checksum{caveat}"

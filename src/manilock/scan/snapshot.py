@@ -1,112 +1,76 @@
-"""From a source on this machine to a manifest.
+"""From a source on this machine to a manifest, by passing one table of files through the stages.
 
-A strict snapshot is what `pin` locks: anything doubtful stops it. A lenient one describes
-whatever is there, for `diff`.
+A strict snapshot is what `pin` locks, and any doubt stops it with an error. A lenient one
+describes whatever is there, for `diff`.
 """
 
-from collections import Counter
-from collections.abc import Callable, Sequence
-
-import pyarrow as pa
 from msgspec.structs import asdict
 
 from manilock.containers.base import FileRef
-from manilock.containers.contents import list_contents, unreadable_error
 from manilock.model.location import StatCache
-from manilock.model.manifest import Manifest, value_counts
-from manilock.model.selection import Condition
-from manilock.scan.plan import Choice, Plan, choose
-from manilock.scan.rows import Rows
+from manilock.model.manifest import CLIP, Manifest
+from manilock.scan.confirmation import start_confirming
+from manilock.scan.file_table import FileTable
+from manilock.scan.plan import Plan
+from manilock.scan.protocols import load_protocols
+from manilock.scan.recipe_checks import check_published_counts
+from manilock.scan.stages.clip_ids import name_clips
+from manilock.scan.stages.field_values import clean_fields
+from manilock.scan.stages.file_list import list_files
+from manilock.scan.stages.hashes import FileHasher, hash_and_decode
+from manilock.scan.stages.manifest_columns import case_warnings, manifest_columns
+from manilock.scan.stages.protocol_fields import apply_protocols
+from manilock.scan.stages.repeats import resolve_repeats
+from manilock.scan.stages.roles import assign_roles
+from manilock.scan.stages.selection import keep_selected, select_files
 from manilock.scan.stat_cache import build_stat_cache
-from manilock.scan.survey import FileScanner
+from manilock.scan.summary import Summary
 from manilock.scan.workers import Workers
-from manilock.text import truncated_list
 
 
-class Snapshot(Choice, kw_only=True):
+class Snapshot(Summary, kw_only=True):
+    """A source's manifest, with where its files are and what was learnt about it."""
+
     manifest: Manifest
-    #: The outside protocols that were used: name, and path on this machine.
-    outside: dict[str, str]
-    #: For a lenient snapshot: where each clip's bytes are, by id.
-    clips: Callable[[], dict[str, FileRef]] = dict
-    #: For a strict one: what a check of it would have worked out.
-    checked: StatCache | None = None
+    files: FileTable
+
+    def clips(self) -> dict[str, FileRef]:
+        """Return where each clip's bytes are, by id."""
+        clips = self.files.filter(self.files.has_role(CLIP))
+        return dict(zip(clips.values("id"), clips.refs(), strict=True))
+
+    def stat_cache(self, prefix_map: tuple[str, str]) -> StatCache:
+        """Return what `verify` would have saved, so that the first quick check reads nothing."""
+        # A shard's rows are checked through the shard's own hash.
+        files = self.files.filter(self.files["row"].is_null())
+        hashes, signatures = files.values("sha256"), files.values("signature")
+        return build_stat_cache(files.refs(), hashes, signatures, (), self.listing, prefix_map)
 
 
 def take_snapshot(plan: Plan, workers: Workers) -> Snapshot:
+    """Read a source by a plan."""
+    summary, hasher = Summary(), FileHasher(plan, workers)
     workers.progress("Listing", 0, 0)
-    by_split = any(Condition.parse(rule).field == "split" for rule in plan.selection.where)
-    containers = value_counts(plan.known.table["container"]) if plan.known and plan.lenient else {}
-    contents = list_contents(
-        plan.root, plan.rules, plan.options, by_split, plan.prefix_map, containers
-    )
-    decode, early = not plan.options.bytes_only, list[bool]()
-    decoded = [*map(pa.table, plan.known.decoded() if plan.known else ()), *plan.decoded]
-    survey = FileScanner(workers, decoded, plan.on_decoded)
-    if not (plan.selection or plan.ids or plan.exclude_ids or plan.left_out):
-        # Every file will be read, so the workers need not wait for the protocols.
-        early = [media == "audio" for media in contents.media]
-        survey.start(contents.items, early if decode else None)
-    choice, rows, entries = choose(plan, contents)
-    read = _read(survey, rows, entries, early, decode)
-    decided = asdict(choice)
-    decided["outside"] = {item.path: item.file for item, outside, _ in choice.protocols if outside}
-    if plan.lenient:
-        manifest = rows.fill(survey, read, plan.known, lenient=True)
-        return Snapshot(**decided, manifest=manifest, clips=rows.clips)
+    files = list_files(plan, summary)
+    if plan.takes_every_file:
+        hasher.start_early(files)  # The workers need not wait for the protocols.
+    protocols = load_protocols(files, plan, summary)
+    files = name_clips(files, plan, summary)
+    files = apply_protocols(files, protocols, plan, summary)
+    del protocols  # They can be as large as the table.
+    files = assign_roles(files, plan, summary)
+    files = clean_fields(files, plan, summary)
+    files = select_files(files, plan, summary)
+    check_published_counts(files, plan, summary)
+    files = keep_selected(files, summary)
+    files = hash_and_decode(files, hasher, plan)
+    confirm = None if plan.lenient else start_confirming(files, summary.protocols, workers)
+    files = resolve_repeats(files, plan)
 
-    if survey.faults:
-        raise unreadable_error(
-            [(survey.items[i], fault) for i, fault in sorted(survey.faults.items())]
-        )
-    confirm = survey.start_confirming([(item, sha256) for item, _, sha256 in choice.protocols])
-    manifest = rows.fill(survey, read, plan.known, lenient=False)
-    decided["warnings"] += _case_collisions([item.path for item in rows.items])
-    confirm()
-    checked = _checked(rows, survey, read, contents.listing)
-    return Snapshot(**decided, manifest=manifest, checked=checked)
-
-
-def _read(
-    survey: FileScanner, rows: Rows, entries: Sequence[int], early: Sequence[bool], decode: bool
-) -> list[int]:
-    """Read the rows that were not started early, and return each row's index in the survey."""
-    audio = [media == "audio" for media in rows.columns["media"]]
-    read = [*entries, *[len(early)] * (len(audio) - len(entries))]
-    late = [
-        row
-        for row, (entry, wanted) in enumerate(zip(read, audio, strict=True))
-        if entry >= len(early) or (decode and wanted and not early[entry])
-    ]
-    started = survey.start(
-        [rows.items[row] for row in late], [audio[r] for r in late] if decode else None
-    )
-    for row, index in zip(late, started, strict=True):
-        read[row] = index
-    survey.finish()
-    return read
-
-
-def _checked(rows: Rows, survey: FileScanner, read: Sequence[int], listing: str) -> StatCache:
-    # A shard's rows are checked through its own hash.
-    files = [
-        index for index, item in zip(read, rows.items, strict=True) if type(item.key) is not int
-    ]
-    items, hashes, stamps = (
-        list(map(column.__getitem__, files))
-        for column in (survey.items, survey.hashes, survey.stamps)
-    )
-    return build_stat_cache(items, hashes, stamps, (), listing, ("", ""))  # type: ignore[arg-type]
-
-
-def _case_collisions(listed: Sequence[str]) -> list[str]:
-    paths = set(listed)
-    if len(set(map(str.casefold, paths))) == len(paths):
-        return []
-    seen = Counter(path.casefold() for path in paths)
-    alike = sorted((p for p in paths if seen[p.casefold()] > 1), key=lambda p: (p.casefold(), p))
-    return [
-        f"Names differ only in letter case: {truncated_list(alike, 4)}. On macOS and Windows "
-        "one would "
-        "overwrite the other."
-    ]
+    # The table gives up its other columns, so that each is freed as soon as it has been sorted.
+    columns, files = manifest_columns(files), files.only("id", "role", "sha256", "signature")
+    manifest = Manifest.from_columns(columns)
+    if confirm:
+        summary.warnings += case_warnings(files)
+        confirm()
+    return Snapshot(**asdict(summary), manifest=manifest, files=files)

@@ -1,9 +1,9 @@
-"""Making a pin, and putting it in the lock."""
+"""Making a pin from a source, and writing it to the lock."""
 
 import datetime
 import os
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -41,17 +41,7 @@ from manilock.sources.checkout import is_repository
 from manilock.text import manilock_command
 
 PinStatus = Literal["created", "unchanged", "updated"]
-_MOVED = "The lock now has the new place of its files in the project. Commit it."
-
-
-class PendingPin(NamedTuple):
-    """A pin that is not in the lock yet."""
-
-    pin: Pin
-    snapshot: Snapshot
-    location: Location
-    #: The Parquet files that it names.
-    tables: list[bytes]
+_MOVED_NOTE = "The lock now has the new place of its files in the project. Commit it."
 
 
 def create_pin(
@@ -61,26 +51,27 @@ def create_pin(
     workers: Workers,
     origin: Mapping[str, str] | None = None,
 ) -> PinResult:
-    """`origin` is what the caller knows of where the data came from."""
+    """Pin a source, or confirm or update its pin.
+
+    `origin` is what the caller knows of where the data came from, for the lock.
+    """
     earlier = project.lock().pins.get(request.name)
-    seen_at = saved_location(project, request.name, earlier) if earlier else None
+    saved = saved_location(project, request.name, earlier) if earlier else None
     if (
         earlier
-        and seen_at
+        and saved
         and request.is_bare
-        and _passes(request.name, earlier, seen_at, project, workers)
+        and _still_verifies(request.name, earlier, saved, project, workers)
     ):
         return _result(request.name, "unchanged", earlier, project)
     known = project.manifest(earlier) if earlier else None
-    target, transform = (
-        resolve_target(request, earlier, project),
-        resolve_pin_transform(request, earlier),
-    )
+    target = resolve_target(request, earlier, project)
+    transform = resolve_pin_transform(request, earlier)
     selection, ids, exclude_ids = resolve_selection(request, earlier, project)
 
-    revision, copy = _obtain(request, target, earlier, workers)
+    revision, copy = _download(request, target, earlier, workers)
     options, outside = resolve_options(
-        request, earlier, copy.root, seen_at.protocols if seen_at else {}
+        request, earlier, copy.root, saved.protocols if saved else {}
     )
     plan = Plan(
         root=copy.root,
@@ -92,51 +83,55 @@ def create_pin(
         exclude_ids=exclude_ids,
         partial=request.partial or bool(earlier and earlier.partial and request.source is None),
         known=known,
-        prefix_map=(seen_at and seen_at.root == copy.root and seen_at.prefix_map) or ("", ""),
+        prefix_map=(saved and saved.root == copy.root and saved.prefix_map) or ("", ""),
         recipe=target.recipe if target.recipe_applies else None,
         rendition=target.rendition,
     )
     journal = Journal(project.local, copy.root)
-    try:
-        snapshot = take_snapshot(
-            replace(plan, decoded=journal.read(), on_decoded=journal.add), workers
+    snapshot = _take_resumable_snapshot(plan, journal, workers)
+    if known and known.shards and not snapshot.manifest.shards and request.source is None:
+        raise UsageError(
+            f"{copy.root} was extracted from shards, and does not have their labels. Give the "
+            f"path of the shards: manilock pin {request.name} PATH"
         )
+    if copy.remote_files is not None:
+        check_download(copy, target.origin.address, _loose_file_hashes(snapshot.manifest))
+
+    workers.progress("Writing", 0, 0)
+    copy = replace(copy, details={**copy.details, **(origin or {})})
+    pin, tables = _build_pin(snapshot, plan, target, copy, transform, revision, reason)
+    protocols = {file.ref.path: file.ref.file for file in snapshot.protocols if file.outside}
+    location = Location(root=copy.root, prefix_map=plan.prefix_map, protocols=protocols)
+    pin = _with_project_paths(pin, location, project)
+    status, pin, changes = _write_pin(
+        request, pin, tables, snapshot, location, (earlier, known), project
+    )
+    journal.clear()
+    notes = [*pin_notes(target, pin, snapshot), *snapshot.notes]
+    if status == "unchanged" and earlier not in (None, pin):
+        notes.append(_MOVED_NOTE)
+    return replace(
+        _result(request.name, status, pin, project),
+        ignored=snapshot.ignored,
+        changes=tuple(changes),
+        notes=tuple(notes),
+        warnings=(*copy.warnings, *snapshot.warnings, *pin_warnings(pin, snapshot.manifest)),
+    )
+
+
+def _take_resumable_snapshot(plan: Plan, journal: Journal, workers: Workers) -> Snapshot:
+    """Take a snapshot, with what is decoded saved so that an interrupted pin can go on."""
+    try:
+        return take_snapshot(replace(plan, decoded=journal.read(), on_decoded=journal.add), workers)
     except KeyboardInterrupt:
         journal.flush()
         raise
-    if known and known.shards and not snapshot.manifest.shards and request.source is None:
-        raise UsageError(
-            f"{copy.root} was laid out from shards, and lacks their labels. Name the shards: "
-            f"manilock pin {request.name} PATH"
-        )
-    if copy.remote_files is not None:
-        columns = map(snapshot.manifest.values, ("path", "sha256", "container", "outside"))
-        files = {
-            path: sha for path, sha, *elsewhere in zip(*columns, strict=True) if not any(elsewhere)
-        }
-        check_download(copy, target.origin.address, files)
 
-    workers.progress("Writing", 0, 0)
-    made = _made(
-        snapshot,
-        plan,
-        target,
-        replace(copy, details={**copy.details, **(origin or {})}),
-        transform,
-        revision,
-        reason,
-    )
-    made = made._replace(pin=_with_paths(made.pin, made.location, project))
-    status, new, changes = _commit(request, made, (earlier, known), project)
-    moved = status == "unchanged" and earlier not in (None, new)
-    journal.clear()
-    return replace(
-        _result(request.name, status, new, project),
-        ignored=snapshot.ignored,
-        changes=tuple(changes),
-        notes=(*pin_notes(target, new, snapshot), *snapshot.notes, *[_MOVED] * moved),
-        warnings=(*copy.warnings, *snapshot.warnings, *pin_warnings(new, snapshot.manifest)),
-    )
+
+def _loose_file_hashes(manifest: Manifest) -> dict[str, str]:
+    """Return the SHA-256 of each file that is in the source and in no archive or shard."""
+    rows = zip(*map(manifest.values, ("path", "sha256", "container", "outside")), strict=True)
+    return {path: sha256 for path, sha256, container, outside in rows if not (container or outside)}
 
 
 def _result(name: str, status: PinStatus, pin: Pin, project: Project) -> PinResult:
@@ -152,15 +147,17 @@ def _result(name: str, status: PinStatus, pin: Pin, project: Project) -> PinResu
     )
 
 
-def _passes(name: str, pin: Pin, location: Location, project: Project, workers: Workers) -> bool:
-    """The copy at hand may hold only the selection, or be laid out, and still be the pin's."""
+def _still_verifies(
+    name: str, pin: Pin, location: Location, project: Project, workers: Workers
+) -> bool:
+    """Tell whether the local copy verifies, as it may with only the selection, or extracted."""
     try:
         return verify_at(project, name, pin, location, quick=False, workers=workers).check.ok
     except SourceError:
         return False
 
 
-def _obtain(
+def _download(
     request: PinRequest, target: PinTarget, earlier: Pin | None, workers: Workers
 ) -> tuple[str, LocalCopy]:
     """Return the revision to pin, which only an update moves, and its files."""
@@ -178,7 +175,7 @@ def _obtain(
     return revision, origin.download(revision, Scope(target.rules, options), workers.progress)
 
 
-def _made(
+def _build_pin(
     snapshot: Snapshot,
     plan: Plan,
     target: PinTarget,
@@ -186,32 +183,34 @@ def _made(
     transform: Transform | None,
     revision: str,
     reason: str,
-) -> PendingPin:
+) -> tuple[Pin, list[bytes]]:
+    """Return the lock's entry, and the Parquet files that it names. Nothing is written."""
     tables: list[bytes] = []
 
-    def named(table: bytes) -> str:
+    def add_table(table: bytes) -> str:
         tables.append(table)
         return stored_name(table)
 
-    manifest, selection, departures = snapshot.manifest, snapshot.selection, snapshot.departures
+    manifest, selection = snapshot.manifest, snapshot.selection
     ids, exclude_ids = (
-        listed and replace(listed, file=named(write_name_list(list(found or ()))))
-        for listed, found in zip(
+        id_list and replace(id_list, file=add_table(write_name_list(list(names or ()))))
+        for id_list, names in zip(
             (selection.ids, selection.exclude_ids), snapshot.id_lists, strict=True
         )
     )
     details, remote_files = copy.details, copy.remote_files or {}
     if remote_files:
         details = details | {"listing": listing_hash(remote_files, source_files(manifest))}
+    departures = list(snapshot.departures)
     if plan.recipe:
         departures += other_departures(
             plan.recipe, plan.rendition, manifest, copy.root, remote_files
         )
-    data = compute_digest(manifest)
+    digest = compute_digest(manifest)
     pin = Pin(
-        digest=data,
-        version=compute_version(manifest, data, revision, selection, transform),
-        manifest=named(manifest.to_parquet()),
+        digest=digest,
+        version=compute_version(manifest, digest, revision, selection, transform),
+        manifest=add_table(manifest.to_parquet()),
         source=target.origin.address,
         ref=target.origin.ref,
         revision=revision,
@@ -224,18 +223,17 @@ def _made(
         partial=plan.partial,
         departures=tuple(departures),
         top_folders=snapshot.top_folders,
-        left_out=named(write_name_list(snapshot.left_out)) if snapshot.left_out else None,
+        left_out=add_table(write_name_list(snapshot.left_out)) if snapshot.left_out else None,
         counts=manifest.counts(snapshot.absent),
         selection=replace(selection, ids=ids, exclude_ids=exclude_ids),
         transform=transform,
         options=plan.options,
         rules=plan.rules,
     )
-    location = Location(root=copy.root, prefix_map=plan.prefix_map, protocols=snapshot.outside)
-    return PendingPin(pin, snapshot, location, tables)
+    return pin, tables
 
 
-def _with_paths(pin: Pin, location: Location, project: Project) -> Pin:
+def _with_project_paths(pin: Pin, location: Location, project: Project) -> Pin:
     """Record which of a pin's files lie in the project, so that a clone checks its own."""
 
     def relative(file: str) -> str:
@@ -252,8 +250,11 @@ def _with_paths(pin: Pin, location: Location, project: Project) -> Pin:
     )
 
 
-def _with_new_paths(current: Pin, new: Pin, update: bool, project: Project) -> Pin:
-    """Follow files that have moved in or into the project. A second copy takes an update."""
+def _with_moved_paths(current: Pin, new: Pin, update: bool, project: Project) -> Pin:
+    """Record the new paths of files that have moved within the project, or into it.
+
+    While the old path still exists, only an update moves the pin to another copy.
+    """
     if not update and project.lock().format < FORMAT:
         return current
 
@@ -269,33 +270,40 @@ def _with_new_paths(current: Pin, new: Pin, update: bool, project: Project) -> P
     )
 
 
-def _commit(
+def _write_pin(
     request: PinRequest,
-    made: PendingPin,
-    seen: tuple[Pin | None, Manifest | None],
+    new: Pin,
+    tables: list[bytes],
+    snapshot: Snapshot,
+    location: Location,
+    earlier: tuple[Pin | None, Manifest | None],
     project: Project,
 ) -> tuple[PinStatus, Pin, list[str]]:
-    """Decide against the lock as it is now: another process may have pinned this name meanwhile."""
-    new, snapshot, location, tables = made
+    """Write a pin to the lock. Return what became of it, the pin as written, and its changes.
+
+    It is compared with the lock as that is now, since another process may have pinned this name
+    meanwhile. `earlier` is the pin and manifest from before the source was read.
+    """
+    earlier_pin, earlier_manifest = earlier
     status: PinStatus = "created"
     changes: list[str] = []
     with project.edit_pins() as pins:
         if current := pins.get(request.name):
-            before = seen[1] if seen[1] and current == seen[0] else project.manifest(current)
+            before = (current == earlier_pin and earlier_manifest) or project.manifest(current)
             newly_left_out = set(snapshot.left_out) - set(project.names(current.left_out))
             changes = changes_between(current, before, new, snapshot.manifest, newly_left_out)
             if changes and not request.update:
-                raise _refusal(request, changes, current, new)
+                raise _change_error(request, changes, current, new)
             if request.update:
                 changes += metadata_updates(current, new)
             if changes:
                 status, new = "updated", new.with_history(current)
             else:
                 status, tables = "unchanged", []
-                new = _with_new_paths(current, new, request.update, project)
-                pinned_top, found_top = common_prefix(before), common_prefix(snapshot.manifest)
-                if pinned_top != found_top:
-                    location = replace(location, prefix_map=(pinned_top, found_top))
+                new = _with_moved_paths(current, new, request.update, project)
+                pinned_top, local_top = common_prefix(before), common_prefix(snapshot.manifest)
+                if pinned_top != local_top:
+                    location = replace(location, prefix_map=(pinned_top, local_top))
         for table in tables:
             project.store(table)
         project.local.remember(request.name, new, location)
@@ -304,22 +312,21 @@ def _commit(
             keep_line_ends(project, [project.absolute(path) for path in paths if path])
         pins[request.name] = new
     project.mark_validated(new)
-    assert snapshot.checked
-    project.local.keep(
-        new, location, replace(snapshot.checked, prefix_map=location.prefix_map or ("", ""))
-    )
+    project.local.keep(new, location, snapshot.stat_cache(location.prefix_map or ("", "")))
     return status, new, changes
 
 
-def _refusal(request: PinRequest, changes: list[str], current: Pin, new: Pin) -> PinChangeError:
+def _change_error(
+    request: PinRequest, changes: list[str], current: Pin, new: Pin
+) -> PinChangeError:
     listed = "".join(f"\n  {change}." for change in changes[:12])
-    look = manilock_command("diff", request.name, request.source)
+    diff_command = manilock_command("diff", request.name, request.source)
     if new.counts.clips and new.digest == current.digest:
         listed += "\n  The clips and their labels, and so the digest, would stay the same."
     error = PinChangeError(
-        f"{request.name} is pinned already, and this would change it:{listed}\n"
-        f'Nothing was written. Look closer with `{look}`, accept with --update --reason "TEXT", '
-        f"or pin it beside the old one as {request.name.partition('@')[0]}@NAME."
+        f"'{request.name}' is pinned already, and this would change it:{listed}\n"
+        f"Nothing was written. Look closer with `{diff_command}`, accept with --update --reason "
+        f'"TEXT", or pin it beside the old one as {request.name.partition("@")[0]}@NAME.'
     )
     error.digest = new.digest
     return error

@@ -28,7 +28,7 @@ from manilock.model.selection import IdList, Selection
 from manilock.model.transform import Transform
 from manilock.project.project import Project
 from manilock.project.recipes import built_in_recipes, find_recipe
-from manilock.scan.select import NameList
+from manilock.scan.plan import NameList
 from manilock.sources.base import Origin
 from manilock.sources.checkout import is_repository
 from manilock.sources.registry import is_remote, resolve_origin

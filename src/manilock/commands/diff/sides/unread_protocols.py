@@ -12,13 +12,16 @@ from typing import NamedTuple
 from manilock.commands.diff.sides.field_matches import align_columns, match_columns
 from manilock.commands.diff.sides.pair import redact_manifest, with_classes
 from manilock.commands.shared.rendition import OpenRendition
-from manilock.containers.contents import list_contents, read_bytes
+from manilock.containers.contents import read_bytes
 from manilock.errors import ManilockError
 from manilock.model.labels import known_class
 from manilock.model.paths import without_media_extension
 from manilock.model.rules import FIELDS, Options, Rules
-from manilock.scan.catalogue import free_name
+from manilock.scan.fields import free_name
 from manilock.scan.manifest_from_table import read_table_as_manifest
+from manilock.scan.plan import Plan
+from manilock.scan.stages.file_list import list_files
+from manilock.scan.summary import Summary
 from manilock.tables.header import field_name
 from manilock.tables.protocol import read_protocol
 from manilock.tables.text_table import MAX_BYTES
@@ -186,8 +189,8 @@ def _tables_inside(side: OpenRendition, other: OpenRendition) -> Iterator[tuple[
     if candidates and side.root:
         with suppress(ManilockError, OSError):
             prefix_map = (side.location and side.location.prefix_map) or ("", "")
-            contents = list_contents(side.root, Rules(), Options(), False, prefix_map, ())
-            refs = {ref.path: ref for ref in contents.items}
+            plan = Plan(root=side.root, options=Options(), prefix_map=prefix_map)
+            refs = {ref.path: ref for ref in list_files(plan, Summary()).refs()}
     for sha256, path in candidates.items():
         data = read_bytes(refs[path], MAX_BYTES + 1) if path in refs else None
         if data is None or (len(data) <= MAX_BYTES and hashlib.sha256(data).hexdigest() != sha256):
