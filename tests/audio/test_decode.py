@@ -379,9 +379,9 @@ def test_declared_length_past_the_limit_is_refused_without_decoding():
 
 
 def test_limit_holds_when_no_length_is_declared():
-    assert len(decode(PIPED_FLAC, most_samples=FRAMES).samples) == FRAMES
+    assert len(decode(PIPED_FLAC, max_samples=FRAMES).samples) == FRAMES
     with pytest.raises(ManilockError, match="longer than the limit of 19,999 samples"):
-        decode(PIPED_FLAC, most_samples=FRAMES - 1)
+        decode(PIPED_FLAC, max_samples=FRAMES - 1)
 
 
 def test_second_decoder_gets_a_new_consumer():

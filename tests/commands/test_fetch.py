@@ -84,7 +84,7 @@ def test_zenodo_locks_the_version_and_checks_its_md5(web, project, move_house):
     move_house()
     part = "/api/records/7/files/a.z01/content"
     good, web.files[part] = web.files[part], web.files[part][::-1]
-    with pytest.raises(manilock.SourceError, match=r"a\.z01 has not the size or checksum"):
+    with pytest.raises(manilock.SourceError, match=r"a\.z01 does not match the size"):
         manilock.fetch()
     web.files[part] = good
     assert manilock.fetch().ok

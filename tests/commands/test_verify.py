@@ -147,7 +147,7 @@ def test_quick_does_not_trust_a_file_changed_in_the_instant_of_the_check(corpus,
 
 
 def test_quick_reads_where_change_times_cannot_be_believed(corpus, monkeypatch):
-    monkeypatch.setattr(stamps, "_TRUE_CTIME", frozenset())
+    monkeypatch.setattr(stamps, "_RELIABLE_CTIME", frozenset())
     check = manilock.verify(quick=True).pins[0]
     assert (check.ok, check.skipped) == (True, 0)
     assert "keeps no true change time" in check.notes[0]

@@ -1,4 +1,4 @@
-"""The start of a clip in mono, to look at or listen to."""
+"""The start of a clip in mono, for a report's spectrograms and players."""
 
 import io
 from typing import BinaryIO, NamedTuple
@@ -14,32 +14,35 @@ __all__ = ["MAX_SECONDS", "DecodeError", "Excerpt", "read_excerpt"]
 
 MAX_SECONDS = 30
 _RATES = range(1_000, 384_001)
-_LOUDEST = 1e6
+_MAX_AMPLITUDE = 1e6
 
 
 class Excerpt(NamedTuple):
+    """Up to `MAX_SECONDS` of a clip, with the whole clip's format."""
+
     #: One dimension: the mean of the channels.
     samples: Samples
     rate: int
-    #: Of the whole clip.
+    #: The length of the whole clip.
     seconds: float
     channels: int
     encoding: str
 
     def at(self, rate: int) -> Samples:
+        """Return the samples at another rate."""
         same = rate == self.rate
         return self.samples if same else np.asarray(soxr.resample(self.samples, self.rate, rate))
 
     def as_flac(self) -> bytes:
-        """Encode anew, which every browser can play, and which leaves the file's tags behind."""
+        """Encode the samples as FLAC, which every browser plays, without the file's own tags."""
         sink, rate = io.BytesIO(), min(self.rate, 48_000)
         soundfile.write(sink, self.at(rate).clip(-1, 1), rate, format="FLAC")
         return sink.getvalue()
 
 
 def read_excerpt(content: bytes | BinaryIO) -> Excerpt:
-    """Raise `DecodeError` if there is no whole audio to show."""
-    decoded = decode_blocks(content, _Start)
+    """Decode a clip's start. Raise `DecodeError` if the clip is damaged, empty or not audio."""
+    decoded = decode_blocks(content, _StartCollector)
     if decoded.error or not (decoded.format and decoded.consumer and decoded.frames):
         raise DecodeError(decoded.error or "no samples")
     rate, channels, encoding, _ = decoded.format
@@ -49,13 +52,13 @@ def read_excerpt(content: bytes | BinaryIO) -> Excerpt:
     return Excerpt(samples, rate, decoded.frames / rate, channels, encoding)
 
 
-class _Start:
+class _StartCollector:
     def __init__(self, rate: int, channels: int) -> None:
         self.blocks: list[Samples] = []
-        self.room = MAX_SECONDS * min(rate, _RATES[-1])
+        self.frames_left = MAX_SECONDS * min(rate, _RATES[-1])
 
     def update(self, block: RawBlock) -> None:
-        if self.room:
-            start = to_float(block[: self.room], np.float64)
-            self.blocks.append(np.nan_to_num(start).clip(-_LOUDEST, _LOUDEST).mean(1))
-            self.room -= len(self.blocks[-1])
+        if self.frames_left:
+            start = to_float(block[: self.frames_left], np.float64)
+            self.blocks.append(np.nan_to_num(start).clip(-_MAX_AMPLITUDE, _MAX_AMPLITUDE).mean(1))
+            self.frames_left -= len(self.blocks[-1])

@@ -14,16 +14,18 @@ from manilock.audio.sketch.compute import Mono, Sketcher, mix_to_mono
 # 8-bit audio ends at 127/128.
 _FULL_SCALE = 0.99
 _SILENCE = 10 ** (-30 / 20)
-_MAX_KEPT = 2**22
+_MAX_BUFFERED_SAMPLES = 2**22
 
 
 class Levels:
+    """Measures a clip's peak, clipped samples and leading silence, block by block."""
+
     def __init__(self, rate: int, channels: int) -> None:
         self.peak, self.clipped = 0.0, 0
         self._rate, self._channels, self._samples = rate, channels, 0
         self._last_frame: Mono = np.zeros((1, channels), np.float32)
-        #: The place, peak and samples of each block that may yet hold the first sound.
-        self._louder: list[tuple[int, float, Mono]] = []
+        #: The offset, peak and samples of each block in which the leading silence may yet end.
+        self._candidates: list[tuple[int, float, Mono]] = []
 
     def update(self, block: Mono) -> None:
         peak = max(float(block.max()), -float(block.min()))
@@ -35,18 +37,20 @@ class Levels:
             self.clipped += int(np.count_nonzero(repeats & (np.abs(block) >= _FULL_SCALE)))
         if peak > self.peak:
             self.peak = peak
-            self._louder = [kept for kept in self._louder if kept[1] >= peak * _SILENCE]
+            self._candidates = [
+                candidate for candidate in self._candidates if candidate[1] >= peak * _SILENCE
+            ]
             # In a very long crescendo a later block stands in for those before it.
-            if sum(kept[2].size for kept in self._louder) > _MAX_KEPT:
-                self._louder.pop()
-            self._louder.append((self._samples, peak, block))
+            if sum(candidate[2].size for candidate in self._candidates) > _MAX_BUFFERED_SAMPLES:
+                self._candidates.pop()
+            self._candidates.append((self._samples, peak, block))
         self._last_frame, self._samples = block[-1:], self._samples + block.size
 
     def leading_silence_ms(self) -> int:
         """Return the time before the first sample within 30 dB of the peak."""
         samples = self._samples
-        if self._louder:
-            start, _, block = self._louder[0]
+        if self._candidates:
+            start, _, block = self._candidates[0]
             samples = start + int((np.abs(block) >= self.peak * _SILENCE).argmax())
         return samples // self._channels * 1000 // self._rate
 
@@ -57,7 +61,7 @@ np.empty(2**23, np.uint8)
 
 
 class AudioInfo(msgspec.Struct, frozen=True, gc=False):
-    """One manifest column a field. Either `samples_hash` or `decode_error` is set, never both."""
+    """The manifest's audio columns. Exactly one of `samples_hash` and `decode_error` is set."""
 
     rate: int | None = None
     channels: int | None = None
@@ -73,7 +77,7 @@ class AudioInfo(msgspec.Struct, frozen=True, gc=False):
     leading_silence_ms: int | None = None
 
 
-class _Measures:
+class _Measurements:
     """Everything that one pass over the samples gives."""
 
     def __init__(self, rate: int, channels: int) -> None:
@@ -82,22 +86,22 @@ class _Measures:
 
     def update(self, block: RawBlock) -> None:
         self.hash.update(block)
-        single = to_float(block, np.float32)
-        self.levels.update(single)
-        self.sketcher.update(mix_to_mono(single))
+        floats = to_float(block, np.float32)
+        self.levels.update(floats)
+        self.sketcher.update(mix_to_mono(floats))
 
 
-# A float file may hold any number, or none.
+# A float file may hold huge values, infinities or NaNs.
 @np.errstate(all="ignore")
 def read_audio_info(content: bytes | BinaryIO) -> AudioInfo:
     """Decode `content` and describe it.
 
     Bad content gives a `decode_error`. Only a stream that fails to read raises, with its own error.
     """
-    decoded = decode_blocks(content, _Measures)
+    decoded = decode_blocks(content, _Measurements)
     if decoded.format is None or decoded.consumer is None:
         return AudioInfo(declared_frames=decoded.declared_frames, decode_error=decoded.error)
-    facts = AudioInfo(
+    info = AudioInfo(
         rate=decoded.format.rate,
         channels=decoded.format.channels,
         frames=decoded.frames,
@@ -107,10 +111,10 @@ def read_audio_info(content: bytes | BinaryIO) -> AudioInfo:
         decode_error=decoded.error,
     )
     if decoded.error:
-        return facts
+        return info
     levels = decoded.consumer.levels
     return msgspec.structs.replace(
-        facts,
+        info,
         samples_hash=decoded.consumer.hash.value(),
         sketch=decoded.consumer.sketcher.value(),
         peak=levels.peak,

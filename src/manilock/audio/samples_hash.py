@@ -1,4 +1,4 @@
-"""The samples hash. Manifests keep it for good, so any change to it needs a new scheme name."""
+"""The hash of decoded samples. Manifests store it, so any change needs a new scheme name."""
 
 import struct
 

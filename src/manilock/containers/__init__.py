@@ -1,1 +1,1 @@
-"""How files are packed: loose in a folder, in an archive, in Parquet shards or in a bag."""
+"""How files are stored: loose in a folder, in an archive, in Parquet shards or in a BagIt bag."""

@@ -1,4 +1,4 @@
-"""Opening an archive as if it were unpacked in place. Part of one never passes for the whole."""
+"""Listing an archive as if it were unpacked in place. An incomplete archive is refused."""
 
 import os
 import posixpath
@@ -24,18 +24,19 @@ _PART = re.compile(r"(?i)(.*)\.z(\d{2,})")
 
 # Audio hardly shrinks in an archive, and the largest corpora have a few million files.
 MAX_MEMBERS = 20_000_000
-MAX_EXPANSION, _FREE_BYTES = 100, 1 << 30
+MAX_EXPANSION, _EXTRA_BYTES = 100, 1 << 30
 
 
 def is_archive(path: str) -> bool:
+    """Return whether the path ends like a zip or tar archive."""
     return path.lower().endswith(ARCHIVE_ENDINGS)
 
 
 def is_checkpoint(file: FileRef) -> bool:
-    """Tell a PyTorch checkpoint, which by custom may be called .tar, from an archive."""
+    """Return whether this is a PyTorch checkpoint, which by custom may be called .tar."""
     if is_archive(file.path) and not file.path.lower().endswith(".tar"):
         return False
-    if file.pack.name and not file.pack.name.lower().endswith(".zip"):  # Too slow to reach.
+    if file.pack.name and not file.pack.name.lower().endswith(".zip"):  # Slow to read in a tar.
         return bool(CHECKPOINT_NAME.search(file.path))
     for opened in file.pack.read([file.key]):
         if isinstance(opened, ReadError):
@@ -47,19 +48,20 @@ def is_checkpoint(file: FileRef) -> bool:
 
 
 def main_part(path: str) -> str:
-    """Return the path of the .zip that a file such as a.z01 is a part of; or else `path`."""
+    """Return the .zip that a part such as a.z01 belongs to, or `path` itself if it is no part."""
     part = _PART.fullmatch(path) if path[-1:].isdecimal() else None
     return f"{part[1]}.zip" if part else path
 
 
 def archive_parts(archive: str, paths: Iterable[str]) -> list[str]:
-    """Return an archive's parts in order, itself last."""
+    """Return the parts of a split zip that are among `paths`, in order, with the .zip last."""
     parts = [path for path in paths if path != archive == main_part(path)]
     return [*sorted(parts, key=lambda path: (len(path), path)), archive]
 
 
 def open_archive(file: FileRef) -> list[FileRef]:
     """List the members of an archive on this machine."""
+    # Imported here so that a check of loose files does not load tarfile and zipfile.
     from manilock.containers.tar import Tar, tar_members
     from manilock.containers.zip import Zip, zip_members
 
@@ -74,32 +76,39 @@ def open_archive(file: FileRef) -> list[FileRef]:
         statuses = {part: os.stat(part) for part in parts}
     except OSError as error:
         raise InputError(
-            f"Cannot read {file.path}: {error.strerror or error}. Mend that."
+            f"Cannot read {file.path}: {error.strerror or error}. Check that the file is there and "
+            "readable."
         ) from None
     volumes = Volumes(parts, [status.st_size for status in statuses.values()])
-    pack = Zip(
+    archive = Zip(
         file.path, volumes, {part: stat_signature(status) for part, status in statuses.items()}
     )
-    return member_refs(pack, zip_members(volumes), volumes.starts[-1])
+    return member_refs(archive, zip_members(volumes), volumes.starts[-1])
 
 
-def member_refs(pack: Container, members: Iterator[tuple[str, Any]], packed: int) -> list[FileRef]:
-    """Refuse unsafe names, repeated ones and bombs. A key's second or third value is its size."""
-    folder = posixpath.dirname(pack.name or "")
-    items: dict[str, FileRef] = {}
-    room, above = packed * MAX_EXPANSION + _FREE_BYTES, folder + "/" if folder else ""
+def member_refs(
+    archive: Container, members: Iterator[tuple[str, Any]], archive_size: int
+) -> list[FileRef]:
+    """Return an archive's members, refusing unsafe names, repeated names and zip bombs.
+
+    `members` gives each name and key. The larger of a key's second and third values is the member's
+    size.
+    """
+    folder = posixpath.dirname(archive.name or "")
+    files: dict[str, FileRef] = {}
+    bytes_left, prefix = archive_size * MAX_EXPANSION + _EXTRA_BYTES, folder + "/" if folder else ""
     try:
         for name, key in members:
             if ("." in name[:1] or "./" in name or "//" in name) and is_contained(name):
                 name = posixpath.normpath(name)
             if not is_contained(name) or "\0" in name:
                 raise ValueError(f"its member {name} would lie outside the folder it unpacks to")
-            path = above + nfc(name)
-            if path in items:
+            path = prefix + nfc(name)
+            if path in files:
                 raise ValueError(f"it holds two files called {name}")
-            items[path] = FileRef(path, pack, tuple(key))
-            room -= max(key[1:3])
-            if room < 0 or len(items) > MAX_MEMBERS:
+            files[path] = FileRef(path, archive, tuple(key))
+            bytes_left -= max(key[1:3])
+            if bytes_left < 0 or len(files) > MAX_MEMBERS:
                 raise ValueError(
                     f"it is past the limit of {MAX_MEMBERS:,} files or {MAX_EXPANSION} times its "
                     "own size"
@@ -107,13 +116,13 @@ def member_refs(pack: Container, members: Iterator[tuple[str, Any]], packed: int
     except (ValueError, OSError, IndexError, struct.error) as error:
         cause = str(error) if isinstance(error, ValueError | OSError) else "it is damaged"
         raise InputError(
-            f"Cannot read {pack.name}: {cause}. Get the whole archive again, or give its unpacked "
-            "folder instead."
+            f"Cannot read {archive.name}: {cause}. Get the whole archive again, or give its "
+            "unpacked folder instead."
         ) from None
-    return list(items.values())
+    return list(files.values())
 
 
 def with_members(files: list[FileRef], opened: Mapping[str, list[FileRef]]) -> list[FileRef]:
     """Return `files` with each opened archive, and its parts, replaced by its members."""
-    loose = [item for item in files if main_part(item.path) not in opened]
+    loose = [file for file in files if main_part(file.path) not in opened]
     return loose + [member for members in opened.values() for member in members]

@@ -14,15 +14,17 @@ _AUDIO_START = re.compile(
 )
 _IMAGE_START = re.compile(rb"(?s)\x89PNG|\xff\xd8\xff|GIF8|RIFF....WEBP")
 _AUDIO_NAME = re.compile(r"(?i)(?:^|[._])(?:audios?|array|wav|waveform|speech|samples|signal|pcm)$")
-_ROWS_AT_ONCE = 32
+_ROWS_PER_BATCH = 32
 
 
-def columns_with_audio(shard: pq.ParquetFile, but: str = "") -> list[str]:
-    """Return the columns, other than `but`, that hold encoded files or arrays of samples."""
-    found = []
+def columns_with_audio(shard: pq.ParquetFile, skip: str = "") -> list[str]:
+    """Return the columns, other than `skip`, that hold encoded files or arrays of samples."""
+    columns = []
     for column in shard.schema_arrow:
-        if column.name != but and may_hold_audio(column):
-            first = next((cell for cell in _cells(shard, column.name) if _is_filled(cell)), None)
+        if column.name != skip and may_hold_audio(column):
+            first = next(
+                (cell for cell in _read_cells(shard, column.name) if _has_data(cell)), None
+            )
             data = next(_bytes_in(first), None)
             if data is None:
                 is_audio = first is not None
@@ -31,12 +33,13 @@ def columns_with_audio(shard: pq.ParquetFile, but: str = "") -> list[str]:
                 is_audio = bool(
                     _AUDIO_START.match(data) or (expected and not _IMAGE_START.match(data))
                 )
-            found += [column.name] * is_audio
-    return found
+            if is_audio:
+                columns.append(column.name)
+    return columns
 
 
 def may_hold_audio(column: pa.Field) -> bool:
-    """Tell by its type whether a column holds bytes, or lists of numbers under a name for audio."""
+    """Return whether a column's type is bytes, or lists of numbers under an audio-like name."""
     kind = column.type
     if pa.types.is_struct(kind):
         return any(map(may_hold_audio, kind))
@@ -52,23 +55,23 @@ def cell_hashes(shard: pq.ParquetFile, column: str) -> list[str | None]:
     """Return a SHA-256 for each row: of the file in its cell, or else of the cell's values."""
     return [
         hashlib.sha256(b"".join(_bytes_in(cell)) or msgspec.msgpack.encode(cell)).hexdigest()
-        if _is_filled(cell)
+        if _has_data(cell)
         else None
-        for cell in _cells(shard, column)
+        for cell in _read_cells(shard, column)
     ]
 
 
-def _cells(shard: pq.ParquetFile, column: str) -> Iterator[object]:
-    for batch in shard.iter_batches(_ROWS_AT_ONCE, columns=[column], use_threads=False):
+def _read_cells(shard: pq.ParquetFile, column: str) -> Iterator[object]:
+    for batch in shard.iter_batches(_ROWS_PER_BATCH, columns=[column], use_threads=False):
         yield from (cell.as_py() for cell in batch.column(0))
 
 
-def _is_filled(cell: object) -> bool:
-    """A cell that only names a file holds no audio."""
+def _has_data(cell: object) -> bool:
+    """Return whether a cell holds bytes or numbers. One that only names a file does not."""
     if isinstance(cell, dict):
-        return any(map(_is_filled, cell.values()))
+        return any(map(_has_data, cell.values()))
     if isinstance(cell, list):
-        return any(isinstance(value, int | float) or _is_filled(value) for value in cell)
+        return any(isinstance(value, int | float) or _has_data(value) for value in cell)
     return isinstance(cell, bytes) and bool(cell)
 
 

@@ -1,4 +1,4 @@
-"""A BagIt folder as a source. Its files are what counts; its manifest is held against them."""
+"""Reading a BagIt bag as a source. Its files are what counts; its manifest is only checked."""
 
 import os
 from pathlib import Path
@@ -20,25 +20,25 @@ def is_bag(folder: str) -> bool:
 
 
 def has_payload(bag: str) -> bool:
-    """A bag may be sent without its files."""
+    """Return whether the bag has any files in its payload folder. It may be sent without them."""
     return any(files for _, _, files in os.walk(os.path.join(bag, BAG_PAYLOAD), followlinks=True))
 
 
 def bag_problems(bag: str, name: str, payload: Manifest) -> list[str]:
-    """Say where the payload, as it was read, is not what the bag's own manifest lists."""
+    """Return a warning if the payload that was read does not match the bag's own manifest."""
     file = Path(bag, BAG_MANIFEST)
     if not file.is_file():
         return []
-    present = {item.path for item in list_folder(os.path.join(bag, BAG_PAYLOAD)).files}
+    present = {entry.path for entry in list_folder(os.path.join(bag, BAG_PAYLOAD)).files}
     listed = payload_of(read_checksums(file.read_bytes(), str(file)), present)
     columns = map(payload.values, ("path", "sha256", "outside"))
-    read = {path: sha256 for path, sha256, outside in zip(*columns, strict=True) if not outside}
-    faulty = [
-        p for p, sha256 in listed.items() if p not in present or read.get(p, sha256) != sha256
+    hashes = {path: sha256 for path, sha256, outside in zip(*columns, strict=True) if not outside}
+    mismatched = [
+        p for p, sha256 in listed.items() if p not in present or hashes.get(p, sha256) != sha256
     ]
-    if not faulty:
+    if not mismatched:
         return []
     return [
-        f"The bag {name} departs from its own manifest in {pluralize(len(faulty), 'file')} "
-        f"({truncated_list(faulty)}). Its files were compared, not its manifest."
+        f"The bag {name} departs from its own manifest in {pluralize(len(mismatched), 'file')} "
+        f"({truncated_list(mismatched)}). Its files were compared, not its manifest."
     ]

@@ -32,8 +32,10 @@ class Shard(Container):
 
     has_rows = True
 
-    def __init__(self, name: str, file: str, stamp: bytes, column: str, groups: list[int]) -> None:
-        self.name, self.file, self.stamp, self.column = name, file, stamp, column
+    def __init__(
+        self, name: str, file: str, signature: bytes, column: str, groups: list[int]
+    ) -> None:
+        self.name, self.file, self.stamp, self.column = name, file, signature, column
         #: The first row of each row group, and then the number of rows.
         self.starts = [0, *accumulate(groups)]
         self.largest_group = max(groups, default=0)

@@ -14,15 +14,15 @@ from manilock.containers.base import MAX_BYTES_IN_MEMORY, Container, Content, Re
 from manilock.containers.volumes import Volumes, Window
 
 _CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\0": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
-_CHUNK = 1 << 20
+_CHUNK_SIZE = 1 << 20
 _open_streams = threading.local()
 
 
 class Tar(Container):
-    """A key is a member's offset in the unpacked stream, and its size."""
+    """A tar archive. A key is a member's offset in the uncompressed stream, and its size."""
 
-    def __init__(self, name: str, file: str, stamp: bytes) -> None:
-        self.name, self.file, self.stamp = name, file, stamp
+    def __init__(self, name: str, file: str, signature: bytes) -> None:
+        self.name, self.file, self.stamp = name, file, signature
         with open(file, "rb") as stream:
             start, self.size = stream.read(512), os.fstat(stream.fileno()).st_size
         magic = (codec for mark, codec in _CODECS.items() if start.startswith(mark))
@@ -39,26 +39,29 @@ class Tar(Container):
                         if size <= MAX_BYTES_IN_MEMORY:
                             yield window.read(size), b""
                         else:
-                            yield _spooled(window, stack) if self.codec else window, b""
+                            yield _copy_to_disk(window, stack) if self.codec else window, b""
                     except (OSError, EOFError, lzma.LZMAError) as error:
                         yield ReadError(
                             "unreadable", f"its archive is damaged ({error}); get it again"
                         )
 
     def _unpack_at(self, offset: int, length: int) -> bytes:
-        """Compressed data can only be read forwards, so each worker keeps its place in it."""
-        key, place = (os.getpid(), self.file, self.stamp), _open_streams.__dict__
-        stream = place.pop("stream", None)
-        if not stream or place["key"] != key or stream.position > offset:
-            stream = _Forward(self.file, self.codec)
+        """Read uncompressed bytes. That only works forwards, so each thread keeps its stream."""
+        key, state = (os.getpid(), self.file, self.stamp), _open_streams.__dict__
+        stream = state.pop("stream", None)
+        if not stream or state["key"] != key or stream.position > offset:
+            stream = _ForwardStream(self.file, self.codec)
         stream.seek(offset)
         data: bytes = stream.read(length)
-        place.update(key=key, stream=stream)
+        state.update(key=key, stream=stream)
         return data
 
 
-class _Forward:
-    """The unpacked stream. It remembers its last block, where `tarfile` stops without a word."""
+class _ForwardStream:
+    """A tar's uncompressed bytes, which can only be read forwards if it is compressed.
+
+    It remembers the last block that was read, since `tarfile` stops silently at a bad one.
+    """
 
     def __init__(self, file: str, codec: str | None) -> None:
         import pyarrow as pa
@@ -82,23 +85,23 @@ class _Forward:
     def seek(self, offset: int) -> None:
         if not self._codec:
             self.position = self._raw.seek(min(offset, self._raw.size()))
-        while self.position < offset and self.read(min(_CHUNK, offset - self.position)):
+        while self.position < offset and self.read(min(_CHUNK_SIZE, offset - self.position)):
             pass
 
 
-def _spooled(window: BinaryIO, stack: ExitStack) -> BinaryIO:
+def _copy_to_disk(window: BinaryIO, stack: ExitStack) -> BinaryIO:
     """Copy a large member to disk, since a decoder must be able to seek in it."""
     spool = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    while chunk := window.read(_CHUNK):
+    while chunk := window.read(_CHUNK_SIZE):
         spool.write(chunk)
     spool.seek(0)
     return spool
 
 
 def tar_members(tar: Tar) -> Iterator[tuple[str, tuple[int, int]]]:
-    """Yield each file's name and place. Raise ValueError for what cannot be read as a whole."""
-    stream = _Forward(tar.file, tar.codec)
-    places: dict[str, tuple[int, int]] = {}
+    """Yield each file's name and key. Raise `ValueError` unless the whole archive can be read."""
+    stream = _ForwardStream(tar.file, tar.codec)
+    keys: dict[str, tuple[int, int]] = {}
     links: dict[str, str] = {}
     try:
         with tarfile.TarFile(fileobj=stream, encoding="utf-8") as archive:  # type: ignore[arg-type]
@@ -106,8 +109,8 @@ def tar_members(tar: Tar) -> Iterator[tuple[str, tuple[int, int]]]:
                 archive.members.clear()  # type: ignore[attr-defined]  # It would keep them all.
                 name = posixpath.normpath(entry.name)
                 if entry.isreg() and not entry.issparse():
-                    places[name] = entry.offset_data, entry.size
-                    yield entry.name, places[name]
+                    keys[name] = entry.offset_data, entry.size
+                    yield entry.name, keys[name]
                 elif entry.issym() or entry.islnk():
                     folder = posixpath.dirname(name) if entry.issym() else ""
                     links[name] = posixpath.normpath(posixpath.join(folder, entry.linkname))
@@ -117,12 +120,12 @@ def tar_members(tar: Tar) -> Iterator[tuple[str, tuple[int, int]]]:
                     )
         if stream.last != bytes(tarfile.BLOCKSIZE):
             raise ValueError("it has no end marker, so it is cut short or damaged")
-        while chunk := stream.read(_CHUNK):
+        while chunk := stream.read(_CHUNK_SIZE):
             if chunk.strip(b"\0"):
                 raise ValueError("more data follows its end marker")
     except (tarfile.TarError, EOFError, lzma.LZMAError) as error:
         raise ValueError(f"it is cut short or damaged ({error})") from None
     for name, target in links.items():
-        if (place := places.get(links.get(target, target))) is None:
+        if (key := keys.get(links.get(target, target))) is None:
             raise ValueError(f"{name} is a link to no file in it, so it must be unpacked first")
-        yield name, place
+        yield name, key

@@ -17,7 +17,7 @@ from manilock.errors import InputError
 from manilock.model.paths import media_type
 from manilock.text import pluralize
 
-_PIECE = re.compile(
+_SPLIT_PART = re.compile(
     r"(?i)\.(?:zip|7z|rar|t[gbx]z|tar(?:\.(?:gz|bz2|xz|zst))?)"
     r"[._-]?(?:part[._-]?)?(?:\d+|a?[a-c][a-z])(?:\.part)?$"
 )
@@ -27,21 +27,24 @@ _OTHER_ARCHIVE = re.compile(
 )
 _COMPRESSED = re.compile(r"(?i)\.(?:gz|bz2|xz|zst)$")
 _OTHER_SHARD = re.compile(r"(?i)\.(?:tfrec(?:ords?)?|array_record|mds|lance|beton|mdb)\b[^/]*$")
-# Names that say nothing, as the first output of `split` has. Their bytes decide.
+# Names with no telling extension, like the first output of `split`. Their first bytes decide.
 _BARE_NAME = re.compile(r"(?:(?:^|/)[^./]+|[._-](?:part)?(?:a?aa|0*[01]))$")
 _ARCHIVE_START = re.compile(
     rb"(?s)PK\x03\x04|PK\x07\x08|\x1f\x8b\x08|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!"
     rb"|.{257}ustar"
 )
-_WRITE_OUT = "Write its audio out as files, and pin those"
-#: So few clips beside an archive are taken for samples of what it holds.
-MAX_SAMPLES = 3
+_EXTRACT_ADVICE = "Write its audio out as files, and pin those"
+# So few clips beside an archive are taken to be examples of what it holds.
+_MAX_EXAMPLE_CLIPS = 3
 
 
 class Unopened(NamedTuple):
+    """A file that may hold clips, but was not opened."""
+
     item: FileRef
-    what: str
-    way_out: str
+    #: What kind of file it is, and what the user can do about it.
+    kind: str
+    advice: str
 
 
 def find_unopened(sidecars: Sequence[FileRef], with_clips: Container[str | None]) -> list[Unopened]:
@@ -49,75 +52,78 @@ def find_unopened(sidecars: Sequence[FileRef], with_clips: Container[str | None]
 
     `with_clips` names the archives in which clips were found.
     """
-    found = [Unopened(item, *why) for item in sidecars if (why := _why_unopened(item))]
-    return found + list(_web_datasets([i for i in sidecars if i.pack.name not in with_clips]))
+    unopened = [Unopened(file, *reason) for file in sidecars if (reason := _unopened_reason(file))]
+    return unopened + list(
+        _web_datasets([file for file in sidecars if file.pack.name not in with_clips])
+    )
 
 
 def require_opened(unopened: Sequence[Unopened], clips: Sequence[FileRef]) -> None:
     """Refuse a source whose corpus may lie in files that were not opened."""
     if clips and unopened:
         # An archive that was unpacked in place is about as large as its clips, or smaller.
-        larger = sum(_size(one.item) for one in unopened) > 2 * sum(map(_size, clips))
-        if len(clips) > MAX_SAMPLES and not larger:
+        larger = sum(_size(entry.item) for entry in unopened) > 2 * sum(map(_size, clips))
+        if len(clips) > _MAX_EXAMPLE_CLIPS and not larger:
             return
-        unopened = [one for one in unopened if _may_hold_more(one.item, len(clips))]
+        unopened = [entry for entry in unopened if _may_hold_more(entry.item, len(clips))]
     if unopened:
-        item, what, way_out = unopened[0]
-        found = f"Found only {pluralize(len(clips), 'clip')}" if clips else "Found no clips"
-        more = f" The same goes for {pluralize(len(unopened) - 1, 'more file')}." * (
-            len(unopened) > 1
-        )
+        file, kind, advice = unopened[0]
+        summary = f"Found only {pluralize(len(clips), 'clip')}" if clips else "Found no clips"
+        others = len(unopened) - 1
+        more = f" The same goes for {pluralize(others, 'more file')}." if others else ""
         raise InputError(
-            f"{found}, and {item} was not opened: it is {what}.{more} {way_out}. If it is no part "
+            f"{summary}, and {file} was not opened: it is {kind}.{more} {advice}. If it is no part "
             "of the data, leave it out with --exclude."
         )
 
 
-def _why_unopened(item: FileRef) -> tuple[str, str] | None:
-    path = item.path
+def _unopened_reason(file: FileRef) -> tuple[str, str] | None:
+    """Return the kind of file and the advice for it, or None if it cannot hold clips."""
+    path = file.path
     if CHECKPOINT_NAME.search(path):
         return None
     if path.lower().endswith((".parquet", ".arrow", ".feather")):
-        return _why_not_a_shard(item)
+        return _unopened_shard_reason(file)
     if is_archive(path):
-        if is_checkpoint(item):
+        if is_checkpoint(file):
             return None
-        if item.pack.name:
-            return "an archive inside an archive", f"Unpack {item.pack.name}, and pin its folder"
+        if file.pack.name:
+            return "an archive inside an archive", f"Unpack {file.pack.name}, and pin its folder"
         return "an archive beside loose audio", "Unpack it, or choose it with --include"
     if _OTHER_ARCHIVE.search(path) or media_type(_COMPRESSED.sub("", path)):
         return "packed in a form that manilock does not read", "Unpack it, and pin the folder"
     if _OTHER_SHARD.search(path):
-        return "a kind of shard that manilock does not read", _WRITE_OUT
-    if _PIECE.search(path) or (_BARE_NAME.search(path) and _starts_as_archive(item)):
-        way_out = "Join the parts in order, as with cat, into one .zip or .tar file, or unpack them"
-        return "an archive's part, or an archive without its extension", way_out
+        return "a kind of shard that manilock does not read", _EXTRACT_ADVICE
+    if _SPLIT_PART.search(path) or (_BARE_NAME.search(path) and _starts_as_archive(file)):
+        advice = "Join the parts in order, as with cat, into one .zip or .tar file, or unpack them"
+        return "an archive's part, or an archive without its extension", advice
     return None
 
 
-def _starts_as_archive(item: FileRef) -> bool:
-    if item.pack.name:  # Reaching a member may mean unpacking all that lies before it.
+def _starts_as_archive(file: FileRef) -> bool:
+    if file.pack.name:  # Reaching a member may mean unpacking all that lies before it.
         return False
-    return bool(_ARCHIVE_START.match(read_bytes(item, 512))) and not is_checkpoint(item)
+    return bool(_ARCHIVE_START.match(read_bytes(file, 512))) and not is_checkpoint(file)
 
 
-def _why_not_a_shard(item: FileRef) -> tuple[str, str] | None:
-    is_parquet = item.path.lower().endswith(".parquet")
-    if item.pack.name:
-        return "a shard inside an archive", f"Unpack {item.pack.name}, and pin its folder"
+def _unopened_shard_reason(file: FileRef) -> tuple[str, str] | None:
+    is_parquet = file.path.lower().endswith(".parquet")
+    if file.pack.name:
+        return "a shard inside an archive", f"Unpack {file.pack.name}, and pin its folder"
     try:
         if is_parquet:
-            with open_parquet(item.file) as shard:
+            with open_parquet(file.file) as shard:
                 if not (columns := columns_with_audio(shard)):
                     return None
             return (
                 f"a shard whose column '{columns[0]}' is not one that manilock reads audio from",
-                f"If each cell is one encoded file, pass --audio-column. {_WRITE_OUT} otherwise",
+                "If each cell is one encoded file, pass --audio-column. "
+                f"{_EXTRACT_ADVICE} otherwise",
             )
-        with pa.OSFile(os.fsencode(item.file)) as file:
-            reader = pa.ipc.open_file if file.read(6) == b"ARROW1" else pa.ipc.open_stream
-            file.seek(0)
-            if not any(map(may_hold_audio, reader(file).schema)):
+        with pa.OSFile(os.fsencode(file.file)) as stream:
+            reader = pa.ipc.open_file if stream.read(6) == b"ARROW1" else pa.ipc.open_stream
+            stream.seek(0)
+            if not any(map(may_hold_audio, reader(stream).schema)):
                 return None
     except (pa.ArrowException, OSError):
         pass  # What it holds is not known.
@@ -129,22 +135,25 @@ def _web_datasets(sidecars: Sequence[FileRef]) -> Iterator[Unopened]:
     samples: defaultdict[str, defaultdict[str, list[FileRef]]] = defaultdict(
         lambda: defaultdict(list)
     )
-    for item in sidecars:
-        if ".tar" in (item.pack.name or ""):
-            folder, _, name = item.path.rpartition("/")
-            samples[item.pack.name or ""][f"{folder}/{name.partition('.')[0]}"].append(item)
+    for file in sidecars:
+        if ".tar" in (file.pack.name or ""):
+            folder, _, name = file.path.rpartition("/")
+            samples[file.pack.name or ""][f"{folder}/{name.partition('.')[0]}"].append(file)
     for groups in samples.values():
         if len(groups) > 1 and all(len(g) > 1 and key[-1].isdigit() for key, g in groups.items()):
             largest = max(next(iter(groups.values())), key=_size)
             if not largest.path.endswith((".json", ".txt", ".cls")):
-                yield Unopened(largest, "a WebDataset sample with no audio extension", _WRITE_OUT)
+                yield Unopened(
+                    largest, "a WebDataset sample with no audio extension", _EXTRACT_ADVICE
+                )
 
 
-def _may_hold_more(item: FileRef, clips: int) -> bool:
-    if item.pack.name or not is_archive(item.path):
+def _may_hold_more(file: FileRef, clips: int) -> bool:
+    """Return whether an unopened file may hold more clips than the `clips` found outside it."""
+    if file.pack.name or not is_archive(file.path):
         return True
     try:
-        members = list_members(item)
+        members = list_members(file)
     except InputError:
         return True
     audio = sum(
@@ -153,11 +162,11 @@ def _may_hold_more(item: FileRef, clips: int) -> bool:
     return audio > clips or (not audio and bool(find_unopened(members, ())))
 
 
-def _size(item: FileRef) -> int:
-    if isinstance(item.key, tuple):  # A member of an archive.
-        return int(max(item.key[1:3]))
+def _size(file: FileRef) -> int:
+    if isinstance(file.key, tuple):  # A member of an archive.
+        return int(max(file.key[1:3]))
     try:
-        size = os.path.getsize(item.file)
+        size = os.path.getsize(file.file)
     except OSError:
         return 0  # Reading it will say why.
-    return size // item.pack.starts[-1] if isinstance(item.pack, Shard) else size
+    return size // file.pack.starts[-1] if isinstance(file.pack, Shard) else size

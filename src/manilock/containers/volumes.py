@@ -13,13 +13,14 @@ ReadAt = Callable[[int, int], bytes]
 
 
 class Volumes:
-    """Files laid end to end."""
+    """One or more files, read as if they were joined end to end."""
 
     def __init__(self, files: Sequence[str], sizes: Sequence[int]) -> None:
         self.files, self.starts = files, [0, *accumulate(sizes)]
 
     @contextmanager
     def opened(self) -> Iterator[ReadAt]:
+        """Yield a function that reads at any offset. The files are closed afterwards."""
         with ExitStack() as stack:
             streams: dict[int, io.FileIO] = {}
 
@@ -29,9 +30,9 @@ class Volumes:
                 streams[part].seek(offset)
                 return streams[part].read(length)
 
-            yield self._across(read_part)
+            yield self._join_parts(read_part)
 
-    def _across(self, read_part: Callable[[int, int, int], bytes]) -> ReadAt:
+    def _join_parts(self, read_part: Callable[[int, int, int], bytes]) -> ReadAt:
         starts = self.starts
 
         def read_at(offset: int, length: int) -> bytes:
@@ -49,7 +50,7 @@ class Volumes:
 
 
 class Window(io.RawIOBase):
-    """A stretch of a volume, as a file of its own."""
+    """A range of bytes, as a seekable file of its own."""
 
     def __init__(self, read_at: ReadAt, start: int, size: int) -> None:
         self._read_at, self._start, self._size, self._position = read_at, start, size, 0

@@ -11,23 +11,28 @@ from manilock.errors import ManilockError, SourceError
 from manilock.model.runtime import library_versions
 
 Batch = TypeVar("Batch")
-Outcome = TypeVar("Outcome")
+Output = TypeVar("Output")
 
 _CONNECT_SECONDS, _WAIT_SECONDS = 10, 600
 
 
-def require_same_versions(work: Callable[[Batch], Outcome]) -> Callable[[Batch], Outcome]:
-    """Return `work` as a worker is to run it: only if it has this machine's libraries."""
-    return partial(_run_if_alike, library_versions(), work)
+def require_same_versions(work: Callable[[Batch], Output]) -> Callable[[Batch], Output]:
+    """Wrap `work` so that a worker runs it only if it has this machine's library versions."""
+    return partial(_check_versions_and_run, library_versions(), work)
 
 
-def _run_if_alike(
-    expected: dict[str, str], work: Callable[[Batch], Outcome], batch: Batch
-) -> Outcome:
-    found = library_versions()
-    if other := [f"{n} {found[n]} (here {v})" for n, v in expected.items() if found.get(n) != v]:
+def _check_versions_and_run(
+    expected: dict[str, str], work: Callable[[Batch], Output], batch: Batch
+) -> Output:
+    actual = library_versions()
+    different = [
+        f"{name} {actual[name]} (here {version})"
+        for name, version in expected.items()
+        if actual.get(name) != version
+    ]
+    if different:
         raise ManilockError(
-            f"A worker has other libraries than this machine: {', '.join(other)}. Start the "
+            f"A worker has other libraries than this machine: {', '.join(different)}. Start the "
             "workers in the same environment."
         )
     return work(batch)
@@ -53,7 +58,8 @@ def dask_cluster(address: str) -> Iterator[tuple[Executor, int]]:
             client.wait_for_workers(1, timeout=_WAIT_SECONDS)
         except TimeoutError:
             raise SourceError(f"No worker joined {address}. Start some, and try again.") from None
-        if absent := [w for w, found in client.run(find_spec, "manilock").items() if not found]:
-            raise SourceError(f"The worker {absent[0]} lacks manilock. Install it there too.")
-        # Pure tasks would be remembered by their arguments, and a file hashed again not be read.
+        specs = client.run(find_spec, "manilock")
+        if absent := [worker for worker, spec in specs.items() if not spec]:
+            raise SourceError(f"The worker {absent[0]} cannot import manilock. Install it there.")
+        # Dask caches a pure task by its arguments, and would then not read a file a second time.
         yield client.get_executor(pure=False), sum(client.nthreads().values())

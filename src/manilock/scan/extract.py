@@ -1,6 +1,6 @@
-"""Writing a pin's files into a folder as ordinary files, whatever they were packed in.
+"""Writing a pin's files into a folder as ordinary files, whatever container they were in.
 
-Each is staged beside its place, checked and renamed. A file that is there is never replaced.
+Each is written to a temporary file, checked and renamed. An existing file is never replaced.
 """
 
 import hashlib
@@ -21,7 +21,7 @@ from manilock.scan.read import gather, make_batches
 from manilock.scan.workers import Workers
 from manilock.text import truncated_list
 
-_CHUNK = 1 << 20
+_CHUNK_SIZE = 1 << 20
 # A file there could make git or another tool run a command. Windows has more names for each.
 _TOOLS_FOLDER = re.compile(
     r"(?i)(?:^|[/\\])(?:git~1|{})[. ]*(?:[/\\:]|$)".format(
@@ -31,7 +31,7 @@ _TOOLS_FOLDER = re.compile(
 
 
 def rows_to_extract(manifest: Manifest, folder: str) -> dict[str, int]:
-    """Return the row for each path that `folder` lacks. Refuse a folder that holds other files."""
+    """Return the row of each path missing from `folder`. Refuse a folder with other files."""
     rows: dict[str, int] = {}
     hashes, outside = manifest.values("sha256"), manifest.values("outside")
     for row, path in enumerate(manifest.values("path")):
@@ -46,28 +46,33 @@ def rows_to_extract(manifest: Manifest, folder: str) -> dict[str, int]:
             raise InputError(f"Two different files are called {path}. Fetch without --to.")
     if os.path.isfile(folder):
         raise UsageError(f"{folder} is a file. Name a new or empty folder.")
-    there = {item.path for item in list_folder(folder).files} if os.path.exists(folder) else set()
-    if others := [p for p in there - rows.keys() if not is_ignored(p) and not OWN_FILES.search(p)]:
+    existing = (
+        {file.path for file in list_folder(folder).files} if os.path.exists(folder) else set()
+    )
+    if others := [
+        p for p in existing - rows.keys() if not is_ignored(p) and not OWN_FILES.search(p)
+    ]:
         raise UsageError(
-            f"{folder} holds other files: {truncated_list(sorted(others))}. Name a new or "
-            "empty folder."
+            f"{folder} holds other files: {truncated_list(sorted(others))}. "
+            "Name a new or empty folder."
         )
-    return {path: row for path, row in rows.items() if path not in there}
+    return {path: row for path, row in rows.items() if path not in existing}
 
 
 def extract(
     rows: Mapping[str, int],
     manifest: Manifest,
-    items: Mapping[int, FileRef],
+    files: Mapping[int, FileRef],
     folder: str,
     workers: Workers,
 ) -> None:
-    if absent := [path for path, row in rows.items() if row not in items]:
+    """Write the manifest's `rows`, given by path, into `folder`. `files` locates each row."""
+    if absent := [path for path, row in rows.items() if row not in files]:
         raise SourceError(
             f"The source no longer has {truncated_list(absent)}. Get a copy that does."
         )
     hashes, paths = manifest.values("sha256"), list(rows)
-    sources = [items[row] for row in rows.values()]
+    sources = [files[row] for row in rows.values()]
     groups = list(make_batches(sources, workers.jobs))
     batches = [
         (
@@ -76,34 +81,36 @@ def extract(
         )
         for group in groups
     ]
-    outcomes = workers.run(partial(_write_batch, folder), batches, small=len(paths) < 200)
-    if faults := [fault for fault in gather(outcomes, groups, workers, "Writing") if fault]:
+    results = workers.run(partial(_write_batch, folder), batches, small=len(paths) < 200)
+    if errors := [error for error in gather(results, groups, workers, "Writing") if error]:
         raise SourceError(
-            f"Cannot lay out {truncated_list(faults, 2)}. Get a copy that has the pinned bytes."
+            f"Cannot extract {truncated_list(errors, 2)}. Get a copy that has the pinned bytes."
         )
 
 
 def _write_batch(folder: str, batch: tuple[Container, Sequence[tuple[Any, str, str]]]) -> list[str]:
-    pack, files = batch
-    faults, inside = [], os.path.join(os.path.realpath(folder), "")
-    for opened, (_, path, sha256) in zip(pack.read([f[0] for f in files]), files, strict=True):
+    """Write one container's files. Return an error for each, which is empty if it was written."""
+    container, files = batch
+    errors, inside = [], os.path.join(os.path.realpath(folder), "")
+    for opened, (_, path, sha256) in zip(container.read([f[0] for f in files]), files, strict=True):
         file = os.path.join(folder, path)
         if isinstance(opened, ReadError):
-            faults.append(f"{path} ({opened.detail})")
+            errors.append(f"{path} ({opened.detail})")
         elif not os.path.realpath(file).startswith(inside):
-            faults.append(f"{path} (a link there leads out of the folder)")
+            errors.append(f"{path} (a link there leads out of the folder)")
         else:
             try:
-                faults.append("" if _write(opened[0], file, sha256) else f"{path} (other bytes)")
+                errors.append("" if _write(opened[0], file, sha256) else f"{path} (other bytes)")
             except OSError as error:
                 raise ProjectError(
                     f"Cannot copy {path} to {folder}: {error.strerror or error}. Check the source, "
                     "the permissions and the free space, and try again."
                 ) from None
-    return faults
+    return errors
 
 
 def _write(content: Content, file: str, sha256: str) -> bool:
+    """Write the file if its content has this hash, and return whether it has."""
     os.makedirs(os.path.dirname(file), exist_ok=True)
     hasher = hashlib.sha256()
     with staged_file(os.path.dirname(file)) as staged:
@@ -111,7 +118,7 @@ def _write(content: Content, file: str, sha256: str) -> bool:
             chunks = (
                 [content]
                 if isinstance(content, bytes)
-                else iter(partial(content.read, _CHUNK), b"")
+                else iter(partial(content.read, _CHUNK_SIZE), b"")
             )
             for chunk in chunks:
                 hasher.update(chunk)

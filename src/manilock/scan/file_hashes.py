@@ -13,28 +13,37 @@ from manilock.scan.workers import Workers
 
 
 def list_files(path: str) -> list[FileRef]:
+    """Return the file at `path`, or a folder's files without ignored ones and manilock's own."""
     if not os.path.isdir(path):
         return [single_file(path)]
     listing = list_folder(path)
     for folder, reason in listing.unreadable.items():
-        raise InputError(f"Cannot read {os.path.join(path, folder)}: {reason}. Check its mode.")
-    kept = (i for i in listing.files if not is_ignored(i.path) and not OWN_FILES.search(i.path))
-    return sorted(kept, key=lambda item: item.path)
+        raise InputError(
+            f"Cannot read {os.path.join(path, folder)}: {reason}. Check its permissions."
+        )
+    files = (
+        file
+        for file in listing.files
+        if not is_ignored(file.path) and not OWN_FILES.search(file.path)
+    )
+    return sorted(files, key=lambda file: file.path)
 
 
-def hash_path(path: str, shown: str, workers: Workers) -> RecordedFile:
-    """Hash the file or folder at the absolute `path`, which the record will call `shown`."""
+def hash_path(path: str, recorded_path: str, workers: Workers) -> RecordedFile:
+    """Hash the file or folder at the absolute `path`. The record calls it `recorded_path`."""
     if not os.path.exists(path):
         raise InputError(f"There is no file {path}. Check the path.")
-    items = list_files(path)
-    readings = hash_files(items, workers, "Hashing")
+    files = list_files(path)
+    results = hash_files(files, workers, "Hashing")
     listing = hashlib.sha256()
-    for item, reading in zip(items, readings, strict=True):
-        if not reading.sha256:
-            why = reading.fault.detail if reading.fault else ""
-            raise InputError(f"Cannot read {item.file}: {why}. Check the path.")
-        listing.update(f"{reading.sha256} {item.path}\0".encode(errors="surrogateescape"))
-    size = sum(reading.size for reading in readings)
+    for file, result in zip(files, results, strict=True):
+        if not result.sha256:
+            reason = result.fault.detail if result.fault else ""
+            raise InputError(f"Cannot read {file.file}: {reason}. Check the path.")
+        listing.update(f"{result.sha256} {file.path}\0".encode(errors="surrogateescape"))
+    size = sum(result.size for result in results)
     if os.path.isdir(path):
-        return RecordedFile(path=shown, sha256=listing.hexdigest(), size=size, files=len(items))
-    return RecordedFile(path=shown, sha256=readings[0].sha256, size=size)
+        return RecordedFile(
+            path=recorded_path, sha256=listing.hexdigest(), size=size, files=len(files)
+        )
+    return RecordedFile(path=recorded_path, sha256=results[0].sha256, size=size)

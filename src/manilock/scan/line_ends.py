@@ -16,12 +16,12 @@ def line_end_advice(file: str, sha256: str) -> str | None:
         return None
     unix = data.replace(b"\r\n", b"\n")
     if hashlib.sha256(unix).hexdigest() == sha256:
-        found, pinned, tool = "CRLF", "LF", "dos2unix"
+        actual, pinned, tool = "CRLF", "LF", "dos2unix"
     elif hashlib.sha256(unix.replace(b"\n", b"\r\n")).hexdigest() == sha256:
-        found, pinned, tool = "LF", "CRLF", "unix2dos"
+        actual, pinned, tool = "LF", "CRLF", "unix2dos"
     else:
         return None
     return (
-        f"{ONLY_LINE_ENDS} ({found}, pinned with {pinned}), which git's core.autocrlf can cause; "
+        f"{ONLY_LINE_ENDS} ({actual}, pinned with {pinned}), which git's core.autocrlf can cause; "
         f"convert it back with {tool}, and mark it -text in .gitattributes"
     )

@@ -1,4 +1,4 @@
-"""Finding a manifest's rows among the files that are there now. Nothing is hashed here."""
+"""Matching a manifest's rows to the files that are on disk now. Nothing is hashed here."""
 
 import os
 from collections.abc import Collection, Sequence
@@ -20,9 +20,12 @@ from manilock.scan.path_parser import PathParser
 
 
 class Located(msgspec.Struct):
-    #: Files that stand for pinned rows, and those rows. Rows of shards are not listed.
+    """Which files on disk belong to which rows of a manifest, and what is left over."""
+
+    #: The files that were matched, and the row of each. Rows of shards are not listed.
     items: list[FileRef] = []
     rows: list[int] = []
+    #: Files that the pin's filters include, but its manifest does not list.
     new: list[FileRef] = []
     #: Folders and archives that could not be listed, and why.
     unreadable: dict[str, str] = {}
@@ -38,28 +41,39 @@ def locate(
     location: Location,
     listing: Listing | None = None,
 ) -> Located:
+    """Match the files at `location` to the manifest's rows. Paths in `left_out` are not new."""
     listing, scope = listing or list_folder(location.root), Scope(pin.rules, pin.options)
     paths, outside = manifest.values("path"), manifest.values("outside")
     if not (listing.files or listing.unreadable) and outside.count(None) > 1:
         raise SourceError(f"{location.root} is empty. Check that its disk is mounted.")
 
-    found = Located()
-    found.unreadable = {f: why for f, why in listing.unreadable.items() if not scope.excludes(f)}
-    # A file that lies in the source itself goes before a shard's row of the same name.
+    located = Located()
+    located.unreadable = {
+        folder: reason
+        for folder, reason in listing.unreadable.items()
+        if not scope.excludes(folder)
+    }
+    # A file that lies in the source itself takes priority over a shard's row of the same name.
     shard_rows = manifest.values("row")
-    files = {p: row for row, p in enumerate(paths) if shard_rows[row] is None and not outside[row]}
-    row_of = {p: row for row, p in enumerate(paths) if shard_rows[row] is not None} | files
+    file_rows = {
+        p: row for row, p in enumerate(paths) if shard_rows[row] is None and not outside[row]
+    }
+    row_of = {p: row for row, p in enumerate(paths) if shard_rows[row] is not None} | file_rows
 
     one_file, archives = os.path.isfile(location.root), archives_in(manifest)
     unpinned = archives_to_open(listing.files, scope, one_file)
-    to_open = [i for i in unpinned if i.path not in files and i.path not in left_out]
-    to_open += [i for i in listing.files if archives and i.path in archives and i not in to_open]
-    opened = {item.path: _members(item, found) for item in to_open}
+    to_open = [
+        file for file in unpinned if file.path not in file_rows and file.path not in left_out
+    ]
+    to_open += [
+        file for file in listing.files if archives and file.path in archives and file not in to_open
+    ]
+    opened = {file.path: _try_list_members(file, located) for file in to_open}
     present = with_members(listing.files, opened) if opened else listing.files
-    found.prefix_map = location.prefix_map or _tops(files, present)
-    apply_prefix_map(present, found.prefix_map)
-    if one_file and not opened and len(files) == 1:
-        present[0].path = next(iter(files))  # A checkpoint or a shard under another name.
+    located.prefix_map = location.prefix_map or _infer_prefix_map(file_rows, present)
+    apply_prefix_map(present, located.prefix_map)
+    if one_file and not opened and len(file_rows) == 1:
+        present[0].path = next(iter(file_rows))  # A checkpoint or a shard under another name.
 
     # Two archives may each hold a file of one name.
     members: dict[tuple[str | None, str], int] = {}
@@ -69,43 +83,46 @@ def locate(
             for row, key in enumerate(zip(manifest.values("container"), paths, strict=True))
         }
     others = []
-    for item in present:
-        if item.pack.name:
-            row = members.get((item.pack.name, item.path), files.get(item.path))
+    for file in present:
+        if file.pack.name:
+            row = members.get((file.pack.name, file.path), file_rows.get(file.path))
         else:
             # Taking the row out makes a second spelling of one name count as new.
-            row = row_of.pop(item.path, None)
+            row = row_of.pop(file.path, None)
         if row is None:
-            others.append(item)
+            others.append(file)
         else:
-            found.items.append(item)
-            found.rows.append(row)
+            located.items.append(file)
+            located.rows.append(row)
 
     linked = set(location.protocols.values())
     scope.expect({*archives, *manifest.shards}, listing.files)
-    found.new = [
-        item
-        for item in others
-        if item.path not in left_out
-        and main_part(item.path) not in left_out
-        and not is_ignored(item.path)
-        and item.file not in linked
-        and scope.holds(item)
+    located.new = [
+        file
+        for file in others
+        if file.path not in left_out
+        and main_part(file.path) not in left_out
+        and not is_ignored(file.path)
+        and file.file not in linked
+        and scope.holds(file)
     ]
     if pin.selection.where and pin.rules.patterns:
-        named = PathParser(pin.rules.patterns)
-        found.new = [i for i in found.new if not excludes(pin.selection.where, named(i.path))]
+        parse_path = PathParser(pin.rules.patterns)
+        located.new = [
+            file for file in located.new if not excludes(pin.selection.where, parse_path(file.path))
+        ]
 
     for row in (row for row, is_outside in enumerate(outside) if is_outside):
-        if file := location.protocols.get(paths[row]):
-            found.items.append(single_file(file, paths[row]))
-            found.rows.append(row)
+        if protocol := location.protocols.get(paths[row]):
+            located.items.append(single_file(protocol, paths[row]))
+            located.rows.append(row)
         else:
-            found.unlinked.append(row)
-    return found
+            located.unlinked.append(row)
+    return located
 
 
 def archives_in(manifest: Manifest) -> set[str]:
+    """Return the paths of the archives whose members a manifest lists."""
     return set(value_counts(manifest.table["container"])) - manifest.shards.keys()
 
 
@@ -116,16 +133,17 @@ def outside_rows(manifest: Manifest) -> dict[str, int]:
 
 
 def source_files(manifest: Manifest) -> set[str]:
-    """Return the files of its source that a manifest's rows lie in."""
+    """Return the source's files that hold a manifest's rows: loose files, archives and shards."""
     columns = map(manifest.values, ("path", "container", "outside"))
     return {container or path for path, container, out in zip(*columns, strict=True) if not out}
 
 
-def _members(archive: FileRef, found: Located) -> list[FileRef]:
+def _try_list_members(archive: FileRef, located: Located) -> list[FileRef]:
+    """Return an archive's members, or none after recording why it cannot be read."""
     try:
         members = list_members(archive)
     except ManilockError as error:
-        found.unreadable[archive.path] = str(error).removeprefix(f"Cannot read {archive.path}: ")
+        located.unreadable[archive.path] = str(error).removeprefix(f"Cannot read {archive.path}: ")
         return []
     for member in members[:1]:
         member.pack.checks_itself = False
@@ -136,40 +154,44 @@ def locate_rows(pin: Pin, manifest: Manifest, location: Location) -> dict[int, F
     """Return where each row's bytes should be. Whoever reads them checks their hash."""
     from manilock.containers.parquet import read_shard
 
-    found = locate(pin, manifest, (), location)
-    at = dict(zip(found.rows, found.items, strict=True))
+    located = locate(pin, manifest, (), location)
+    files = dict(zip(located.rows, located.items, strict=True))
     shards = {}
-    for item in found.items:
-        if item.path in manifest.shards and (rows := read_shard(item, pin.rules, pin.options)):
-            shards[item.path] = rows.items
+    for file in located.items:
+        if file.path in manifest.shards and (rows := read_shard(file, pin.rules, pin.options)):
+            shards[file.path] = rows.items
     columns = map(manifest.values, ("container", "row"))
     for index, (container, row) in enumerate(zip(*columns, strict=True) if shards else ()):
         if row is not None and row < len(shards.get(container, ())):
-            at.setdefault(index, shards[container][row])
-    return at
+            files.setdefault(index, shards[container][row])
+    return files
 
 
 def locate_clips(pin: Pin, manifest: Manifest, location: Location) -> dict[str, FileRef]:
     """Return where each clip's bytes should be, by id."""
     ids, roles = manifest.values("id"), manifest.values("role")
-    at = locate_rows(pin, manifest, location)
+    files = locate_rows(pin, manifest, location)
     # An unpacked copy may have one file where archives had the clip and a repeat of it.
-    return {ids[row]: at[row] for role in (REPEAT, CLIP) for row in at if roles[row] == role}
+    return {ids[row]: files[row] for role in (REPEAT, CLIP) for row in files if roles[row] == role}
 
 
-def _tops(pinned: Collection[str], present: Sequence[FileRef]) -> tuple[str, str]:
-    """Work out which top folders a copy has more or less of, as after unpacking an archive."""
-    if not pinned or any(item.path in pinned for item in present if not is_ignored(item.path)):
+def _infer_prefix_map(pinned: Collection[str], present: Sequence[FileRef]) -> tuple[str, str]:
+    """Return the pinned and the local top folders where they differ, as after unpacking."""
+    if not pinned or any(file.path in pinned for file in present if not is_ignored(file.path)):
         return "", ""
-    wanted = next(iter(pinned)).split("/")
+    first_pinned = next(iter(pinned)).split("/")
 
-    def ends(path: str) -> tuple[str, str]:
+    def prefixes(path: str) -> tuple[str, str]:
         parts = path.split("/")
-        shared = len(os.path.commonprefix([wanted[::-1], parts[::-1]]))
-        return "/".join([*wanted[:-shared], ""]), "/".join([*parts[:-shared], ""])
+        shared = len(os.path.commonprefix([first_pinned[::-1], parts[::-1]]))
+        return "/".join([*first_pinned[:-shared], ""]), "/".join([*parts[:-shared], ""])
 
-    named = [i.path for i in present if i.path.endswith(wanted[-1]) and not is_ignored(i.path)]
-    candidates = [ends(path) for path in named if path.rpartition("/")[2] == wanted[-1]]
+    similar = [
+        file.path
+        for file in present
+        if file.path.endswith(first_pinned[-1]) and not is_ignored(file.path)
+    ]
+    candidates = [prefixes(path) for path in similar if path.rpartition("/")[2] == first_pinned[-1]]
     best = min(
         candidates, key=lambda prefix_map: (len(prefix_map[0]), prefix_map[1]), default=("", "")
     )

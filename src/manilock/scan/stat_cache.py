@@ -1,7 +1,7 @@
-"""Checking a copy against what its last check worked out, with no need for the manifest.
+"""Checking a copy against the cache of its last check, without opening the manifest.
 
-This can only ever confirm. Whatever is not as it was goes on to the full check, which is spared
-the files that were read or vouched for here.
+This can only confirm that nothing has changed. Anything else goes on to the full check, which skips
+the files that were already hashed or found unchanged here.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -23,10 +23,12 @@ from manilock.results.pins import Problem
 from manilock.scan.read import HashResult, start_hashing_paths
 from manilock.scan.workers import Workers
 
-_STATS_IN_BATCH = 4096
+_STATS_PER_BATCH = 4096
 
 
 class CheckOutcome(msgspec.Struct, kw_only=True):
+    """What a check of a copy found, how much it read, and the cache to save for the next one."""
+
     problems: list[Problem]
     read: int
     bytes_read: int
@@ -35,127 +37,136 @@ class CheckOutcome(msgspec.Struct, kw_only=True):
 
 
 class CachedCheck:
-    def __init__(self, before: StatCache | None, quick: bool, workers: Workers) -> None:
-        """Make this before listing the folder, so that the workers can go ahead meanwhile."""
-        self._before, self._workers = before, workers
+    """A check that starts at once. With `quick`, it hashes only files whose stat has changed."""
+
+    def __init__(self, cache: StatCache | None, quick: bool, workers: Workers) -> None:
+        """Create this before listing the folder, so that the workers can run meanwhile."""
+        self._cache, self._workers = cache, workers
         self.notes: list[str] = []
-        #: The indices of the files that must be read, and the readings of those that have been.
-        self._doubted: Sequence[int] = range(len(before.files) if before else 0)
-        self._readings: list[HashResult] = []
-        self._stamping = start_stat(before.files, workers) if before and quick else None
-        self._reading = self._start_reading() if before and not quick else None
+        #: The indices of the files that must be read, and their hashes once they have been.
+        self._to_read: Sequence[int] = range(len(cache.files) if cache else 0)
+        self._results: list[HashResult] = []
+        self._finish_stat = start_stat(cache.files, workers) if cache and quick else None
+        self._finish_hashing = self._start_hashing() if cache and not quick else None
 
     def outcome(self, listing: Listing) -> CheckOutcome | None:
-        """Return the outcome if all is well and that can be told from here."""
-        if not (before := self._before):
+        """Return a passing outcome if the cache proves one, and otherwise None."""
+        if not (cache := self._cache):
             return None
-        as_listed = before.listing == listing.fingerprint()
-        if self._stamping:
-            self._doubted = self._moved(before, *self._stamping())
-            self._reading = self._start_reading()
-        if not self._reading:
+        same_listing = cache.listing == listing.fingerprint()
+        if self._finish_stat:
+            self._to_read = self._changed_files(cache, *self._finish_stat())
+            self._finish_hashing = self._start_hashing()
+        if not self._finish_hashing:
             return None
-        self._readings = self._reading()
-        hashes = list(map(before.hashes.__getitem__, self._doubted))
-        if not as_listed or [reading.sha256 for reading in self._readings] != hashes:
+        self._results = self._finish_hashing()
+        hashes = list(map(cache.hashes.__getitem__, self._to_read))
+        if not same_listing or [result.sha256 for result in self._results] != hashes:
             return None
-        stamps = before.stamps[:]
-        for index, reading in zip(self._doubted, self._readings, strict=True):
-            stamps[index] = reading.stamp
+        signatures = cache.stamps[:]
+        for index, result in zip(self._to_read, self._results, strict=True):
+            signatures[index] = result.stamp
         return CheckOutcome(
             problems=[],
-            read=len(self._doubted),
-            bytes_read=sum(reading.size for reading in self._readings),
-            checked=msgspec.structs.replace(before, stamps=stamps),
+            read=len(self._to_read),
+            bytes_read=sum(result.size for result in self._results),
+            checked=msgspec.structs.replace(cache, stamps=signatures),
             notes=self.notes,
         )
 
-    def _start_reading(self) -> Callable[[], list[HashResult]] | None:
-        """Begin on the doubted files, unless one is an archive, which takes the manifest."""
-        assert self._before
-        if not all(map(self._before.hashes.__getitem__, self._doubted)):
+    def _start_hashing(self) -> Callable[[], list[HashResult]] | None:
+        """Start hashing the files to read, unless one is an archive, which needs the manifest."""
+        assert self._cache
+        if not all(map(self._cache.hashes.__getitem__, self._to_read)):
             return None
-        files = list(map(self._before.files.__getitem__, self._doubted))
+        files = list(map(self._cache.files.__getitem__, self._to_read))
         return start_hashing_paths(files, self._workers, "Verifying")
 
     def unchanged_files(self) -> dict[str, bytes]:
-        """Return the files that need not be read, and their stamps."""
-        if not self._before:
+        """Return the files that need not be read, and their stat signatures."""
+        if not self._cache:
             return {}
-        doubted = set(self._doubted)
-        pairs = zip(self._before.files, self._before.stamps, strict=True)
-        return {file: stamp for index, (file, stamp) in enumerate(pairs) if index not in doubted}
-
-    def readings(self) -> dict[str, HashResult]:
-        files = self._before.files if self._before else []
+        to_read = set(self._to_read)
+        pairs = zip(self._cache.files, self._cache.stamps, strict=True)
         return {
-            files[i]: reading for i, reading in zip(self._doubted, self._readings, strict=False)
+            file: signature for index, (file, signature) in enumerate(pairs) if index not in to_read
         }
 
-    def _moved(self, before: StatCache, now: list[bytes], places: list[str]) -> Sequence[int]:
-        if kinds := file_systems_without_ctime(places):
+    def readings(self) -> dict[str, HashResult]:
+        """Return the hashes of the files that this check has read, by path."""
+        files = self._cache.files if self._cache else []
+        return {files[i]: result for i, result in zip(self._to_read, self._results, strict=False)}
+
+    def _changed_files(
+        self, cache: StatCache, now: list[bytes], device_files: list[str]
+    ) -> Sequence[int]:
+        if types := file_systems_without_ctime(device_files):
             self.notes.append(
-                f"This file system ({', '.join(sorted(kinds))}) keeps no true change time, so its "
+                f"This file system ({', '.join(sorted(types))}) keeps no true change time, so its "
                 "files were read."
             )
-            return self._doubted
-        moved = changed_signatures(before.stamps, now)
-        if sum(has_new_inode(before.stamps[index], now[index]) for index in moved) > len(now) / 2:
+            return self._to_read
+        changed = changed_signatures(cache.stamps, now)
+        if sum(has_new_inode(cache.stamps[index], now[index]) for index in changed) > len(now) / 2:
             self.notes.append(
                 "The files were read, since they have new inode numbers, as after a copy or a new "
                 "mount."
             )
-        return moved
+        return changed
 
 
 def start_stat(
     files: Sequence[str], workers: Workers
 ) -> Callable[[], tuple[list[bytes], list[str]]]:
-    """Return a function for each file's stamp as seen here, and a file on each of their devices."""
-    batches = [files[i : i + _STATS_IN_BATCH] for i in range(0, len(files), _STATS_IN_BATCH)]
-    here = Workers(1) if workers.is_remote else workers
-    outcomes = here.run(stat_signatures, batches, small=len(batches) < 4)
+    """Start taking the files' stat signatures, always on this machine.
+
+    The function that is returned waits for them. It gives the signatures, and one file on each of
+    their devices.
+    """
+    batches = [files[i : i + _STATS_PER_BATCH] for i in range(0, len(files), _STATS_PER_BATCH)]
+    local_workers = Workers(1) if workers.is_remote else workers
+    results = local_workers.run(stat_signatures, batches, small=len(batches) < 4)
 
     def finish() -> tuple[list[bytes], list[str]]:
-        stamps, devices = list[bytes](), dict[int, str]()
-        for _, (some, places) in sorted(outcomes):
-            stamps += some
-            devices |= places
-        return stamps, list(devices.values())
+        signatures, devices = list[bytes](), dict[int, str]()
+        for _, (batch, device_files) in sorted(results):
+            signatures += batch
+            devices |= device_files
+        return signatures, list(devices.values())
 
     return finish
 
 
-def changed_signatures(then: Sequence[bytes], now: Sequence[bytes]) -> list[int]:
-    """Return the indices at which a stamp does not stand in for reading the file."""
-    if then == now and all_settled(then):
+def changed_signatures(earlier: Sequence[bytes], now: Sequence[bytes]) -> list[int]:
+    """Return the indices of the files whose signature has changed, or was racy."""
+    if earlier == now and all_settled(earlier):
         return []
-    pairs = enumerate(zip(then, now, strict=True))
+    pairs = enumerate(zip(earlier, now, strict=True))
     return [index for index, (old, new) in pairs if old != new or not is_settled(old)]
 
 
 def build_stat_cache(
-    items: Sequence[FileRef],
+    files: Sequence[FileRef],
     hashes: Sequence[str],
-    stamps: Sequence[bytes],
-    spoilt: Collection[Container],
+    signatures: Sequence[bytes],
+    corrupt: Collection[Container],
     listing: str,
     prefix_map: tuple[str, str],
 ) -> StatCache:
-    """Sum up by file on disk. The archives in `spoilt` will be read again."""
-    loose = [not item.pack.name for item in items]
+    """Return a cache with one entry a file on disk. `corrupt` archives will be read again."""
+    loose = [not file.pack.name for file in files]
     archives = {
-        file: b"" if pack in spoilt else stamp
-        for pack in {item.pack for item in items}
-        if pack.name
-        for file, stamp in pack.stamps().items()
+        path: b"" if container in corrupt else signature
+        for container in {file.pack for file in files}
+        if container.name
+        for path, signature in container.stamps().items()
     }
     return StatCache(
         listing=listing,
         prefix_map=prefix_map,
         unlinked=[],
-        files=[item.pack.file + item.key for item in compress(items, loose)] + sorted(archives),
+        files=[file.pack.file + file.key for file in compress(files, loose)] + sorted(archives),
         hashes=[*compress(hashes, loose), *[""] * len(archives)],
-        stamps=[*compress(stamps, loose), *map(archives.__getitem__, sorted(archives))],
-        count=len(items),
+        stamps=[*compress(signatures, loose), *map(archives.__getitem__, sorted(archives))],
+        count=len(files),
     )

@@ -1,4 +1,4 @@
-"""Running batches here, on worker processes, or on the caller's own executor."""
+"""Running batches in this process, on worker processes, or on the caller's own executor."""
 
 import os
 import signal
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor, Future, ProcessPoolExecutor
 
 Batch = TypeVar("Batch")
-Outcome = TypeVar("Outcome")
+Output = TypeVar("Output")
 
 
 class Workers:
@@ -29,7 +29,7 @@ class Workers:
     ) -> None:
         if jobs is not None and jobs < 1:
             raise UsageError(f"jobs is {jobs}. Give 1 or more.")
-        self.jobs, self.progress = jobs or allotted_cpus(), progress or no_progress
+        self.jobs, self.progress = jobs or available_cpus(), progress or no_progress
         self._executor = executor
         self._pool: ProcessPoolExecutor | None = None
         self._unfinished: list[dict[Future[Any], int]] = []
@@ -53,11 +53,11 @@ class Workers:
         return self._executor is not None and not local
 
     def run(
-        self, work: Callable[[Batch], Outcome], batches: Sequence[Batch], small: bool = False
-    ) -> Iterator[tuple[int, Outcome]]:
-        """Start the batches, and return an iterator over each one's index and outcome as it ends.
+        self, work: Callable[[Batch], Output], batches: Sequence[Batch], small: bool = False
+    ) -> Iterator[tuple[int, Output]]:
+        """Start the batches, and return an iterator over each one's index and result as it ends.
 
-        A `small` job is not worth a pool.
+        A `small` job is not worth starting a pool for, so it runs in this process.
         """
         if not self._executor and (small or self.jobs == 1 or len(batches) < 2):
             return enumerate(map(work, batches))
@@ -65,13 +65,13 @@ class Workers:
             from manilock.scan.cluster import require_same_versions
 
             work = require_same_versions(work)
-        with _reporting_deaths(), warnings.catch_warnings():
+        with _report_dead_workers(), warnings.catch_warnings():
             # The other threads are those of Arrow and BLAS, which prepare for a fork.
             warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)
             executor = self._executor or self._own_pool()
             futures = {executor.submit(work, batch): index for index, batch in enumerate(batches)}
         self._unfinished.append(futures)
-        return _as_they_end(futures)
+        return _as_completed(futures)
 
     def _own_pool(self) -> "ProcessPoolExecutor":
         if not self._pool:
@@ -82,7 +82,7 @@ class Workers:
             chosen = multiprocessing.get_start_method(allow_none=True)
             method = chosen or ("fork" if sys.platform == "linux" else "spawn")
             context = multiprocessing.get_context(method)
-            self._pool = ProcessPoolExecutor(self.jobs, context, _follow_parent)
+            self._pool = ProcessPoolExecutor(self.jobs, context, _init_worker)
         return self._pool
 
 
@@ -105,16 +105,16 @@ def _kill_workers(pool: Any) -> None:
     close_pipe()
 
 
-def _as_they_end(futures: "dict[Future[Outcome], int]") -> Iterator[tuple[int, Outcome]]:
+def _as_completed(futures: "dict[Future[Output], int]") -> Iterator[tuple[int, Output]]:
     from concurrent.futures import as_completed
 
-    with _reporting_deaths():
+    with _report_dead_workers():
         for future in as_completed(futures):
             yield futures.pop(future), future.result()
 
 
 @contextmanager
-def _reporting_deaths() -> Iterator[None]:
+def _report_dead_workers() -> Iterator[None]:
     from concurrent.futures import BrokenExecutor
 
     try:
@@ -126,22 +126,23 @@ def _reporting_deaths() -> Iterator[None]:
         ) from None
 
 
-def allotted_cpus() -> int:
+def available_cpus() -> int:
+    """Return how many CPUs this process may use."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return min(os.cpu_count() or 1, 61)  # Windows can wait on no more.
 
 
-def _follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and end with it even if it is killed."""
+def _init_worker() -> None:
+    """Make a worker leave Ctrl-C to its parent, and end if the parent is killed."""
     import multiprocessing
     import threading
 
-    def wait() -> None:
+    def die_with_parent() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
             # `sys.exit` would end only this thread. On Windows, SIGTERM cannot be caught either.
             os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=wait, daemon=True).start()
+    threading.Thread(target=die_with_parent, daemon=True).start()

@@ -1,7 +1,7 @@
-"""Where a source's bytes come from.
+"""The interface of an origin, which is where a source's files come from.
 
-Every origin ends in files on this machine, and only those files are hashed. What a service says
-of them is a promise, used to notice a bad download or a move upstream, and for nothing else.
+Every origin ends in files on this machine, and only those files are hashed. The sizes and checksums
+that a service lists are used only to notice a bad download or a change upstream.
 """
 
 import hashlib
@@ -22,12 +22,12 @@ from manilock.text import truncated_list
 
 #: Says whether a path below the source is needed.
 PathFilter = Callable[[str], bool]
-#: The whole SHA-1 or SHA-256 that names a commit or a blob.
+#: The full SHA-1 or SHA-256 that names a commit or a blob.
 GIT_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 class RemoteFile(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What a service says of one file."""
+    """The size and checksum that a service lists for one file."""
 
     size: int | None = None
     #: `sha256`, `md5`, `git-sha1` or `git-sha256`. An `etag` is opaque, and never taken for a hash.
@@ -36,12 +36,12 @@ class RemoteFile(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class LocalCopy(msgspec.Struct, frozen=True):
-    """A source on this machine."""
+    """A source's files on this machine."""
 
     root: str
     #: Every wanted file, where the origin lists them.
     remote_files: dict[str, RemoteFile] | None = None
-    #: Whether each promise was checked as the file arrived.
+    #: Whether every file's checksum was checked as it was downloaded.
     checked: bool = False
     #: What else the lock should record of the origin.
     details: dict[str, str] = {}
@@ -49,6 +49,8 @@ class LocalCopy(msgspec.Struct, frozen=True):
 
 
 class Origin(ABC):
+    """Where a source's files come from. A subclass sets `address` and implements `download`."""
+
     #: What the lock records: no revision, no secret, and no path of this machine.
     address: str
     #: The revision as it was asked for.
@@ -68,23 +70,23 @@ class Origin(ABC):
 
     @abstractmethod
     def download(self, revision: str, wanted: PathFilter, progress: Progress) -> LocalCopy:
-        """Bring the wanted files of `revision` to this machine."""
+        """Download the wanted files of `revision`, unless they are already on this machine."""
 
     def chunks(self, revision: str, path: str, start: int, end: int | None) -> Iterator[bytes]:
-        """Yield part of one file that `promises` has listed."""
+        """Yield the bytes from `start` up to `end` of a file that `remote_files` has listed."""
         raise NotImplementedError
 
     def discard(self, copy: LocalCopy, paths: Iterable[str]) -> None:
-        """Delete downloads that proved wrong, so that `obtain` brings them anew."""
+        """Delete downloads that proved wrong, so that `download` gets them again."""
         return
 
     def cached_path(self, revision: str) -> str | None:
-        """Return where `obtain` has put `revision`, if that is known without a network."""
+        """Return where `download` has put `revision`, if that is known without a network."""
         return None
 
 
 def check_commit(revision: str, address: str) -> None:
-    """A lock's revision becomes part of paths, addresses and commands, so it must be a hash."""
+    """Refuse a revision that is not a hash, since it goes into paths, addresses and commands."""
     if not GIT_HASH.fullmatch(revision):
         raise SourceError(f"{revision!r} is not a commit of {address}. Restore the lock.")
 
@@ -98,34 +100,34 @@ def cache_folder(kind: str, *key: object) -> Path:
 
 
 def short_digest(value: object) -> str:
+    """Return a short hash of any value that can be written as JSON."""
     return hashlib.sha256(canonical_json(value)).hexdigest()[:24]
 
 
 def path_filter(files: Collection[str]) -> PathFilter:
-    """Want these files, and the parts of any that is a split zip."""
+    """Return a filter that accepts these files, and the parts of any that is a split zip."""
     return lambda path: path in files or main_part(path) in files
 
 
 def listing_hash(remote_files: Mapping[str, RemoteFile], files: Collection[str]) -> str:
-    """Sum up what a service says of these files, so that a change can be noticed later."""
+    """Hash the sizes and checksums listed for these files, to notice a change upstream later."""
     return short_digest(
         {path: remote_files[path] for path in filter(path_filter(files), remote_files)}
     )
 
 
 def check_download(copy: LocalCopy, address: str, hashes: Mapping[str, str]) -> None:
-    """Refuse a copy that is not what its origin lists. `hashes` are those of the files found."""
+    """Refuse a copy that is not what its origin lists. `hashes` has each local file's SHA-256."""
     if copy.remote_files is None:
         return
-    if strays := sorted(hashes.keys() - set(map(nfc, copy.remote_files))):
+    if unlisted := sorted(hashes.keys() - set(map(nfc, copy.remote_files))):
         raise SourceError(
-            f"{copy.root} holds files that {address} does not list: {truncated_list(strays)}. "
-            "Move them out "
-            "of that folder, and try again."
+            f"{copy.root} holds files that {address} does not list: {truncated_list(unlisted)}. "
+            "Move them out of that folder, and try again."
         )
-    for path, promise in copy.remote_files.items():
+    for path, expected in copy.remote_files.items():
         file = file_in(copy.root, path)
-        if not copy.checked and not matches_checksum(promise, file, hashes.get(path)):
+        if not copy.checked and not matches_checksum(expected, file, hashes.get(path)):
             raise SourceError(
                 f"{path} is not the file that {address} lists: the download went wrong, or it was "
                 f"edited here. Delete {os.path.realpath(file)} and try again."
@@ -133,22 +135,23 @@ def check_download(copy: LocalCopy, address: str, hashes: Mapping[str, str]) -> 
 
 
 def file_in(root: str, path: str) -> str:
-    """Return where a source's file lies, also where the source is that one file."""
+    """Return the local path of a source's file. If the source is one file, that is `root`."""
     return root if os.path.isfile(root) else os.path.join(root, path)
 
 
-def matches_checksum(promise: RemoteFile, file: str, sha256: str | None = None) -> bool:
+def matches_checksum(expected: RemoteFile, file: str, sha256: str | None = None) -> bool:
+    """Return whether `file` has the listed size and checksum. Pass its `sha256` if it is known."""
     size = os.path.getsize(file)
-    if promise.size not in (None, size):
+    if expected.size not in (None, size):
         return False
-    if promise.scheme in ("", "etag"):
+    if expected.scheme in ("", "etag"):
         return True
-    if promise.scheme == "sha256" and sha256:
-        return sha256 == promise.value
-    algorithm = promise.scheme.removeprefix("git-")
-    start = b"" if algorithm == promise.scheme else b"blob %d\0" % size
+    if expected.scheme == "sha256" and sha256:
+        return sha256 == expected.value
+    algorithm = expected.scheme.removeprefix("git-")
+    prefix = b"" if algorithm == expected.scheme else b"blob %d\0" % size
     with open(file, "rb") as stream:
-        found = hashlib.file_digest(
-            stream, lambda: hashlib.new(algorithm, start, usedforsecurity=False)
+        hasher = hashlib.file_digest(
+            stream, lambda: hashlib.new(algorithm, prefix, usedforsecurity=False)
         )
-    return found.hexdigest() == promise.value
+    return hasher.hexdigest() == expected.value

@@ -28,9 +28,9 @@ from manilock.text import truncated_list
 
 _ADDRESS = re.compile(
     r"(?P<kind>git|datalad)\+(?P<url>\w+://[^/]*/[^@#]*)(?:@(?P<ref>[^#-][^#]*))?"
-    r"(?:#subdirectory=(?P<below>.+))?"
+    r"(?:#subdirectory=(?P<subfolder>.+))?"
 )
-_PATHS_AT_ONCE = 500
+_PATHS_PER_COMMAND = 500
 
 
 class Checkout(Origin):
@@ -42,8 +42,8 @@ class Checkout(Origin):
         remotes = git(top, "remote").split()
         remote = "origin" if "origin" in remotes else next(iter(remotes), "")
         url = public_url(git(top, "config", f"remote.{remote}.url", check=False))
-        below = os.path.relpath(os.path.realpath(root), top).replace(os.sep, "/")
-        self.address = _address(self._annexed, url, "" if below == "." else below)
+        subfolder = os.path.relpath(os.path.realpath(root), top).replace(os.sep, "/")
+        self.address = _format_address(self._annexed, url, "" if subfolder == "." else subfolder)
         # On git-annex's adjusted branches HEAD is a commit that only this machine has.
         branch = git(top, "symbolic-ref", "--short", "-q", "HEAD", check=False)
         self._branch = re.sub(r"^adjusted/(.+)\(.+\)$", r"\1", branch)
@@ -52,11 +52,12 @@ class Checkout(Origin):
     def around(cls, root: str, project: Path | None, get: bool) -> "Checkout | None":
         """Return the checkout that tracks `root`, unless it is the one that holds the project.
 
-        For a `project`, which would record the commit, a checkout that git cannot read is refused.
+        If git cannot read the checkout, it is refused where there is a `project`, since the lock
+        would record its commit. Otherwise it is treated as a plain folder.
         """
         real = Path(root).resolve()
         top = next((f for f in (real, *real.parents) if _has_repository(f)), None)
-        # Committing the lock would move that one's revision.
+        # In the project's own checkout, committing the lock would change the pinned revision.
         if not top or not real.is_dir() or (project and project.resolve().is_relative_to(top)):
             return None
         try:
@@ -64,7 +65,7 @@ class Checkout(Origin):
         except SourceError as error:
             if not project:
                 return None
-            raise _unreadable_checkout(top, error) from None
+            raise _unreadable_checkout_error(top, error) from None
         return cls(root, str(top), get) if tracked else None
 
     def resolve(self) -> str:
@@ -73,7 +74,7 @@ class Checkout(Origin):
     def download(self, revision: str, wanted: PathFilter, progress: Progress) -> LocalCopy:
         if self._get:
             progress("Getting absent content", 0, 0)
-            self._bring_content(wanted)
+            self._get_content(wanted)
         details = {
             "dataset_id": git(
                 self.top, "config", "-f", ".datalad/config", "datalad.dataset.id", check=False
@@ -82,13 +83,12 @@ class Checkout(Origin):
             **self._subdatasets(),
         }
         status = ("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignored", ".")
-        below = git(self.root, "rev-parse", "--show-prefix")
+        subfolder = git(self.root, "rev-parse", "--show-prefix")
         changed = (line[3:] for line in git(self.root, *status).split("\0") if line)
-        dirty = [p for p in changed if not is_ignored(p) and wanted(nfc(p.removeprefix(below)))]
+        dirty = [p for p in changed if not is_ignored(p) and wanted(nfc(p.removeprefix(subfolder)))]
         warning = (
-            f"The checkout differs from its commit in {truncated_list(dirty)}. The pin "
-            "records the files as "
-            "they are, which `fetch` cannot bring from that commit."
+            f"The checkout differs from its commit in {truncated_list(dirty)}. The pin records the "
+            "files as they are, so `fetch` cannot download them from that commit."
         )
         details = {key: value for key, value in details.items() if value}
         if dirty:
@@ -99,27 +99,26 @@ class Checkout(Origin):
         if not os.path.exists(os.path.join(self.top, ".gitmodules")):
             return {}
         status = git(self.root, "submodule", "status", "--recursive", ".")
-        found = re.findall(r"(?m)^(.)(\w+) (.+?)(?: \([^()]*\))?$", status)
+        submodules = re.findall(r"(?m)^(.)(\w+) (.+?)(?: \([^()]*\))?$", status)
         # One that is not installed is an empty folder, which would pass for having no files.
-        if absent := [path for state, _, path in found if state == "-"]:
+        if absent := [path for state, _, path in submodules if state == "-"]:
             command = "datalad get -r ." if self._annexed else "git submodule update --init"
             raise SourceError(
-                f"{self.root} has subdatasets that are not installed: "
-                f"{truncated_list(absent)}. Run "
-                f"`{command}` there, or pin with --get."
+                f"{self.root} has subdatasets that are not installed: {truncated_list(absent)}. "
+                f"Run `{command}` there, or pin with --get."
             )
-        return {f"subdataset:{path}": commit for _, commit, path in found}
+        return {f"subdataset:{path}": commit for _, commit, path in submodules}
 
-    def _bring_content(self, wanted: PathFilter) -> None:
+    def _get_content(self, wanted: PathFilter) -> None:
         if os.path.exists(os.path.join(self.top, ".gitmodules")):
             if self._annexed:
                 datalad(self.root, "get", "--recursive", "--no-data", ".")
             else:
                 git(self.root, "submodule", "update", "--init", "--recursive", ".")
-        absent = _absent(self.root, wanted)
+        absent = _files_without_content(self.root, wanted)
         if self._annexed:
-            for start in range(0, len(absent), _PATHS_AT_ONCE):
-                datalad(self.root, "get", "--", *absent[start : start + _PATHS_AT_ONCE])
+            for start in range(0, len(absent), _PATHS_PER_COMMAND):
+                datalad(self.root, "get", "--", *absent[start : start + _PATHS_PER_COMMAND])
         elif absent:
             git(self.root, "lfs", "pull")
             git(self.root, "submodule", "foreach", "--recursive", "git lfs pull")
@@ -131,14 +130,14 @@ class Clone(Origin):
     def __init__(self, address: str, ref: str = "") -> None:
         parts = _ADDRESS.fullmatch(address)
         public = public_url(parts["url"]) if parts else None
-        if not parts or not public or not is_contained(parts["below"] or "."):
+        if not parts or not public or not is_contained(parts["subfolder"] or "."):
             raise UsageError(
                 "A repository's address is git+URL or datalad+URL, with https, http, ssh or git, "
                 "and then perhaps @REVISION and #subdirectory=FOLDER."
             )
         self._url, self._annexed = parts["url"], parts["kind"] == "datalad"
-        self._below, self.ref = parts["below"] or "", parts["ref"] or ref or "HEAD"
-        self.address = _address(self._annexed, public, self._below)
+        self._subfolder, self.ref = parts["subfolder"] or "", parts["ref"] or ref or "HEAD"
+        self.address = _format_address(self._annexed, public, self._subfolder)
 
     def resolve(self) -> str:
         return self.ref if GIT_HASH.fullmatch(self.ref) else self._commit_of(self.ref)
@@ -148,7 +147,7 @@ class Clone(Origin):
         return self._commit_of(details.get("branch", "HEAD") if fixed else self.ref)
 
     def download(self, revision: str, wanted: PathFilter, progress: Progress) -> LocalCopy:
-        from filelock import FileLock
+        from filelock import FileLock  # Only a download should wait for this import.
 
         check_commit(revision, self.address)
         top = cache_folder("clones", self.address, revision)
@@ -157,9 +156,11 @@ class Clone(Origin):
             if not top.exists():
                 progress("Cloning", 0, 0)
                 self._clone(revision, top)
-            root = top / self._below
+            root = top / self._subfolder
             if not root.resolve().is_relative_to(top.resolve()) or not root.is_dir():
-                raise SourceError(f"{self.address} has no such folder at {revision[:12]}.")
+                raise SourceError(
+                    f"{self.address} has no such folder at {revision[:12]}. Check the subdirectory."
+                )
             real, real_top = root.resolve(), top.resolve()
             # git would take such a folder for a repository, and run the commands in its config.
             for folder in (real, *real.parents)[: len(real.parts) - len(real_top.parts)]:
@@ -192,16 +193,17 @@ class Clone(Origin):
             if name in commits:
                 return commits[name]
         raise SourceError(
-            f"{self.address} has no branch or tag {ref}. Give one, or a whole commit."
+            f"{self.address} has no branch or tag {ref}. Give one, or a commit's full hash."
         )
 
 
 def is_repository(address: str) -> bool:
+    """Return whether this is the address of a git or DataLad repository."""
     return address.startswith(("git+", "datalad+"))
 
 
 def _has_repository(folder: Path) -> bool:
-    """Tell a repository, even a damaged or unreadable one, from litter that is called .git."""
+    """Return whether `.git` here is a repository, even a damaged one, and not a stray folder."""
     entry = folder / ".git"
     try:
         return not {"HEAD", "objects"}.isdisjoint(os.listdir(entry))
@@ -212,15 +214,15 @@ def _has_repository(folder: Path) -> bool:
 def _is_tracked(folder: Path, top: Path) -> bool:
     # Past a damaged repository, git would go on to one further up.
     if not top.samefile(git(str(folder), "rev-parse", "--show-toplevel") or folder):
-        raise SourceError(f"git does not take {top / '.git'} for its repository. Mend that.")
+        raise SourceError(f"git does not take {top / '.git'} for its repository. Repair it.")
     if not git(str(folder), "rev-parse", "-q", "--verify", "HEAD", check=False):
         git(str(folder), "symbolic-ref", "HEAD")  # This fails unless there is no commit yet.
         return False
     return bool(git(str(folder), "ls-tree", "HEAD", "."))
 
 
-def _unreadable_checkout(top: Path, error: SourceError) -> SourceError:
-    # git's guard is the user's to lift: a repository's settings can run commands.
+def _unreadable_checkout_error(top: Path, error: SourceError) -> SourceError:
+    # Only the user may turn this check off, since a repository's settings can run commands.
     if re.search(r"dubious ownership|unsafe repository", str(error)):
         return SourceError(
             f"The git checkout {top} has another owner, so git will not tell its commit. If you "
@@ -233,20 +235,21 @@ def _unreadable_checkout(top: Path, error: SourceError) -> SourceError:
     )
 
 
-def _address(annexed: bool, url: str | None, below: str) -> str:
+def _format_address(annexed: bool, url: str | None, subfolder: str) -> str:
     if not url:
         return LOCAL
-    return f"{'datalad' if annexed else 'git'}+{url}" + (f"#subdirectory={below}" if below else "")
+    fragment = f"#subdirectory={subfolder}" if subfolder else ""
+    return f"{'datalad' if annexed else 'git'}+{url}{fragment}"
 
 
-def _absent(root: str, wanted: PathFilter) -> list[str]:
+def _files_without_content(root: str, wanted: PathFilter) -> list[str]:
     """Return the wanted files that are only pointers or dangling links."""
     absent = []
-    for item in list_folder(root).files:
-        if wanted(nfc(item.path)) and (
-            not os.path.exists(item.file) or os.path.getsize(item.file) <= MAX_POINTER_SIZE
+    for file in list_folder(root).files:
+        if wanted(nfc(file.path)) and (
+            not os.path.exists(file.file) or os.path.getsize(file.file) <= MAX_POINTER_SIZE
         ):
-            for opened in item.pack.read([item.key]):
+            for opened in file.pack.read([file.key]):
                 if isinstance(opened, ReadError) or pointer_error(opened[0]):  # type: ignore[arg-type]
-                    absent.append(item.key)
+                    absent.append(file.key)
     return absent

@@ -22,11 +22,11 @@ from manilock.sources.base import (
 )
 from manilock.text import pluralize
 
-_AT_ONCE = 8
+_THREADS = 8
 
 
 class ByteCounter:
-    """Counts bytes across threads, and stops them when the job is given up."""
+    """Counts downloaded bytes across threads, and interrupts them once `stopped` is set."""
 
     def __init__(self) -> None:
         self.done, self.stopped, self._lock = 0, False, threading.Lock()
@@ -41,7 +41,7 @@ class ByteCounter:
 def download_all(
     sizes: Mapping[str, int],
     download: Callable[[str], None],
-    meter: ByteCounter,
+    counter: ByteCounter,
     progress: Progress,
 ) -> None:
     """Call `download` for each path. Progress is reported from this thread only."""
@@ -49,29 +49,31 @@ def download_all(
         return
     stage, total = f"Downloading {pluralize(len(sizes), 'file')}", sum(sizes.values())
     progress(stage, 0, total)
-    pool, waiting = ThreadPoolExecutor(_AT_ONCE), iter(sizes)
+    pool, waiting = ThreadPoolExecutor(_THREADS), iter(sizes)
     try:
-        running = {pool.submit(download, path) for path in islice(waiting, _AT_ONCE)}
+        running = {pool.submit(download, path) for path in islice(waiting, _THREADS)}
         while running:
             finished, running = wait(running, timeout=0.1, return_when="FIRST_COMPLETED")
             for future in finished:
                 future.result()
             running |= {pool.submit(download, path) for path in islice(waiting, len(finished))}
-            progress(stage, meter.done, total)
+            progress(stage, counter.done, total)
         pool.shutdown()
     finally:
-        meter.stopped = True
+        counter.stopped = True
         pool.shutdown(wait=False)
 
 
 class DownloadedOrigin(Origin):
+    """An origin whose files go into manilock's cache. A subclass has `listing` and `chunks`."""
+
     #: Whether the address names one file, which is then the whole source.
     is_one_file = False
     _listings: dict[str, dict[str, RemoteFile]] | None = None
 
     @abstractmethod
     def listing(self, revision: str) -> dict[str, RemoteFile]:
-        """Ask the service for all its files."""
+        """Ask the service for the size and checksum of every file, by path."""
 
     def remote_files(self, revision: str, wanted: PathFilter) -> dict[str, RemoteFile]:
         self._listings = self._listings or {}
@@ -88,16 +90,14 @@ class DownloadedOrigin(Origin):
             raise SourceError(
                 f"{self.address} has none of the wanted files. Check the address and any --include."
             )
-        folder, meter = (
-            cache_folder("downloads", self.address, revision, remote_files),
-            ByteCounter(),
-        )
+        folder = cache_folder("downloads", self.address, revision, remote_files)
+        counter = ByteCounter()
         needed = {p: remote_files[p].size or 0 for p in remote_files if not (folder / p).is_file()}
 
         def download(path: str) -> None:
-            self._download(revision, path, remote_files[path], folder / path, meter)
+            self._download_file(revision, path, remote_files[path], folder / path, counter)
 
-        download_all(needed, download, meter, progress)
+        download_all(needed, download, counter, progress)
         root = folder / next(iter(remote_files)) if self.is_one_file else folder
         return LocalCopy(str(root), remote_files, checked=remote_files.keys() == needed.keys())
 
@@ -105,10 +105,11 @@ class DownloadedOrigin(Origin):
         for path in paths:
             Path(copy.root, "" if self.is_one_file else path).unlink(missing_ok=True)
 
-    def _download(
-        self, revision: str, path: str, promise: RemoteFile, file: Path, meter: ByteCounter
+    def _download_file(
+        self, revision: str, path: str, expected: RemoteFile, file: Path, counter: ByteCounter
     ) -> None:
-        from filelock import FileLock
+        """Download one file, resuming an earlier attempt, and move it into place if it is valid."""
+        from filelock import FileLock  # Only a download should wait for this import.
 
         staged = cache_folder("staging", short_digest(str(file)))
         for folder in (staged.parent, file.parent):
@@ -117,18 +118,19 @@ class DownloadedOrigin(Origin):
             if file.is_file():
                 return  # Another process was quicker.
             with open(staged, "ab") as stream:
-                meter.add(stream.tell())
-                if promise.size is None or stream.tell() < promise.size:
+                counter.add(stream.tell())
+                if expected.size is None or stream.tell() < expected.size:
                     for chunk in self.chunks(revision, path, stream.tell(), None):
-                        meter.add(stream.write(chunk))
-                        if promise.size is not None and stream.tell() > promise.size:
+                        counter.add(stream.write(chunk))
+                        if expected.size is not None and stream.tell() > expected.size:
                             break
                 stream.flush()
                 os.fsync(stream.fileno())
-            if not matches_checksum(promise, str(staged)):
+            if not matches_checksum(expected, str(staged)):
                 staged.unlink()
                 raise SourceError(
-                    f"The download of {path} has not the size or checksum that {self.address} "
-                    "lists, and was thrown away. Try again; if it recurs, tell the publisher."
+                    f"The download of {path} does not match the size or checksum that "
+                    f"{self.address} lists, and was thrown away. Try again; if it happens again, "
+                    "tell the publisher."
                 )
             staged.replace(file)

@@ -17,7 +17,7 @@ PROTOCOLS = ("https", "http", "ssh", "git")
 
 
 def git(folder: str, *arguments: str, check: bool = True) -> str:
-    """Return git's output; or, without `check`, nothing if it fails."""
+    """Return git's output as text. Without `check`, a failure gives an empty string."""
     try:
         return os.fsdecode(git_bytes(folder, *arguments)).rstrip("\n")
     except SourceError:
@@ -40,6 +40,7 @@ def try_git(folder: str | os.PathLike[str], *arguments: str) -> bytes | None:
 
 
 def datalad(folder: str, *arguments: str) -> None:
+    """Run a DataLad command. Raise `SourceError` if it fails or is not installed."""
     if not find_spec("datalad"):
         raise SourceError(
             "This needs DataLad and git-annex. Install manilock's `datalad` extra: "
@@ -57,7 +58,7 @@ def public_url(url: str) -> str | None:
     parts = urlsplit(url)
     if parts.scheme not in PROTOCOLS or not re.match(r"[\w:]", parts.hostname or ""):
         return None
-    # A forge's shared account is part of its address. Anyone else's name is their own affair.
+    # A forge's shared `git` account is part of its address. Any other user name is private.
     account = "git@" if parts.scheme == "ssh" and parts.username == "git" else ""
     return strip_url_secrets(url).replace("://", f"://{account}", 1)
 
@@ -72,21 +73,23 @@ def _run(command: list[str], folder: str, name: str) -> bytes:
     # The git-annex wheel puts its program beside Python.
     environment["PATH"] = os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)])
     try:
-        done = _to_its_end(command, folder, environment)
+        process = _run_process(command, folder, environment)
     except OSError as error:
         raise SourceError(f"Cannot run {name}: {error.strerror}. Install it.") from None
-    if done.returncode:
-        said = (done.stderr + done.stdout).decode(errors="replace").strip().splitlines() or [""]
-        cause = next((line for line in said if re.search(r"(?i)fatal|error", line)), said[-1])
+    if process.returncode:
+        lines = (process.stderr + process.stdout).decode(errors="replace").strip().splitlines() or [
+            ""
+        ]
+        cause = next((line for line in lines if re.search(r"(?i)fatal|error", line)), lines[-1])
         cause = redact_secrets(cause, strict=True)
         raise SourceError(f"{name} failed in {folder}: {cause[:300].rstrip('.')}.")
-    return done.stdout
+    return process.stdout
 
 
-def _to_its_end(
+def _run_process(
     command: list[str], folder: str, environment: dict[str, str]
 ) -> subprocess.CompletedProcess[bytes]:
-    """Run a command. If interrupted, end its helpers too, which `subprocess.run` would leave."""
+    """Run a command. If interrupted, kill its children too, which `subprocess.run` would not."""
     with subprocess.Popen(
         command, cwd=folder, env=environment, stdin=DEVNULL, stdout=PIPE, stderr=PIPE
     ) as child:
@@ -96,9 +99,9 @@ def _to_its_end(
             import psutil
 
             with suppress(psutil.Error):
-                for helper in psutil.Process(child.pid).children(recursive=True):
+                for descendant in psutil.Process(child.pid).children(recursive=True):
                     with suppress(psutil.Error):
-                        helper.kill()
+                        descendant.kill()
             child.kill()
             raise
     return subprocess.CompletedProcess(command, child.returncode, output, errors)

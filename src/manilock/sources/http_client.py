@@ -1,4 +1,4 @@
-"""HTTP requests that wait when told to, retry, and go on where a connection broke."""
+"""HTTP requests that respect rate limits, retry, and resume where a connection broke."""
 
 import re
 import threading
@@ -13,7 +13,7 @@ from manilock.model.secrets import strip_url_secrets
 if TYPE_CHECKING:
     import requests
 
-_TIMEOUT, _ATTEMPTS, _CHUNK = 60, 5, 1 << 16
+_TIMEOUT_SECONDS, _ATTEMPTS, _CHUNK_SIZE = 60, 5, 1 << 16
 _ADVICE = {
     401: "It needs a login: put one in ~/.netrc, or download it yourself and give its path.",
     403: "Access is refused: check your rights, or download it yourself and give its path.",
@@ -27,7 +27,7 @@ class NoRangesError(SourceError):
 
 
 class Client:
-    """May be used from several threads. `per_minute` is the service's documented limit."""
+    """An HTTP client for several threads. `per_minute` is the service's limit on requests."""
 
     def __init__(self, headers: Mapping[str, str] | None = None, per_minute: int = 0) -> None:
         # A server that compresses on the fly would make offsets and lengths mean nothing.
@@ -39,17 +39,19 @@ class Client:
         """Return a successful response whose body has not been read."""
         import requests
 
-        self._wait_for_turn()
+        self._wait_for_rate_limit()
         try:
             response = self._session().get(
-                url, headers=self._headers | dict(headers or {}), stream=True, timeout=_TIMEOUT
+                url,
+                headers=self._headers | dict(headers or {}),
+                stream=True,
+                timeout=_TIMEOUT_SECONDS,
             )
         except requests.RequestException as error:
             # The error's own text repeats the URL, secrets and all.
             raise SourceError(
-                f"Cannot get {strip_url_secrets(url)}: {type(error).__name__}. Check the "
-                "address and "
-                "the network, and try again."
+                f"Cannot get {strip_url_secrets(url)}: {type(error).__name__}. Check the address "
+                "and the network, and try again."
             ) from None
         if not response.ok:
             response.close()
@@ -58,6 +60,7 @@ class Client:
         return response
 
     def json(self, url: str) -> Any:
+        """Return the JSON document at `url`."""
         with self.get(url, {"Accept": "application/json"}) as response:
             try:
                 return response.json()
@@ -70,23 +73,27 @@ class Client:
         """Yield the bytes from `start` up to `end`. Only a bounded read needs ranges to work."""
         from urllib3.exceptions import HTTPError
 
-        failures, tag = 0, None
+        failures, etag = 0, None
         while failures < _ATTEMPTS:
-            ranged = {"Range": f"bytes={start}-{end - 1 if end else ''}"} if start or end else {}
-            with self.get(url, ranged) as response:
-                earlier, tag = tag, response.headers.get("ETag")
-                if earlier not in (None, tag):
+            range_header = (
+                {"Range": f"bytes={start}-{end - 1 if end else ''}"} if start or end else {}
+            )
+            with self.get(url, range_header) as response:
+                previous_etag, etag = etag, response.headers.get("ETag")
+                if previous_etag not in (None, etag):
                     raise SourceError(
                         f"{strip_url_secrets(url)} changed during the download. Try again."
                     )
-                partial = re.match(r"bytes (\d+)-", response.headers.get("Content-Range", ""))
-                position = int(partial[1]) if partial and response.status_code == 206 else 0
+                content_range = re.match(r"bytes (\d+)-", response.headers.get("Content-Range", ""))
+                position = (
+                    int(content_range[1]) if content_range and response.status_code == 206 else 0
+                )
                 if position > start or (end and response.status_code != 206):
                     raise NoRangesError(f"{strip_url_secrets(url)} cannot be read in parts.")
                 failures += 1
                 try:
                     # Not decoded: a .tar.gz that is served as "gzip-encoded" must stay as it is.
-                    for chunk in response.raw.stream(_CHUNK, decode_content=False):
+                    for chunk in response.raw.stream(_CHUNK_SIZE, decode_content=False):
                         position += len(chunk)
                         if position > start:
                             yield chunk[start - position :]
@@ -119,7 +126,7 @@ class Client:
         session: requests.Session = self._local.session
         return session
 
-    def _wait_for_turn(self) -> None:
+    def _wait_for_rate_limit(self) -> None:
         with self._lock:
             if self._recent and len(self._recent) == self._recent.maxlen:
                 time.sleep(max(0, self._recent[0] + 60 - time.monotonic()))

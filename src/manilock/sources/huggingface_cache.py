@@ -1,4 +1,4 @@
-"""A folder of the Hub client's cache, whose path tells its repository and commit."""
+"""A folder in the Hub client's cache, whose path gives its repository and commit."""
 
 import os
 import re
@@ -27,11 +27,14 @@ _MAX_BYTES_IN_GIT = 10 << 20
 
 
 class HubCache(Origin):
+    """A snapshot that the Hub client has already downloaded. It needs no network."""
+
     def __init__(self, root: str, address: str, commit: str) -> None:
         self.root, self.address, self.ref = root, Hub(address).address, commit
 
     @classmethod
     def at(cls, root: str) -> "HubCache | None":
+        """Return the snapshot at `root`, or None if `root` is not in a Hub cache."""
         parts = _CACHED.fullmatch(root.replace(os.sep, "/"))
         if not parts or not os.path.isdir(f"{parts['folder']}/snapshots"):
             return None
@@ -45,9 +48,11 @@ class HubCache(Origin):
 
     def download(self, revision: str, wanted: PathFilter, progress: Progress) -> LocalCopy:
         files = [
-            i for i in list_folder(self.root).files if wanted(i.path) and not is_ignored(i.path)
+            entry
+            for entry in list_folder(self.root).files
+            if wanted(entry.path) and not is_ignored(entry.path)
         ]
-        return LocalCopy(self.root, {item.key: _promise(item.file) for item in files})
+        return LocalCopy(self.root, {entry.key: _remote_file(entry.file) for entry in files})
 
 
 def _only_commit(folder: Path) -> str:
@@ -60,8 +65,11 @@ def _only_commit(folder: Path) -> str:
     return commits[0]
 
 
-def _promise(file: str) -> RemoteFile:
-    """A blob is named by its hash. Only the first link counts: Xet's own lead to other names."""
+def _remote_file(file: str) -> RemoteFile:
+    """Return the checksum that the name of a cached file's blob gives.
+
+    Only the first link counts, since Xet's own links lead to other names.
+    """
     name = os.path.basename(os.readlink(file)) if os.path.islink(file) else ""
     if not GIT_HASH.fullmatch(name) or not os.path.exists(file):
         return RemoteFile()

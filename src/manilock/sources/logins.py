@@ -10,27 +10,29 @@ _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 
 
 class Session(requests.Session):
-    """The library's own would send the `default` login of a netrc file to every host."""
+    """A session that never sends a netrc file's `default` login, as requests' own would."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.auth = _with_login
+        self.auth = _add_login
 
     def rebuild_auth(self, request: requests.PreparedRequest, response: requests.Response) -> None:
         if self.should_strip_auth(response.request.url, request.url):  # type: ignore[no-untyped-call]
             request.headers.pop("Authorization", None)
-        _with_login(request)
+        _add_login(request)
 
 
-def _with_login(request: requests.PreparedRequest) -> requests.PreparedRequest:
+def _add_login(request: requests.PreparedRequest) -> requests.PreparedRequest:
     url = request.url or ""
-    own = requests.utils.get_auth_from_url(url)
-    if "Authorization" not in request.headers and (login := own if any(own) else _in_netrc(url)):
+    in_url = requests.utils.get_auth_from_url(url)
+    if "Authorization" not in request.headers and (
+        login := in_url if any(in_url) else _netrc_login(url)
+    ):
         requests.auth.HTTPBasicAuth(*login)(request)
     return request
 
 
-def _in_netrc(url: str) -> tuple[str, str] | None:
+def _netrc_login(url: str) -> tuple[str, str] | None:
     parts = urlsplit(url)
     host = parts.hostname or ""
     if host == "default" or (parts.scheme != "https" and host not in _THIS_MACHINE):

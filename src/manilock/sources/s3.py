@@ -10,38 +10,42 @@ from manilock.model.secrets import strip_url_secrets
 from manilock.sources.base import RemoteFile
 from manilock.sources.download import DownloadedOrigin
 
-_CHUNK = 16 << 20
+_CHUNK_SIZE = 16 << 20
 
 
 class S3(DownloadedOrigin):
+    """An `s3://` address. It has no revisions, so a change is noticed by the objects' ETags."""
+
     def __init__(self, address: str) -> None:
         self.address = strip_url_secrets(address).rstrip("/")
         self._key = self.address.removeprefix("s3://")
         self._sizes: dict[str, int] = {}
 
     def listing(self, revision: str) -> dict[str, RemoteFile]:
-        with self._errors():
-            objects = self._files.find(self._key, detail=True)
+        with self._translate_errors():
+            objects = self._file_system.find(self._key, detail=True)
         self.is_one_file = list(objects) == [self._key]
-        cut = self._key.rfind("/") + 1 if self.is_one_file else len(self._key) + 1
+        prefix_length = self._key.rfind("/") + 1 if self.is_one_file else len(self._key) + 1
         listed = {
-            key[cut:]: RemoteFile(about["size"], "etag", about.get("ETag", ""))
-            for key, about in objects.items()
-            if key[cut:] and not key.endswith("/")
+            key[prefix_length:]: RemoteFile(details["size"], "etag", details.get("ETag", ""))
+            for key, details in objects.items()
+            if key[prefix_length:] and not key.endswith("/")
         }
-        self._sizes = {path: promise.size or 0 for path, promise in listed.items()}
+        self._sizes = {path: remote_file.size or 0 for path, remote_file in listed.items()}
         return listed
 
     def chunks(self, revision: str, path: str, start: int, end: int | None) -> Iterator[bytes]:
         key = self._key if self.is_one_file else f"{self._key}/{path}"
         end = end or self._sizes[path]
-        for offset in range(start, end, _CHUNK):
-            with self._errors():
-                chunk = self._files.cat_file(key, start=offset, end=min(end, offset + _CHUNK))
+        for offset in range(start, end, _CHUNK_SIZE):
+            with self._translate_errors():
+                chunk = self._file_system.cat_file(
+                    key, start=offset, end=min(end, offset + _CHUNK_SIZE)
+                )
             yield chunk
 
     @cached_property
-    def _files(self) -> Any:
+    def _file_system(self) -> Any:
         try:
             import botocore.session
             import s3fs
@@ -54,12 +58,12 @@ class S3(DownloadedOrigin):
         return s3fs.S3FileSystem(anon=anonymous, skip_instance_cache=True, use_listings_cache=False)
 
     @contextmanager
-    def _errors(self) -> Iterator[None]:
+    def _translate_errors(self) -> Iterator[None]:
         try:
             yield
         except SourceError:
             raise
-        except Exception as error:  # s3fs lets botocore's and aiohttp's through.
+        except Exception as error:  # s3fs lets botocore's and aiohttp's errors through.
             raise SourceError(
                 f"Cannot read {self.address}: {error}. Check the address, your AWS credentials and "
                 "AWS_ENDPOINT_URL."

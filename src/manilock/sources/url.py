@@ -17,7 +17,7 @@ from manilock.sources.http_client import Client
 
 
 class UrlOrigin(DownloadedOrigin):
-    """`sha256` is for a file whose hash is known beforehand, which needs no question asked."""
+    """One file at a URL. If its `sha256` is given, a cached copy is used with no request."""
 
     is_one_file = True
 
@@ -40,10 +40,10 @@ class UrlOrigin(DownloadedOrigin):
         disposition["Content-Disposition"] = headers.get("Content-Disposition", "")
         name = posixpath.basename(disposition.get_filename() or "") or name
         size = headers.get("Content-Length", "")
-        # With neither header nothing says that the file is as it was, so it is downloaded anew.
+        # With neither header a cached copy cannot be trusted, so the file is downloaded again.
         tag = headers.get("ETag") or headers.get("Last-Modified")
-        state = ("etag", tag) if tag else ("", os.urandom(8).hex())
-        return {name: RemoteFile(int(size) if size.isdecimal() else None, *state)}
+        checksum = ("etag", tag) if tag else ("", os.urandom(8).hex())
+        return {name: RemoteFile(int(size) if size.isdecimal() else None, *checksum)}
 
     def download(self, revision: str, wanted: PathFilter, progress: Progress) -> LocalCopy:
         copy = super().download(revision, wanted, progress)
@@ -58,5 +58,5 @@ class UrlOrigin(DownloadedOrigin):
 
 
 def download_known(url: str, sha256: str) -> str:
-    """Return where a small file of a known hash lies, downloading it once."""
+    """Return the local path of a small file whose hash is known, downloading it only once."""
     return UrlOrigin(url, sha256).download("", lambda path: True, no_progress).root

@@ -28,6 +28,8 @@ def zenodo_address(text: str) -> str | None:
 
 
 class Zenodo(DownloadedOrigin):
+    """A record on Zenodo, or on another server with the same API."""
+
     def __init__(self, address: str) -> None:
         self.address = address
         site, _, self.ref = address.rpartition("/records/")
@@ -38,19 +40,21 @@ class Zenodo(DownloadedOrigin):
 
     def resolve(self) -> str:
         # An id may stand for all versions of a record. The reply names the one that it gave.
-        return self._id_in(f"{self._api}/{self.ref}")
+        return self._record_id(f"{self._api}/{self.ref}")
 
     def newest(self, details: Mapping[str, str]) -> str:
-        return self._id_in(f"{self._api}/{self.resolve()}/versions/latest")
+        return self._record_id(f"{self._api}/{self.resolve()}/versions/latest")
 
     def listing(self, revision: str) -> dict[str, RemoteFile]:
         record, listed = self._client.json(f"{self._api}/{quote(revision, safe='')}"), {}
         try:
             for file in record["files"]:
                 name, links = file.get("key") or file["filename"], file.get("links", {})
-                usual = f"{self._api}/{revision}/files/{quote(name, safe='')}/content"
-                own: str = links.get("download") or links.get("self", "")
-                self._links[revision, name] = own if own.endswith(("/content", name)) else usual
+                default_link = f"{self._api}/{revision}/files/{quote(name, safe='')}/content"
+                link: str = links.get("download") or links.get("self", "")
+                self._links[revision, name] = (
+                    link if link.endswith(("/content", name)) else default_link
+                )
                 md5 = file["checksum"].removeprefix("md5:")
                 listed[name] = RemoteFile(file.get("size", file.get("filesize")), "md5", md5)
         except (LookupError, TypeError, AttributeError):
@@ -65,7 +69,7 @@ class Zenodo(DownloadedOrigin):
     def chunks(self, revision: str, path: str, start: int, end: int | None) -> Iterator[bytes]:
         return self._client.chunks(self._links[revision, path], start, end)
 
-    def _id_in(self, url: str) -> str:
+    def _record_id(self, url: str) -> str:
         record: Any = self._client.json(url)
         if not isinstance(record, dict) or not str(record.get("id")).isdecimal():
             raise SourceError(f"{self.address} is not a Zenodo record. Check the address.")

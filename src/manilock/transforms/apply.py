@@ -15,10 +15,11 @@ from manilock.transforms import codecs
 from manilock.transforms.sound import Floats, Sound, StepError, check_size, with_length
 
 # A polyphase filter's length grows with the rate, which a file's header may state as it likes.
-_HIGHEST_RATE = 768_000
+_MAX_RATE = 768_000
 
 
 def apply_chain(steps: Sequence[Step], sound: Sound) -> Sound:
+    """Apply the steps in order. A `StepError` names the step that failed."""
     for number, step in enumerate(steps, 1):
         try:
             sound = apply_step(step, sound)
@@ -45,8 +46,9 @@ def frames_needed(steps: Sequence[Step], rate: int) -> int | None:
 
 
 def apply_step(step: Step, sound: Sound) -> Sound:
+    """Apply one step. Raise `StepError` if it cannot take this audio."""
     try:
-        samples = _samples_after(step, *sound)
+        samples = _transform_samples(step, *sound)
     except ImportError as error:
         raise ManilockError(
             f"The step {step} needs a library that does not load ({error}). "
@@ -55,7 +57,7 @@ def apply_step(step: Step, sound: Sound) -> Sound:
     return Sound(samples, kinds.rate_after([step]) or sound.rate)
 
 
-def _samples_after(step: Step, samples: Floats, rate: int) -> Floats:
+def _transform_samples(step: Step, samples: Floats, rate: int) -> Floats:
     frames, channels = samples.shape
     match step:
         case kinds.Mono():
@@ -65,41 +67,41 @@ def _samples_after(step: Step, samples: Floats, rate: int) -> Floats:
                 raise StepError(f"the clip has {pluralize(channels, 'channel')}, counted from 0")
             return samples[:, step.index : step.index + 1]
         case kinds.Resample():
-            return samples if rate == step.rate or not frames else _resampled(step, samples, rate)
+            return samples if rate == step.rate or not frames else _resample(step, samples, rate)
         case kinds.AssumeRate():
             return samples
         case kinds.Crop():
             return samples[step.start : step.start + step.length]
         case kinds.Repeat():
-            return samples if frames >= step.length else _repeated(samples, step.length)
+            return samples if frames >= step.length else _repeat(samples, step.length)
         case kinds.Pad():
             return with_length(samples, max(frames, step.length))
         case kinds.Trim():
-            return _trimmed(step, samples) if frames else samples
+            return _trim(step, samples) if frames else samples
         case kinds.Gain():
-            return _scaled(samples, 10 ** (step.db / 20))
+            return _scale(samples, 10 ** (step.db / 20))
         case kinds.Normalize():
-            return _normalized(step, samples)
+            return _normalize(step, samples)
         case kinds.Requantize():
-            return _requantized(_finite(samples), step.bits)
+            return _requantize(_require_finite(samples), step.bits)
         case kinds.Codec():
-            return codecs.round_trip(step, _finite(samples), rate) if frames else samples
+            return codecs.round_trip(step, _require_finite(samples), rate) if frames else samples
         case kinds.G711():
-            return codecs.compand(step, _requantized(_finite(samples), 16))
+            return codecs.compand(step, _requantize(_require_finite(samples), 16))
         case kinds.Mel():
-            return _mel(step, _finite(samples), rate)
+            return _mel(step, _require_finite(samples), rate)
         case _:
             assert_never(step)
 
 
-def _resampled(step: kinds.Resample, samples: Floats, rate: int) -> Floats:
+def _resample(step: kinds.Resample, samples: Floats, rate: int) -> Floats:
     """Give what `librosa.resample` gives, without the seconds that importing it takes."""
-    if rate > _HIGHEST_RATE:
-        raise StepError(f"the clip's rate of {rate:,} Hz is over {_HIGHEST_RATE:,}")
-    # Dividing first, in floating point, is how librosa comes by its length.
+    if rate > _MAX_RATE:
+        raise StepError(f"the clip's rate of {rate:,} Hz is over {_MAX_RATE:,}")
+    # Dividing first, in floating point, is how librosa computes the length.
     frames = math.ceil(len(samples) * (step.rate / rate))
     check_size(frames * samples.shape[1])
-    samples = np.ascontiguousarray(_finite(samples))
+    samples = np.ascontiguousarray(_require_finite(samples))
     if step.method == "polyphase":
         from scipy.signal import resample_poly
 
@@ -118,19 +120,19 @@ def _resampled(step: kinds.Resample, samples: Floats, rate: int) -> Floats:
     return with_length(output.astype(np.float32, copy=False), frames)
 
 
-def _repeated(samples: Floats, frames: int) -> Floats:
+def _repeat(samples: Floats, frames: int) -> Floats:
     if not len(samples):
         raise StepError("there are no samples to repeat")
     check_size(frames * samples.shape[1])
     return np.resize(samples, (frames, samples.shape[1]))
 
 
-def _trimmed(step: kinds.Trim, samples: Floats) -> Floats:
+def _trim(step: kinds.Trim, samples: Floats) -> Floats:
     import librosa
 
     check_size(samples.size // step.hop_length * step.frame_length)
     _, (start, end) = librosa.effects.trim(
-        _finite(samples).T,
+        _require_finite(samples).T,
         top_db=step.top_db,
         frame_length=step.frame_length,
         hop_length=step.hop_length,
@@ -138,22 +140,22 @@ def _trimmed(step: kinds.Trim, samples: Floats) -> Floats:
     return samples[start:end]
 
 
-def _normalized(step: kinds.Normalize, samples: Floats) -> Floats:
-    if not _finite(samples).any():
+def _normalize(step: kinds.Normalize, samples: Floats) -> Floats:
+    if not _require_finite(samples).any():
         return samples
     if step.level == "peak":
         level = float(np.abs(samples).max())
     else:
         level = math.sqrt(np.square(samples, dtype=np.float64).mean())
-    return _scaled(samples, 10 ** (step.db / 20) / level)
+    return _scale(samples, 10 ** (step.db / 20) / level)
 
 
-def _scaled(samples: Floats, factor: float) -> Floats:
+def _scale(samples: Floats, factor: float) -> Floats:
     with np.errstate(over="ignore"):
-        return _finite(np.multiply(samples, factor, dtype=np.float64).astype(np.float32))
+        return _require_finite(np.multiply(samples, factor, dtype=np.float64).astype(np.float32))
 
 
-def _requantized(samples: Floats, bits: int) -> Floats:
+def _requantize(samples: Floats, bits: int) -> Floats:
     top = 2.0 ** (bits - 1)
     # Adding zero turns -0.0 into 0.0, as storing an integer would.
     rounded: Floats = np.rint(np.clip(samples, -1, 1 - 1 / top) * top) / top + 0.0
@@ -191,7 +193,7 @@ def _mel(step: kinds.Mel, samples: Floats, rate: int) -> Floats:
     return np.moveaxis(bands, 0, -1).astype(np.float32, copy=False)
 
 
-def _finite(samples: Floats) -> Floats:
+def _require_finite(samples: Floats) -> Floats:
     if not np.isfinite(samples).all():
         raise StepError("some samples are NaN or infinite")
     return samples

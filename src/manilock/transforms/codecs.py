@@ -12,20 +12,19 @@ from manilock.transforms.sound import Floats, StepError, with_length
 # Each of these containers records the encoder's delay, so that decoding takes it off again.
 _ENCODERS = {"mp3": ("libmp3lame", "mp3"), "aac": ("aac", "mp4"), "opus": ("libopus", "ogg")}
 # Demuxers do not recognise a file of fewer than a few packets.
-_FEWEST_FRAMES = 4096
+_MIN_FRAMES = 4096
 
 
 def round_trip(step: Codec, samples: Floats, rate: int) -> Floats:
+    """Encode the samples and decode them again, keeping their length."""
     import av
 
     frames, channels = samples.shape
-    if objection := step.unsupported_reason(rate, channels):
-        raise StepError(objection)
+    if reason := step.unsupported_reason(rate, channels):
+        raise StepError(reason)
     (encoder, container), file = _ENCODERS[step.format], io.BytesIO()
     layout = "mono" if channels == 1 else "stereo"
-    planes = np.ascontiguousarray(
-        np.clip(with_length(samples, max(frames, _FEWEST_FRAMES)), -1, 1).T
-    )
+    planes = np.ascontiguousarray(np.clip(with_length(samples, max(frames, _MIN_FRAMES)), -1, 1).T)
     frame = av.AudioFrame.from_ndarray(planes, "fltp", layout)
     frame.sample_rate, frame.pts = rate, 0
     try:
@@ -44,7 +43,10 @@ def round_trip(step: Codec, samples: Floats, rate: int) -> Floats:
 
 
 def compand(step: G711, samples: Floats) -> Floats:
-    """`samples` lie on the 16-bit grid. Each is treated alone, so the rate does not matter."""
+    """Encode samples that lie on the 16-bit grid with G.711, and decode them again.
+
+    Each sample is treated alone, so the rate does not matter.
+    """
     file = io.BytesIO()
     soundfile.write(file, (samples * 2**15).astype(np.int16).ravel(), 8000, step.law, format="WAV")
     return decode(file.getvalue()).samples[: samples.size].astype(np.float32).reshape(samples.shape)

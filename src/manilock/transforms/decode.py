@@ -1,4 +1,4 @@
-"""Decoding bytes that are known to be the pinned ones, with the help of what the manifest says."""
+"""Decoding bytes whose SHA-256 is the pinned one, using the manifest's columns to skip checks."""
 
 import io
 from contextlib import suppress
@@ -10,7 +10,7 @@ import soundfile
 from manilock.audio.decode import MAX_SAMPLES_IN_MEMORY, DecodeError, decode, fast_flac, libsndfile
 from manilock.transforms.sound import Sound
 
-_PLAIN = {
+_LOSSLESS_DTYPES = {
     f"{container}/{subtype}": "int16" if subtype == "PCM_16" else "float32"
     for container in ("WAV", "FLAC")
     for subtype in ("PCM_16", "PCM_24", "PCM_32", "FLOAT")
@@ -28,33 +28,39 @@ class PinnedAudio(NamedTuple):
     decode_error: str | None
 
 
-def decode_pinned(content: bytes, pinned: PinnedAudio, most_frames: int | None) -> Sound:
-    """Return at least the first `most_frames`. Nothing seeks, since MP3 decoders land elsewhere."""
-    if sound := _as_before(content, pinned, most_frames):
+def decode_pinned(content: bytes, pinned: PinnedAudio, max_frames: int | None) -> Sound:
+    """Return at least the first `max_frames` of a clip, or all of it if that is None.
+
+    Nothing seeks, since MP3 decoders do not land on the exact frame.
+    """
+    if sound := _decode_unchecked(content, pinned, max_frames):
         return sound
     try:
         samples, rate, _ = decode(content)
     except DecodeError as error:
-        raise DecodeError(_explained(str(error), pinned)) from None
-    found = rate, samples.shape[1], len(samples)
-    if pinned.decoder and not pinned.decode_error and found != pinned[:3]:
-        shapes = f"rate, channels and frames are {found}, and were {pinned[:3]}"
-        raise DecodeError(_explained(shapes, pinned))
+        raise DecodeError(_explain_error(str(error), pinned)) from None
+    actual = rate, samples.shape[1], len(samples)
+    if pinned.decoder and not pinned.decode_error and actual != pinned[:3]:
+        shapes = f"rate, channels and frames are {actual}, and were {pinned[:3]}"
+        raise DecodeError(_explain_error(shapes, pinned))
     with np.errstate(over="ignore", invalid="ignore"):
         return Sound(samples.astype(np.float32), rate)
 
 
-def _as_before(content: bytes, pinned: PinnedAudio, most_frames: int | None) -> Sound | None:
-    """Skip the checks that these bytes passed with this very decoder. None where that fails."""
+def _decode_unchecked(content: bytes, pinned: PinnedAudio, max_frames: int | None) -> Sound | None:
+    """Decode without the checks that these bytes passed with this same decoder when pinned.
+
+    Return None if that is not possible.
+    """
     rate, channels, frames, encoding, decoder, error = pinned
-    dtype = _PLAIN.get(encoding or "")
+    dtype = _LOSSLESS_DTYPES.get(encoding or "")
     if not (dtype and rate and channels and frames) or error:
         return None
-    wanted = min(frames, most_frames or frames)
+    wanted = min(frames, max_frames or frames)
     if min(wanted, channels) < 0 or wanted * channels > MAX_SAMPLES_IN_MEMORY:
         return None
     if decoder and decoder == fast_flac.DECODER:
-        return _by_miniaudio(content, rate, channels, wanted, wide=dtype != "int16")
+        return _decode_with_miniaudio(content, rate, channels, wanted, wide=dtype != "int16")
     if decoder != libsndfile.DECODER:
         return None
     samples = np.empty((wanted, channels), dtype)
@@ -68,26 +74,29 @@ def _as_before(content: bytes, pinned: PinnedAudio, most_frames: int | None) -> 
     return Sound(samples * np.float32(2**-15) if dtype == "int16" else samples, rate)
 
 
-def _by_miniaudio(
+def _decode_with_miniaudio(
     content: bytes, rate: int, channels: int, frames: int, wide: bool
 ) -> Sound | None:
     samples = np.empty((frames, channels), np.int32 if wide else np.int16)
-    with suppress(DecodeError), fast_flac.open_reader(content, wide) as (found, read_into):
-        if found == channels and read_into(samples) == frames:
+    with (
+        suppress(DecodeError),
+        fast_flac.open_reader(content, wide) as (actual_channels, read_into),
+    ):
+        if actual_channels == channels and read_into(samples) == frames:
             return Sound(
                 np.multiply(samples, 2.0 ** (-31 if wide else -15), dtype=np.float32), rate
             )
     return None
 
 
-def _explained(fault: str, pinned: PinnedAudio) -> str:
-    if fault.startswith("longer than the limit"):
-        return f"it is {fault} that can be held in memory. Leave it out with --exclude-ids."
+def _explain_error(error: str, pinned: PinnedAudio) -> str:
+    if error.startswith("longer than the limit"):
+        return f"it is {error} that can be held in memory. Leave it out with --exclude-ids."
     if pinned.decode_error or not pinned.decoder:
         when = "did not decode when it was pinned either" if pinned.decode_error else "is unchanged"
-        return f"it does not decode ({fault}), and {when}. Leave it out with --exclude-ids."
+        return f"it does not decode ({error}), and {when}. Leave it out with --exclude-ids."
     return (
-        f"its bytes are unchanged, but the decoder differs ({fault}). {pinned.decoder} read it "
+        f"its bytes are unchanged, but the decoder differs ({error}). {pinned.decoder} read it "
         f"when it was pinned, and this is {_current_decoder(pinned.decoder)}. Install the decoder "
         "that it was pinned with."
     )

@@ -1,4 +1,4 @@
-"""What a transform would do to a corpus that may mislead, and how two transforms differ."""
+"""Warning of what a transform would do to a corpus, and describing how two transforms differ."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,11 +15,14 @@ _MAX_WARNINGS = 8
 def format_warnings(
     steps: Sequence[Step], formats: Mapping[tuple[int, int], int], unknown: int
 ) -> list[str]:
-    """`formats` counts clips by rate and channels; `unknown` counts those that have neither."""
-    found: Counter[str] = Counter()
+    """Return warnings about what the steps would do to clips of these formats.
+
+    `formats` counts clips by rate and channels. `unknown` counts those that have neither.
+    """
+    counts: Counter[str] = Counter()
     for (rate, channels), clips in formats.items():
-        found.update(dict.fromkeys(_concerns(steps, rate, channels), clips))
-    warnings = [f"For {pluralize(clips, 'clip')}, {text}." for text, clips in found.most_common()]
+        counts.update(dict.fromkeys(_concerns(steps, rate, channels), clips))
+    warnings = [f"For {pluralize(clips, 'clip')}, {text}." for text, clips in counts.most_common()]
     if len(warnings) > _MAX_WARNINGS:
         warnings[_MAX_WARNINGS:] = [f"There are {len(warnings) - _MAX_WARNINGS:,} more like these."]
     rates = sorted({rate for rate, _ in formats})
@@ -30,15 +33,15 @@ def format_warnings(
         )
     if unknown:
         warnings.append(
-            f"The transform was not checked against {pluralize(unknown, 'clip')} with no "
-            "known rate."
+            f"The transform was not checked against {pluralize(unknown, 'clip')} "
+            "with no known rate."
         )
     return warnings
 
 
 def _concerns(steps: Sequence[Step], rate: int, channels: int) -> Iterator[str]:
-    """Follow one kind of clip down the chain. `band` is the highest frequency that it can hold."""
-    band = rate / 2
+    """Yield what may go wrong for a clip of this format as it passes through the steps."""
+    band = rate / 2  # The highest frequency that the clip can hold.
     for step in steps:
         match step:
             case kinds.AssumeRate() if step.rate != rate:
@@ -59,8 +62,8 @@ def _concerns(steps: Sequence[Step], rate: int, channels: int) -> Iterator[str]:
                 return
             case kinds.Mono() | kinds.Channel():
                 channels = 1
-            case kinds.Codec() if objection := step.unsupported_reason(rate, channels):
-                yield f"{step} will fail: {objection}"
+            case kinds.Codec() if reason := step.unsupported_reason(rate, channels):
+                yield f"{step} will fail: {reason}"
                 return
             case kinds.Mel() if step.fmax > band:
                 yield (
@@ -72,48 +75,48 @@ def _concerns(steps: Sequence[Step], rate: int, channels: int) -> Iterator[str]:
 
 
 def step_differences(a: Transform | None, b: Transform | None) -> Iterator[str]:
+    """Yield a sentence for each difference between two transforms, in steps or in output."""
     if not a or not b:
         if either := a or b:
             yield f"Only {'A' if a else 'B'} has a transform: {either}"
     elif a.steps == b.steps:
-        for ours, theirs in zip(a.probes, b.probes, strict=True):
-            if departure := ours.mismatch(theirs):
-                step = a.steps[ours.step - 1]
+        for in_a, in_b in zip(a.probes, b.probes, strict=True):
+            if mismatch := in_a.mismatch(in_b):
+                step = a.steps[in_a.step - 1]
                 yield (
-                    f"Step {ours.step} ({step}) gives different output ({departure}): A has "
+                    f"Step {in_a.step} ({step}) gives different output ({mismatch}): A has "
                     f"{computed_by(step, a.libraries)}; B has {computed_by(step, b.libraries)}"
                 )
     else:
-        yield from _step_differences(a, b)
+        yield from _chain_differences(a, b)
 
 
-def _step_differences(a: Transform, b: Transform) -> Iterator[str]:
-    def described(transform: Transform, index: int) -> str:
+def _chain_differences(a: Transform, b: Transform) -> Iterator[str]:
+    def describe(transform: Transform, index: int) -> str:
         step = transform.steps[index]
         plain = step.libraries == ("numpy",)
         return str(step) if plain else f"{step} ({computed_by(step, transform.libraries)})"
 
     matcher = SequenceMatcher(None, [s.name() for s in a.steps], [s.name() for s in b.steps])
     for tag, a_start, a_end, b_start, b_end in matcher.get_opcodes():
-        ours, theirs = range(a_start, a_end), range(b_start, b_end)
+        in_a, in_b = range(a_start, a_end), range(b_start, b_end)
         if tag != "equal":
-            yield from (f"Only A has step {i + 1}: {described(a, i)}" for i in ours)
-            yield from (f"Only B has step {j + 1}: {described(b, j)}" for j in theirs)
+            yield from (f"Only A has step {i + 1}: {describe(a, i)}" for i in in_a)
+            yield from (f"Only B has step {j + 1}: {describe(b, j)}" for j in in_b)
             continue
-        for i, j in zip(ours, theirs, strict=True):
+        for i, j in zip(in_a, in_b, strict=True):
             if a.steps[i] != b.steps[j]:
                 effect = (
                     ". The output differs on test signals" if _probes_differ(a, i, b, j) else ""
                 )
                 yield (
-                    f"Step {i + 1} differs: A has {described(a, i)}; "
-                    f"B has {described(b, j)}{effect}"
+                    f"Step {i + 1} differs: A has {describe(a, i)}; B has {describe(b, j)}{effect}"
                 )
 
 
 def _probes_differ(a: Transform, i: int, b: Transform, j: int) -> bool:
-    """Tell whether two steps, by their index, made different things of the same signals."""
-    ours = next((probe for probe in a.probes if probe.step == i + 1), None)
-    theirs = next((probe for probe in b.probes if probe.step == j + 1), None)
+    """Return whether two steps, given by index, gave different output for the same signals."""
+    in_a = next((probe for probe in a.probes if probe.step == i + 1), None)
+    in_b = next((probe for probe in b.probes if probe.step == j + 1), None)
     same_signals = kinds.rate_after(a.steps[:i]) == kinds.rate_after(b.steps[:j])
-    return bool(same_signals and ours and theirs and ours.mismatch(theirs))
+    return bool(same_signals and in_a and in_b and in_a.mismatch(in_b))

@@ -18,6 +18,7 @@ _NATIVE = {
 
 
 def versions_for(steps: Iterable[Step]) -> dict[str, str]:
+    """Return the installed version of each library that these steps use, or `ABSENT`."""
     names = {name for step in steps for name in step.libraries}
     return {name: _version(name) for name in sorted(names)}
 
@@ -27,8 +28,8 @@ def _version(name: str) -> str:
     spec = find_spec(module)
     if not spec or not spec.origin:
         return ABSENT
-    # Only metadata beside the copy that would be imported speaks for it.
+    # Only the metadata beside the copy that would be imported is sure to describe that copy.
     beside = [str(Path(spec.origin).parents[1])]
-    if name not in _NATIVE and (found := next(iter(distributions(name=name, path=beside)), None)):
-        return found.version
+    if name not in _NATIVE and (package := next(iter(distributions(name=name, path=beside)), None)):
+        return package.version
     return str(getattr(import_module(module), attribute, "unknown"))

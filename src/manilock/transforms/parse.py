@@ -23,7 +23,7 @@ def inline_steps(text: str) -> tuple[Step, ...]:
     """Read `STEP:VALUE:KEY=VALUE, ...`. A preset stands for its steps."""
     expanded = ",".join(PRESETS.get(part.strip(), part) for part in text.split(","))
     tables = [_inline_table(part) for part in expanded.split(",")]
-    return _chain(tables, "The transform", typed=False)
+    return _build_steps(tables, "The transform", strict=False)
 
 
 def document_steps(document: dict[str, Any], origin: str) -> tuple[Step, ...]:
@@ -33,23 +33,25 @@ def document_steps(document: dict[str, Any], origin: str) -> tuple[Step, ...]:
         raise UsageError(
             f'{origin} must hold `steps` and nothing else, as in: steps = [{{ step = "mono" }}]'
         )
-    return _chain(tables, origin, typed=True)
+    return _build_steps(tables, origin, strict=True)
 
 
 def _inline_table(text: str) -> dict[str, str]:
     name, *words = re.split(r"\s*:\s*", text.strip())
-    fields = _kind(name, "The transform").__struct_fields__
+    fields = _step_type(name, "The transform").__struct_fields__
     table = {"step": name}
-    for place, word in enumerate(words):
-        key, named, value = word.rpartition("=")
-        key = key.strip() if named else "".join(fields[place : place + 1])
+    for position, word in enumerate(words):
+        key, has_key, value = word.rpartition("=")
+        key = key.strip() if has_key else "".join(fields[position : position + 1])
         if not key or key in table:
-            raise UsageError(f"'{word}' is one value too many in '{text.strip()}'. {_takes(name)}")
+            raise UsageError(
+                f"'{word}' is one value too many in '{text.strip()}'. {_describe_settings(name)}"
+            )
         table[key] = value.strip()
     return table
 
 
-def _chain(tables: Sequence[object], origin: str, typed: bool) -> tuple[Step, ...]:
+def _build_steps(tables: Sequence[object], origin: str, strict: bool) -> tuple[Step, ...]:
     if not 1 <= len(tables) <= MAX_STEPS:
         raise UsageError(f"{origin} has {len(tables):,} steps. Give from 1 to {MAX_STEPS}.")
     steps: list[Step] = []
@@ -58,19 +60,19 @@ def _chain(tables: Sequence[object], origin: str, typed: bool) -> tuple[Step, ..
             raise UsageError(f'{origin} does not name step {number}. Write {{ step = "mono" }}.')
         if steps and isinstance(steps[-1], Mel):
             raise UsageError(f"{origin} has a step after mel, which ends a chain. Put mel last.")
-        kind = _kind(str(table["step"]), origin)
-        settings = _implied(kind, table, rate_after(steps)) | table | {"step": kind.name()}
+        kind = _step_type(str(table["step"]), origin)
+        settings = _implied_defaults(kind, table, rate_after(steps)) | table | {"step": kind.name()}
         try:
-            steps.append(msgspec.convert(settings, kind, strict=typed))
-        except msgspec.ValidationError as fault:
+            steps.append(msgspec.convert(settings, kind, strict=strict))
+        except msgspec.ValidationError as error:
             raise UsageError(
-                f"{origin} is not valid in step {number}: {str(fault).replace('`$.', '`')}. "
-                + _takes(kind.name())
+                f"{origin} is not valid in step {number}: {str(error).replace('`$.', '`')}. "
+                + _describe_settings(kind.name())
             ) from None
     return tuple(steps)
 
 
-def _implied(kind: type[Step], table: dict[str, Any], rate: int | None) -> dict[str, Any]:
+def _implied_defaults(kind: type[Step], table: dict[str, Any], rate: int | None) -> dict[str, Any]:
     """Return the defaults that follow from other settings."""
     if kind is not Mel:
         return {}
@@ -78,7 +80,7 @@ def _implied(kind: type[Step], table: dict[str, Any], rate: int | None) -> dict[
     return {"win_length": table.get("n_fft", n_fft)} | ({"fmax": rate / 2} if rate else {})
 
 
-def _kind(name: str, origin: str) -> type[Step]:
+def _step_type(name: str, origin: str) -> type[Step]:
     if kind := STEPS.get(_SPELLINGS.get(name, name)):
         return kind
     raise UsageError(
@@ -87,9 +89,9 @@ def _kind(name: str, origin: str) -> type[Step]:
     )
 
 
-def _takes(name: str) -> str:
+def _describe_settings(name: str) -> str:
     settings = []
-    for field in msgspec.structs.fields(_kind(name, "")):
+    for field in msgspec.structs.fields(_step_type(name, "")):
         choices = [arg for arg in getattr(field.type, "__args__", ()) if isinstance(arg, str)]
         settings.append(field.name + (f" ({', '.join(choices)})" if choices else ""))
     return f"{name} takes {', '.join(settings) or 'no settings'}."

@@ -1,8 +1,8 @@
-"""Telling whether a step still does what it did, where its output is not stable to the last bit.
+"""Checking that a step still does what it did, although its output may vary in the last bits.
 
-Each step is run alone on fixed signals. Its output is added up four times, each with other fixed
-random signs, and divided by the root of its length. Whatever shape a change has, each sum then
-moves by about the change's RMS level: rounding stays far below the tolerance, and another filter
+Each step is run alone on fixed test signals. Its output is summed four times, each time with
+different fixed random signs, and divided by the square root of its length. Any change then moves
+each sum by about the change's RMS level: rounding stays far below the tolerance, and another filter
 goes far above it. The signals and sums are part of the lock's format, and never change.
 """
 
@@ -22,7 +22,7 @@ _FRAMES, _SUMS = 12_001, 4
 
 
 def run_probe(steps: Sequence[Step], number: int) -> Probe:
-    """Probe the step at place `number`, from 1, at the rate that the steps before it leave."""
+    """Run step `number`, counted from 1, on test signals at the rate that earlier steps give."""
     step = steps[number - 1]
     signal = _signal(step)
     rates = [known] if (known := rate_after(steps[: number - 1])) else _usual_rates(step)
@@ -42,10 +42,8 @@ def _usual_rates(step: Step) -> list[int]:
         case Resample():
             return [8_000, 16_000, 22_050, 44_100, 48_000]
         case Codec():
-            needs_more = step.unsupported_reason(16_000, 1) and not step.unsupported_reason(
-                48_000, 1
-            )
-            return [48_000 if needs_more else 16_000]
+            supported = (rate for rate in (16_000, 48_000) if not step.unsupported_reason(rate, 1))
+            return [next(supported, 16_000)]
         case Mel():
             return [max(16_000, math.ceil(2 * step.fmax))]
         case _:
@@ -56,9 +54,9 @@ def _signal(step: Step) -> Floats:
     """Return white noise, made with operations that give the same bits on every processor."""
     channels = 2 if isinstance(step, Mono) else 1
     noise = _noise(b"signal", _FRAMES * channels).reshape(_FRAMES, channels) / 2**16
-    if isinstance(step, Trim):  # It swells from silence and dies away, so that both ends are cut.
-        swell = 1 - np.abs(np.arange(_FRAMES) / (_FRAMES // 2) - 1)
-        noise *= np.square(np.square(np.square(np.square(swell))))[:, np.newaxis]
+    if isinstance(step, Trim):  # It fades in and out, so that both ends are cut.
+        envelope = 1 - np.abs(np.arange(_FRAMES) / (_FRAMES // 2) - 1)
+        noise *= np.square(np.square(np.square(np.square(envelope))))[:, np.newaxis]
     return noise.astype(np.float32)
 
 

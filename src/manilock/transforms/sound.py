@@ -1,4 +1,4 @@
-"""What passes from step to step, and how a step fails."""
+"""The audio that passes from step to step, and the error of a step that fails."""
 
 from typing import NamedTuple
 
@@ -12,6 +12,8 @@ Floats = NDArray[np.float32]
 
 
 class Sound(NamedTuple):
+    """Samples as 32-bit floats, and their rate."""
+
     #: Frames by channels. After `mel`: bands by frames by channels.
     samples: Floats
     rate: int
@@ -22,12 +24,13 @@ class StepError(InputError):
 
 
 def check_size(values: int) -> None:
+    """Raise `StepError` if an array of this many values would be too large for memory."""
     if values > MAX_SAMPLES_IN_MEMORY:
         raise StepError(f"it would need {values:,} values, over {MAX_SAMPLES_IN_MEMORY:,}")
 
 
 def with_length(samples: Floats, frames: int) -> Floats:
-    """Cut the end, or add zeros to it."""
+    """Return exactly `frames` frames, by cutting the end or adding zeros to it."""
     if len(samples) >= frames:
         return samples[:frames]
     check_size(frames * samples.shape[1])

@@ -1,4 +1,4 @@
-"""Laying one waveform over another, and the spectra of the stretch that they share."""
+"""Aligning two waveforms in time, and computing the spectra of the part that they share."""
 
 import math
 from functools import cached_property, lru_cache
@@ -17,7 +17,7 @@ _SEARCH_RATE = 8_000
 
 
 class Overlay:
-    """Two equally long waveforms, frame by frame and bin by bin."""
+    """Two aligned waveforms of equal length, and their short-time spectra."""
 
     def __init__(self, x: Mono, y: Mono, rate: int) -> None:
         self.x, self.y, self.rate = x, y, rate
@@ -40,32 +40,35 @@ class Overlay:
         return self.power_x.sum(axis=0), self.power_y.sum(axis=0), self.cross.sum(axis=0)
 
     def bins(self, low_hz: float, high_hz: float) -> slice:
+        """Return the slice of frequency bins between two frequencies."""
         return slice(*self.hertz.searchsorted([low_hz, high_hz]).tolist())
 
     def delay(self) -> tuple[float, float]:
-        """Return by what part of a sample y is late, and the share of the residual due to it."""
+        """Return y's delay as a fraction of a sample, and the share of the residual it causes."""
         power_x, power_y, cross = (total[2:].astype(np.complex128) for total in self.totals)
         cross *= np.sign(cross.real.sum())
-        turn, delay = 2 * np.pi * self.hertz[2:] / self.rate, 0.0
+        phase_step, delay = 2 * np.pi * self.hertz[2:] / self.rate, 0.0
         for _ in range(3):
-            turned = cross * np.exp(1j * turn * delay)
-            delay -= (turn * turned.imag).sum() / max((turn**2 * turned.real).sum(), TINY)
+            shifted = cross * np.exp(1j * phase_step * delay)
+            delay -= (phase_step * shifted.imag).sum() / max(
+                (phase_step**2 * shifted.real).sum(), TINY
+            )
             delay = min(max(delay, -1.5), 1.5)
-        whole = math.sqrt(power_x.real.sum() * power_y.real.sum())
-        before, after = cross.real.sum(), (cross * np.exp(1j * turn * delay)).real.sum()
-        return delay, (after - before) / max(whole - before, 1e-6 * whole, TINY)
+        total_power = math.sqrt(power_x.real.sum() * power_y.real.sum())
+        before, after = cross.real.sum(), (cross * np.exp(1j * phase_step * delay)).real.sum()
+        return delay, (after - before) / max(total_power - before, 1e-6 * total_power, TINY)
 
 
 def power(spectra: Spectra) -> Mono:
     return np.square(spectra.real) + np.square(spectra.imag)
 
 
-def resample_to(samples: Mono, rate: int, wanted: int) -> Mono:
-    return samples if rate == wanted else soxr.resample(samples, rate, wanted, "HQ")
+def resample_to(samples: Mono, rate: int, new_rate: int) -> Mono:
+    return samples if rate == new_rate else soxr.resample(samples, rate, new_rate, "HQ")
 
 
 def common_part(x: Mono, y: Mono, lag: int) -> tuple[Mono, Mono]:
-    """Return what is left of both when y, which is `lag` samples late, is laid over x."""
+    """Return the parts of x and y that overlap, given that y is `lag` samples late."""
     x, y = x[max(-lag, 0) :], y[max(lag, 0) :]
     return x[: len(y)], y[: len(x)]
 
@@ -73,8 +76,10 @@ def common_part(x: Mono, y: Mono, lag: int) -> tuple[Mono, Mono]:
 def shift_fraction(samples: Mono, delay: float) -> Mono:
     """Return the samples moved earlier by a fraction of a sample."""
     size = fft.next_fast_len(len(samples) + 256, real=True)
-    turn = np.arange(size // 2 + 1, dtype=np.float32) * np.float32(2 * np.pi * delay / size)
-    moved: Mono = fft.irfft(fft.rfft(samples, size) * (np.cos(turn) + 1j * np.sin(turn)), size)
+    phase_step = np.arange(size // 2 + 1, dtype=np.float32) * np.float32(2 * np.pi * delay / size)
+    moved: Mono = fft.irfft(
+        fft.rfft(samples, size) * (np.cos(phase_step) + 1j * np.sin(phase_step)), size
+    )
     return moved[: len(samples)]
 
 
@@ -90,12 +95,12 @@ def dot(x: Mono, y: Mono) -> float:
 def find_lag(x: Mono, y: Mono, rate: int) -> int:
     """Return by how many whole samples y is later than x."""
     # Differences, since a hum or an offset correlates at any lag.
-    sharp_x, sharp_y = np.diff(x), np.diff(y)
-    if len(x) == len(y) and abs(correlation(sharp_x, sharp_y)) > 0.9:
+    diff_x, diff_y = np.diff(x), np.diff(y)
+    if len(x) == len(y) and abs(correlation(diff_x, diff_y)) > 0.9:
         return 0
     step = max(rate // _SEARCH_RATE, 1)
     coarse_x, coarse_y = (
-        mix_to_mono(one[: len(one) // step * step].reshape(-1, step)) for one in (x, y)
+        mix_to_mono(samples[: len(samples) // step * step].reshape(-1, step)) for samples in (x, y)
     )
     lag = step * _best_lag(coarse_x, coarse_y)
     nearby = sorted(range(lag - step + 1, lag + step), key=lambda other: abs(other - lag))
@@ -103,14 +108,17 @@ def find_lag(x: Mono, y: Mono, rate: int) -> int:
 
 
 def _best_lag(x: Mono, y: Mono) -> int:
-    likeness = np.abs(cross_correlation(x, y, len(x) + len(y), whitening=0.5))
-    best = int(likeness.argmax())
-    return best if best < len(y) else best - len(likeness)
+    strength = np.abs(cross_correlation(x, y, len(x) + len(y), whitening=0.5))
+    best = int(strength.argmax())
+    return best if best < len(y) else best - len(strength)
 
 
-def cross_correlation(x: Mono, y: Mono, least_size: int, whitening: float) -> Mono:
-    """Return it for each lag, the negative ones last. Whitening, up to 1, sharpens its peaks."""
-    size = fft.next_fast_len(least_size, real=True)
+def cross_correlation(x: Mono, y: Mono, min_size: int, whitening: float) -> Mono:
+    """Return the cross-correlation at each lag, with the negative lags last.
+
+    `whitening`, from 0 to 1, sharpens its peaks.
+    """
+    size = fft.next_fast_len(min_size, real=True)
     cross = fft.rfft(y, size) * fft.rfft(x, size).conj()
     cross *= (np.abs(cross) + np.float32(1e-12)) ** np.float32(-whitening)
     result: Mono = fft.irfft(cross, size)

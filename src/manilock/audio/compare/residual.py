@@ -1,4 +1,4 @@
-"""What is left when one copy of a recording is taken from the other, and what that shows."""
+"""The residual: what is left when one copy of a recording is subtracted from the other."""
 
 import math
 
@@ -18,8 +18,14 @@ Bits = tuple[int | None, int | None]
 
 
 class Residual:
+    """The difference between two aligned waveforms, after matching their levels."""
+
     def __init__(self, overlay: Overlay, used: Bits, declared: Bits, filtered: bool) -> None:
-        """`filtered` says that a side was resampled or shifted to make the overlay."""
+        """Subtract x from y.
+
+        `used` and `declared` are the bit depths that each side's samples use and its file states.
+        `filtered` says that a side was resampled or shifted to make the overlay.
+        """
         self.overlay = overlay
         self.bandwidth = _bandwidth(overlay)
         self.filtered = filtered or bool(self.bandwidth)
@@ -30,16 +36,18 @@ class Residual:
         x, y = float(overlay.power_x[part].sum()), float(overlay.power_y[part].sum())
         cross = float(overlay.cross[part].real.sum())
         #: By least squares. Noise in x biases the first down, and noise in y the second up.
-        self.gain, self.most_gain = cross / (x + TINY), y / (abs(cross) + TINY)
+        self.gain, self.max_gain = cross / (x + TINY), y / (abs(cross) + TINY)
         self._spectra = overlay.spectra_y[part] - overlay.spectra_x[part] * np.float32(self.gain)
         self._power = power(self._spectra)
         self._samples = overlay.y - overlay.x * np.float32(self.gain)
         if self.filtered:
             self.power, signal = float(self._power.mean()), y / self._power.size
         else:  # Every sample counts, even one between two frames.
-            self.power, signal = (dot(one, one) / len(one) for one in (self._samples, overlay.y))
+            self.power, signal = (
+                dot(side, side) / len(side) for side in (self._samples, overlay.y)
+            )
         self._signal = signal + TINY
-        # A depth that left no rounding noise was there before the two copies parted.
+        # A depth that left no rounding noise was there in the original of both copies.
         old, new = (
             bits if self.power > (step(bits) * scale) ** 2 / 48 else stated
             for bits, stated, scale in zip(used, declared, (self.gain, 1), strict=True)
@@ -65,64 +73,78 @@ class Residual:
 
     @property
     def exceeds_rounding(self) -> bool:
+        """Whether more is left than rounding and dither can explain."""
         return self.power > self._rounding + _EXACT * self._signal
 
     def is_only_8_bit_rounding(self) -> bool:
+        """Return whether one side is the other, rounded to 8 bits."""
         if self.bits.count(8) != 1:
             return False
         fine, coarse = (self.overlay.x, self.overlay.y)[:: 1 if self.bits[1] == 8 else -1]
         error = coarse - fine * np.float32(dot(fine, coarse) / (dot(fine, fine) + TINY))
         return bool(np.abs(error).max() < 2 * step(8))
 
-    def unlike_a_codec(self) -> str:
-        """Say what the residual is, unless it looks like a codec's, which follows the sound."""
-        overlay, left = self.overlay, self._power
+    def non_codec_cause(self) -> str:
+        """Describe the residual, or return an empty string if it looks like a codec's noise.
+
+        A codec's noise follows the signal: it is loud where the signal is loud.
+        """
+        overlay, residual_power = self.overlay, self._power
         x = overlay.power_x[self._part]
         cross = self._spectra * overlay.spectra_x[self._part].conj()
-        total = float(left.sum()) + TINY
+        total = float(residual_power.sum()) + TINY
         if self._is_clipped():
             return "clipping"
         if (power(cross.sum(axis=0)) / (x.sum(axis=0) + TINY)).sum() > 0.8 * total:
             return FILTER
         if (cross.real.sum(axis=1) ** 2 / (x.sum(axis=1) + TINY)).sum() > 0.7 * total:
             return "a level that changes over time"
-        sounding = x.mean(axis=1) > x.mean() / 100
-        if self._is_partial(sounding):
+        active_frames = x.mean(axis=1) > x.mean() / 100
+        if self._is_partial(active_frames):
             return "a change to part of the clip"
         if self._has_echo():
             return "an echo or reverberation"
         # The quietest and the loudest third of all frames and bins.
-        thirds = np.array_split(left.ravel()[x.ravel().argsort()], 3)
+        thirds = np.array_split(residual_power.ravel()[x.ravel().argsort()], 3)
         return "added noise" if np.median(thirds[2]) < 1.5 * np.median(thirds[0]) else ""
 
-    def _is_partial(self, sounding: np.ndarray) -> bool:
+    def _is_partial(self, active_frames: np.ndarray) -> bool:
         """Whether many frames are untouched, once the gain is fitted to those alone."""
         x, y = (
-            one[self._part][sounding] for one in (self.overlay.spectra_x, self.overlay.spectra_y)
+            side[self._part][active_frames]
+            for side in (self.overlay.spectra_x, self.overlay.spectra_y)
         )
         if not len(x):
             return False
         gain = np.median((y * x.conj()).real.sum(axis=1) / power(x).sum(axis=1))
-        left = power(y - x * gain).mean(axis=1)
-        return bool((left <= self._rounding + self._signal * _NEARLY_EXACT / 100).mean() > 0.3)
+        residual_power = power(y - x * gain).mean(axis=1)
+        return bool(
+            (residual_power <= self._rounding + self._signal * _NEARLY_EXACT / 100).mean() > 0.3
+        )
 
     def _is_clipped(self) -> bool:
-        """Whether one side lingers at a peak that the other goes beyond."""
-        sizes = np.abs(self.overlay.x) * abs(self.gain), np.abs(self.overlay.y)
-        flat, free = sorted(sizes, key=np.max)
-        at_peak = [np.count_nonzero(one > 0.98 * one.max()) for one in (flat, free)]
-        return bool(at_peak[0] > 5 + 4 * at_peak[1] and free.max() > 1.02 * flat.max())
+        """Return whether one side stays at a peak that the other exceeds."""
+        magnitudes = np.abs(self.overlay.x) * abs(self.gain), np.abs(self.overlay.y)
+        lower, higher = sorted(magnitudes, key=np.max)
+        at_peak = [np.count_nonzero(side > 0.98 * side.max()) for side in (lower, higher)]
+        return bool(at_peak[0] > 5 + 4 * at_peak[1] and higher.max() > 1.02 * lower.max())
 
     def _has_echo(self) -> bool:
-        """An echo follows its sound, whereas a codec's noise is as like the past as the future."""
+        """Return whether the residual correlates with the signal on one side in time only.
+
+        An echo follows its sound, whereas a codec's noise is spread evenly before and after it.
+        """
         overlay = self.overlay
         near, far = overlay.rate // 200 + 1, min(overlay.rate // 4, len(overlay.x) // 2)
-        likeness = cross_correlation(overlay.x, self._samples, len(overlay.x) + far, whitening=1)
-        later, earlier = (dot(part, part) for part in (likeness[near:far], likeness[-far:-near]))
+        correlation = cross_correlation(overlay.x, self._samples, len(overlay.x) + far, whitening=1)
+        later, earlier = (
+            dot(part, part) for part in (correlation[near:far], correlation[-far:-near])
+        )
         return max(later, earlier) > (2 + overlay.rate / len(overlay.x)) * min(later, earlier)
 
 
 def step(bits: int | None) -> float:
+    """Return the quantisation step at a bit depth, or 0 if it is unknown or negligible."""
     return 2.0 ** (1 - bits) if bits and bits <= 24 else 0.0
 
 

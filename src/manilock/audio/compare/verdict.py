@@ -1,4 +1,4 @@
-"""What comparing two clips gives, and the causes that their formats and lengths show."""
+"""The result of comparing two clips, and the causes that their formats and lengths show."""
 
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -40,6 +40,8 @@ class ClipFormat(NamedTuple):
 
 
 class AudioVerdict(msgspec.Struct, frozen=True, gc=False):
+    """Whether B is an altered copy of A or another recording, and what was done to it."""
+
     audio: Literal["altered", "replaced", "unknown"]
     causes: tuple[Cause, ...] = ()
     sizes: Sizes | None = None
@@ -55,8 +57,12 @@ class Causes:
     def __init__(
         self, a: ClipFormat, b: ClipFormat, offset_seconds: float, via_rate: int | None = None
     ) -> None:
-        """`offset_seconds` is how much later the sound comes in B."""
-        self.found: set[Cause] = set()
+        """Start with the causes that the two formats show.
+
+        `offset_seconds` is how much later the sound comes in B. `via_rate` is a lower rate that the
+        audio has passed through, if any.
+        """
+        self.names: set[Cause] = set()
         self.sizes: dict[str, Any] = {}
         if a.rate != b.rate:
             self.add("resampled", rate=(a.rate, b.rate))
@@ -73,13 +79,15 @@ class Causes:
                 self.add("padded" if samples > 0 else "trimmed", **{name: samples})
 
     def add(self, cause: Cause, **sizes: object) -> None:
-        self.found.add(cause)
+        """Record a cause. The keywords are fields of `Sizes`."""
+        self.names.add(cause)
         self.sizes |= sizes
 
     def verdict(
-        self, evidence: Literal["audio", "sketch"], likeness: float, remark: str = ""
+        self, evidence: Literal["audio", "sketch"], similarity: float, note: str = ""
     ) -> AudioVerdict:
-        causes = tuple(cause for cause in _CAUSES if cause in self.found)
+        """Return an `altered` verdict with these causes, in the order of `Cause`."""
+        causes = tuple(cause for cause in _CAUSES if cause in self.names)
         return AudioVerdict(
-            "altered", causes, Sizes(evidence=evidence, **self.sizes), remark, likeness
+            "altered", causes, Sizes(evidence=evidence, **self.sizes), note, similarity
         )

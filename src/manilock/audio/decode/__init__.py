@@ -1,7 +1,7 @@
-"""Decoding block by block, and holding the result to what the file's header says.
+"""Decoding audio block by block, and checking the result against the file's header.
 
-Every decoder passes over some damage in silence, so none is taken at its word: audio is whole only
-if its container is sound and its length and checksum match the header's.
+Every decoder silently skips some kinds of damage. So audio counts as intact only if its container
+is valid, and its length and checksum match the header's.
 """
 
 import hashlib
@@ -24,7 +24,7 @@ from manilock.audio.decode.stream import (
     to_float,
 )
 
-__all__ = ["Audio", "Consumer", "DecodeError", "Decoded", "decode", "decode_blocks"]
+__all__ = ["Consumer", "DecodeError", "DecodeResult", "DecodedAudio", "decode", "decode_blocks"]
 
 # Both count frames times channels. A few kilobytes of FLAC can stand for days of silence.
 MAX_SAMPLES = 2**32
@@ -34,10 +34,12 @@ _OpenStream = Callable[[ByteRange, Header], AbstractContextManager[Stream]]
 
 
 class Consumer(Protocol):
+    """Receives a clip's samples as they are decoded."""
+
     def update(self, block: RawBlock, /) -> None:
         """Take the next frames. Blocks vary in length, are never empty, and may be kept.
 
-        They are in the decoder's own type: `scaled` turns them into floats.
+        They are in the decoder's own type: `to_float` turns them into floats.
         """
 
 
@@ -61,9 +63,9 @@ class DecodedAudio(NamedTuple):
     encoding: str
 
 
-def decode(content: bytes | BinaryIO, most_samples: int = MAX_SAMPLES_IN_MEMORY) -> DecodedAudio:
+def decode(content: bytes | BinaryIO, max_samples: int = MAX_SAMPLES_IN_MEMORY) -> DecodedAudio:
     """Return all of the audio, or raise `DecodeError` if it is damaged, too long or not audio."""
-    decoded = decode_blocks(content, _Collector, most_samples)
+    decoded = decode_blocks(content, _Collector, max_samples)
     if decoded.error or decoded.format is None or decoded.consumer is None:
         raise DecodeError(decoded.error)
     samples = np.concatenate(decoded.consumer.blocks)
@@ -73,7 +75,7 @@ def decode(content: bytes | BinaryIO, most_samples: int = MAX_SAMPLES_IN_MEMORY)
 def decode_blocks(
     content: bytes | BinaryIO,
     new_consumer: Callable[[int, int], C],
-    most_samples: int = MAX_SAMPLES,
+    max_samples: int = MAX_SAMPLES,
 ) -> DecodeResult[C]:
     """Feed the audio to `new_consumer(rate, channels)`, in memory that does not grow with length.
 
@@ -87,7 +89,7 @@ def decode_blocks(
         try:
             # Float files may hold signalling NaNs, which NumPy would warn of.
             with open_stream(audio, header) as stream, np.errstate(invalid="ignore"):
-                _drain(stream, audio, header, new_consumer, most_samples, decoded)
+                _feed_consumer(stream, audio, header, new_consumer, max_samples, decoded)
         except DecodeError as error:
             decoded.error = str(error)
         audio.raise_read_failure()
@@ -98,8 +100,8 @@ def decode_blocks(
         return attempt(_open_with_ffmpeg)
     if header.wide_samples_at:
         return attempt(wide_pcm.open_stream)
-    if fast_flac.can_decode(audio, header) and not (quick := attempt(fast_flac.open_stream)).error:
-        return quick
+    if fast_flac.can_decode(audio, header) and not (fast := attempt(fast_flac.open_stream)).error:
+        return fast
     first = attempt(libsndfile.open_stream)
     # FFmpeg conceals errors, so it may overrule a failed decode only where a checksum can prove it.
     if first.error is None or (first.format is not None and header.md5 is None):
@@ -114,38 +116,38 @@ def _open_with_ffmpeg(content: ByteRange, header: Header) -> AbstractContextMana
     return ffmpeg.open_stream(content, header)
 
 
-def _drain(
+def _feed_consumer(
     stream: Stream,
     audio: ByteRange,
     header: Header,
     new_consumer: Callable[[int, int], C],
-    most_samples: int,
+    max_samples: int,
     decoded: DecodeResult[C],
 ) -> None:
-    """Feed a consumer, keep `decoded` up to date, and raise `DecodeError` at the first fault."""
+    """Feed a consumer, keep `decoded` up to date, and raise `DecodeError` at the first error."""
     decoded.format = stream.format
     decoded.consumer = new_consumer(stream.format.rate, stream.format.channels)
-    _check_limit((header.frames or 0) * stream.format.channels, most_samples)
+    _check_limit((header.frames or 0) * stream.format.channels, max_samples)
     md5 = hashlib.md5(usedforsecurity=False)
     for block in stream.blocks:
-        _check_limit((decoded.frames + len(block)) * stream.format.channels, most_samples)
+        _check_limit((decoded.frames + len(block)) * stream.format.channels, max_samples)
         decoded.frames += len(block)
         if header.md5:
-            md5.update(_as_flac_hashes_it(block, header.bits).data)
+            md5.update(_flac_md5_input(block, header.bits).data)
         decoded.consumer.update(block)
-    # Some encoders miscount the frames of an MP3 that is whole.
-    if header.rules_out(decoded.frames) and not mpeg.holds(audio, decoded.frames):
+    # Some encoders miscount the frames of an intact MP3.
+    if header.rules_out(decoded.frames) and not mpeg.has_length(audio, decoded.frames):
         raise DecodeError(f"decoded {decoded.frames:,} frames, header declares {header.frames:,}")
     if header.md5 and md5.digest() != header.md5:
         raise DecodeError("samples do not match the header's MD5")
 
 
-def _check_limit(samples: int, most_samples: int) -> None:
-    if samples > most_samples:
-        raise DecodeError(f"longer than the limit of {most_samples:,} samples")
+def _check_limit(samples: int, max_samples: int) -> None:
+    if samples > max_samples:
+        raise DecodeError(f"longer than the limit of {max_samples:,} samples")
 
 
-def _as_flac_hashes_it(block: RawBlock, bits: int) -> RawBlock:
+def _flac_md5_input(block: RawBlock, bits: int) -> RawBlock:
     """Return the integers right-aligned and little-endian, in the fewest bytes that hold them."""
     if spare_bits := 8 * block.itemsize - bits:
         block = block >> spare_bits

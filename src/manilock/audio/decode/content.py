@@ -26,6 +26,7 @@ class ByteRange:
         return isinstance(self._source, bytes)
 
     def part(self, start: int, end: int) -> "ByteRange":
+        """Return the range from `start` to `end` within this one."""
         return ByteRange(self._source, self._start + start, self._start + end)
 
     def at(self, offset: int, length: int) -> bytes:

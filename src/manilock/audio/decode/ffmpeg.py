@@ -37,6 +37,7 @@ _SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4",
 
 @contextmanager
 def open_stream(content: ByteRange, header: Header) -> Iterator[Stream]:
+    """Open the first audio stream. Raise `DecodeError` if FFmpeg cannot read it."""
     options = {"format_whitelist": _DEMUXERS, "protocol_whitelist": "none"}
     try:
         container = av.open(content, "r", container_options=options, metadata_errors="ignore")
@@ -64,7 +65,7 @@ def _first_audio_stream(container: InputContainer, header: Header) -> Stream:
     context.thread_count = 1
 
     # Only a decoded frame can be trusted for the rate and channels: HE-AAC's header may halve both.
-    frames = _frames(container, stream)
+    frames = _decode_frames(container, stream)
     first = next(frames, None)
     rate = (first or context).sample_rate
     channels = (first or context).layout.nb_channels
@@ -75,12 +76,12 @@ def _first_audio_stream(container: InputContainer, header: Header) -> Stream:
     codec = context.codec.canonical_name
     container_name = header.container or _CONTAINERS.get(demuxer, demuxer.upper())
     encoding = f"{container_name}/{header.codec or _CODECS.get(codec, codec.upper())}"
-    joined = _joined(chain([first] if first else [], frames), BLOCK_SAMPLES // channels)
-    blocks = (_block(frame, rate, channels) for frame in joined)
+    joined = _join_frames(chain([first] if first else [], frames), BLOCK_SAMPLES // channels)
+    blocks = (_to_block(frame, rate, channels) for frame in joined)
     return Stream(AudioFormat(rate, channels, encoding, DECODER), blocks)
 
 
-def _joined(frames: Iterator[av.AudioFrame], length: int) -> Iterator[av.AudioFrame]:
+def _join_frames(frames: Iterator[av.AudioFrame], length: int) -> Iterator[av.AudioFrame]:
     """Join a codec's short frames, since each block costs its consumer a fixed time."""
     queue = av.AudioFifo()
     try:
@@ -89,23 +90,23 @@ def _joined(frames: Iterator[av.AudioFrame], length: int) -> Iterator[av.AudioFr
             try:
                 queue.write(frame)
             except ValueError:  # The frame is in another format than those before it.
-                yield from _emptied(queue)
+                yield from _flush(queue)
                 queue = av.AudioFifo()
                 queue.write(frame)
             if queue.samples >= length:
-                yield from _emptied(queue)
+                yield from _flush(queue)
     except (av.FFmpegError, DecodeError):
-        yield from _emptied(queue)  # What came before a fault still counts as decoded.
+        yield from _flush(queue)  # What came before an error still counts as decoded.
         raise
-    yield from _emptied(queue)
+    yield from _flush(queue)
 
 
-def _emptied(queue: av.AudioFifo) -> Iterator[av.AudioFrame]:
+def _flush(queue: av.AudioFifo) -> Iterator[av.AudioFrame]:
     if frame := queue.read():
         yield frame
 
 
-def _frames(container: InputContainer, stream: av.AudioStream) -> Iterator[av.AudioFrame]:
+def _decode_frames(container: InputContainer, stream: av.AudioStream) -> Iterator[av.AudioFrame]:
     is_mp3 = container.format.name == "mp3"
     for packet in container.demux(stream):
         # FFmpeg rejects the padding after an MP3's last frame, yet makes up the rest of a cut one.
@@ -118,7 +119,7 @@ def _frames(container: InputContainer, stream: av.AudioStream) -> Iterator[av.Au
         yield from (frame for frame in stream.decode(packet) if frame.samples)
 
 
-def _block(frame: av.AudioFrame, rate: int, channels: int) -> RawBlock:
+def _to_block(frame: av.AudioFrame, rate: int, channels: int) -> RawBlock:
     if (frame.sample_rate, frame.layout.nb_channels) != (rate, channels):
         raise DecodeError("rate or channels change mid-stream")
     # Not `to_ndarray`, which refuses 64-bit integers.

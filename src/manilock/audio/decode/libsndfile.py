@@ -14,6 +14,8 @@ _NATIVE_TYPES = {"PCM_16": "int16", "PCM_24": "int32", "PCM_32": "int32", "FLOAT
 
 
 class ForwardReader(soundfile.SoundFile):  # type: ignore[misc]
+    """A sound file that is read from start to end, with no seeking."""
+
     def seekable(self) -> bool:
         # Otherwise soundfile seeks after each read, which is slow and fails on a FLAC from a pipe.
         return False
@@ -21,6 +23,7 @@ class ForwardReader(soundfile.SoundFile):  # type: ignore[misc]
 
 @contextmanager
 def open_stream(content: ByteRange, header: Header) -> Iterator[Stream]:
+    """Open the audio. Raise `DecodeError` if libsndfile cannot read it."""
     try:
         with ForwardReader(content, "r") as file:
             encoding = f"{header.container or file.format}/{header.codec or file.subtype}"

@@ -1,4 +1,4 @@
-"""What a decoder hands over, and how it fails."""
+"""The types that all decoders share: a stream of blocks, its format, and the error."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
@@ -21,7 +21,7 @@ _Float = TypeVar("_Float", np.float32, np.float64)
 
 
 class DecodeError(InputError):
-    """The content is not whole audio. The caller knows the file's name and adds it."""
+    """The content is damaged or is not audio. The caller adds the file's name."""
 
 
 class AudioFormat(NamedTuple):
@@ -32,6 +32,8 @@ class AudioFormat(NamedTuple):
 
 
 class Stream(NamedTuple):
+    """An open file's format, and its samples in blocks."""
+
     format: AudioFormat
     blocks: Iterator[RawBlock]
 

@@ -12,6 +12,7 @@ from manilock.audio.decode.stream import AudioFormat, RawBlock, Stream, read_blo
 
 @contextmanager
 def open_stream(content: ByteRange, header: Header) -> Iterator[Stream]:
+    """Open a WAV whose header has `wide_samples_at`, and widen its samples to 64 bits."""
     width = header.bits // 8
     content.seek(header.wide_samples_at or 0)
 

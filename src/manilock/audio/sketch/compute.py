@@ -11,15 +11,15 @@ from manilock.audio.sketch import format as sketch
 
 Mono = NDArray[np.float32]
 
-SHORTEST_SECONDS = 0.2
-_QUIETEST, _LOUDEST = 1e-4, 1e12
-_FEWEST_CRESTS = 10
+_MIN_SECONDS = 0.2
+_MIN_HEIGHT, _MAX_HEIGHT = 1e-4, 1e12
+_MIN_CRESTS = 10
 _RATES = range(4_000, 768_001)
 # Around the first formant, which is where codecs and telephones keep the waveform best.
 _CENTRE_HZ, _KERNEL_SECONDS = 700, 0.003
-_CELLS_AT_ONCE = 8192
+_CELLS_PER_BATCH = 8192
 # BLAS starts threads for a larger product, and they would compete with the other workers.
-_CELLS_A_PRODUCT = 32
+_CELLS_PER_PRODUCT = 32
 _REACHES = (1, 2, 4, 8, 16, 32)
 
 
@@ -51,33 +51,33 @@ def mix_to_mono(samples: Mono) -> Mono:
 
 
 class Sketcher:
-    """The result does not depend on how the samples are divided into blocks."""
+    """Computes a sketch block by block. The result does not depend on the blocks' lengths."""
 
     def __init__(self, rate: int) -> None:
         self._rate, self._frames, self._done = rate, 0, 0
-        self._waiting: list[Mono] = []
+        self._pending: list[Mono] = []
         #: Prominence, time, height and frequency of the best crests so far.
         self._best = np.empty((4, 0))
 
     def update(self, block: Mono) -> None:
         if self._rate not in _RATES or self._frames > self._last_frame:
             return
-        self._waiting.append(block)
+        self._pending.append(block)
         self._frames += len(block)
         cell = len(_filter(self._rate).this_cell)
-        length = cell * _CELLS_AT_ONCE
+        length = cell * _CELLS_PER_BATCH
         while self._frames - self._done >= length + cell:
-            samples = np.concatenate(self._waiting)
-            self._take([samples[: length + cell]], length + cell)
-            self._waiting, self._done = [samples[length:]], self._done + length
+            samples = np.concatenate(self._pending)
+            self._add_crests([samples[: length + cell]], length + cell)
+            self._pending, self._done = [samples[length:]], self._done + length
 
     def value(self) -> bytes:
         """Return the sketch: only the scheme's name if the clip is too short or too quiet."""
-        if self._frames < SHORTEST_SECONDS * self._rate or not self._frames:
+        if self._frames < _MIN_SECONDS * self._rate or not self._frames:
             return sketch.SCHEME
-        self._take(self._waiting, self._frames - self._done)
+        self._add_crests(self._pending, self._frames - self._done)
         _, seconds, height, hertz = self._best
-        if len(height) < _FEWEST_CRESTS or not _QUIETEST < np.abs(height).max() < _LOUDEST:
+        if len(height) < _MIN_CRESTS or not _MIN_HEIGHT < np.abs(height).max() < _MAX_HEIGHT:
             return sketch.SCHEME
         return sketch.pack(seconds, height, hertz)
 
@@ -85,32 +85,39 @@ class Sketcher:
     def _last_frame(self) -> int:
         return (sketch.MAX_TICKS - 1) * self._rate // sketch.TICKS_A_SECOND
 
-    def _take(self, blocks: list[Mono], frames: int) -> None:
+    def _add_crests(self, blocks: list[Mono], frames: int) -> None:
         step, this_cell, next_cell = _filter(self._rate)
         cell, outputs = this_cell.shape
         cells = min(frames, self._last_frame - self._done) // cell - 1
         if cells < 1:
             return
-        padding = np.zeros(_CELLS_A_PRODUCT * cell, np.float32)
+        padding = np.zeros(_CELLS_PER_PRODUCT * cell, np.float32)
         samples = np.concatenate([*blocks, padding])
-        length = math.ceil(cells / _CELLS_A_PRODUCT) * len(padding)
-        shape = (-1, _CELLS_A_PRODUCT, cell)
+        length = math.ceil(cells / _CELLS_PER_PRODUCT) * len(padding)
+        shape = (-1, _CELLS_PER_PRODUCT, cell)
         band = samples[:length].reshape(shape) @ this_cell
         band += samples[cell : length + cell].reshape(shape) @ next_cell
-        found = _crests(band.reshape(-1, outputs)[:cells])
-        found[1] = (found[1] * step + (self._done + cell / 2)) / self._rate
-        found[3] *= self._rate / step
+        crests = _find_crests(band.reshape(-1, outputs)[:cells])
+        crests[1] = (crests[1] * step + (self._done + cell / 2)) / self._rate
+        crests[3] *= self._rate / step
         if self._best.size:
-            found = np.concatenate([self._best, found], axis=1)
-            found = found[:, np.argsort(-found[0], kind="stable")[: sketch.CRESTS]]
-        self._best = found
+            crests = np.concatenate([self._best, crests], axis=1)
+            crests = crests[:, np.argsort(-crests[0], kind="stable")[: sketch.CRESTS]]
+        self._best = crests
 
 
-def _crests(band: Mono) -> NDArray[np.float64]:
-    """Return the best crests' prominence, place, height and cycles a sample, from rows of cells."""
+def _find_crests(band: Mono) -> NDArray[np.float64]:
+    """Return the best crests' prominence, position, height and frequency in cycles a sample.
+
+    `band` is the filtered signal, with one row for each cell.
+    """
     flat = band.ravel()
-    at = np.abs(band).argmax(axis=1) + np.arange(0, flat.size, band.shape[1])
-    before, middle, after = flat.take(at - 1), flat.take(at), flat.take(at + 1, mode="clip")
+    peaks = np.abs(band).argmax(axis=1) + np.arange(0, flat.size, band.shape[1])
+    before, middle, after = (
+        flat.take(peaks - 1),
+        flat.take(peaks),
+        flat.take(peaks + 1, mode="clip"),
+    )
     # A parabola through three samples, so that a crest's height does not depend on the rate.
     slope, bend = after - before, 2 * middle - before - after
     is_crest = np.abs(slope) < np.abs(bend)
@@ -121,11 +128,11 @@ def _crests(band: Mono) -> NDArray[np.float64]:
     best = np.flatnonzero(prominence > 0)
     best = best[np.argsort(-prominence[best], kind="stable")[: sketch.CRESTS]]
     cycles = np.arcsin(np.sqrt(np.abs(bend[best] / middle[best])) / 2) / np.pi
-    return np.array([prominence[best], at[best] + shift[best], height[best], cycles])
+    return np.array([prominence[best], peaks[best] + shift[best], height[best], cycles])
 
 
 def _prominence(size: Mono) -> Mono:
-    """Weigh each cell by how far it is the highest, which spreads the crests over the clip."""
+    """Weight each cell by how wide a span it is the highest in, to spread the crests out."""
     margin = np.zeros(_REACHES[-1], np.float32)
     highest = np.concatenate([margin, size, margin])
     highest = np.maximum(np.maximum(highest[:-2], highest[2:]), highest[1:-1])

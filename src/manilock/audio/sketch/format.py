@@ -1,4 +1,4 @@
-"""The sketch's format. Manifests keep it for good, so any change to it needs a new scheme name.
+"""The sketch's format. Manifests store it, so any change to it needs a new scheme name.
 
 A sketch lists a waveform's most prominent crests. Processing leaves them where they were, to a
 fraction of a cycle. A vocoder keeps the spectrum but makes up the phase, and so moves them.
@@ -32,7 +32,7 @@ SIZE = _RECORD.itemsize
 
 
 class Crests(NamedTuple):
-    """The last axis runs over a clip's crests, the most prominent first."""
+    """Unpacked sketches. The last axis runs over a clip's crests, the most prominent first."""
 
     ticks: NDArray[np.int32]
     level_db: NDArray[np.float32]
@@ -44,6 +44,7 @@ class Crests(NamedTuple):
 def pack(
     seconds: NDArray[np.float64], height: NDArray[np.float64], hertz: NDArray[np.float64]
 ) -> bytes:
+    """Return the sketch of crests with these times, signed heights and frequencies."""
     level = 20 * np.log10(np.abs(height))
     top = level.max()
     below = np.minimum(np.rint((top - level) / LEVEL_STEP_DB), 255)
@@ -55,7 +56,7 @@ def pack(
 
 
 def is_usable(sketch: bytes | None) -> bool:
-    """False for none, for another scheme's, and for that of a clip too short or too quiet."""
+    """Return whether this is a sketch of the current scheme that holds crests."""
     return sketch is not None and len(sketch) == SIZE and sketch.startswith(SCHEME)
 
 

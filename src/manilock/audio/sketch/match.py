@@ -1,4 +1,4 @@
-"""A verdict from two sketches. docs/audio-comparison.md has the measurements behind it."""
+"""Comparing two clips by their sketches. docs/audio-comparison.md has the measurements."""
 
 from math import comb
 from typing import NamedTuple
@@ -21,10 +21,10 @@ _EXACT, _CLOSE, _LOOSE = _Tolerance(1, 2, 0.5), _Tolerance(2, 4, 1), _Tolerance(
 # separate evidence only if they are this far apart; or else many must agree almost exactly.
 _APART_TICKS = 0.06 * sketch.TICKS_A_SECOND
 _ENOUGH_APART, _ENOUGH_EXACT = 9, 15
-_SHORTEST_REPLACED_SECONDS = 0.32
-_LEAST_CHANCE = 5e-4
+_MIN_REPLACED_SECONDS = 0.32
+_MIN_CHANCE = 5e-4
 _INVERTED = 2**26
-_LEAST_GAIN_DB, _LEAST_GAIN_DB_IF_LOSSY = 0.25, 1.0
+_MIN_GAIN_DB, _MIN_GAIN_DB_IF_LOSSY = 0.25, 1.0
 
 
 class _Votes(NamedTuple):
@@ -40,18 +40,21 @@ class _Votes(NamedTuple):
 def compare_sketches(
     a: ClipFormat, sketch_a: bytes, b: ClipFormat, sketch_b: bytes, throughout: bool = True
 ) -> AudioVerdict:
-    """Without `throughout`, two clips that agree in only one stretch are `altered` too."""
-    for name, one in (("A", sketch_a), ("B", sketch_b)):
-        if not sketch.is_usable(one):
+    """Decide from their sketches whether B is A altered or another recording.
+
+    Without `throughout`, two clips that agree in only one part count as `altered` too.
+    """
+    for name, data in (("A", sketch_a), ("B", sketch_b)):
+        if not sketch.is_usable(data):
             short = f"{name} is too short or too quiet to sketch"
             return AudioVerdict(
-                "unknown", remark=short if one == sketch.SCHEME else _unreadable(name)
+                "unknown", remark=short if data == sketch.SCHEME else _unreadable_note(name)
             )
     crests = sketch.unpack([sketch_a, sketch_b])
     votes = _agreeing_votes(crests)
     if len(votes.offset) < min(_ENOUGH_APART, _ENOUGH_EXACT):
-        return _unmatched(a, b, len(votes.offset))
-    offset, gain_db = _middle_mean(votes.offset), _middle_mean(votes.gain_db)
+        return _verdict_without_match(a, b, len(votes.offset))
+    offset, gain_db = _interquartile_mean(votes.offset), _interquartile_mean(votes.gain_db)
 
     def within(tolerance: _Tolerance) -> NDArray[np.bool_]:
         in_time = np.abs(votes.offset - round(offset)) <= tolerance.ticks
@@ -60,7 +63,7 @@ def compare_sketches(
 
     close = np.sort(votes.ticks_in_a[within(_CLOSE)]).tolist()
     if _count_apart(close) < _ENOUGH_APART and within(_EXACT).sum() < _ENOUGH_EXACT:
-        return _unmatched(a, b, len(votes.offset))
+        return _verdict_without_match(a, b, len(votes.offset))
 
     if throughout and _differs_in_part(crests, votes, offset, (a, b)):
         return AudioVerdict("unknown", remark="the sketches agree in only part of the clip")
@@ -72,15 +75,15 @@ def compare_sketches(
         causes.add("lossy", codec=(a.codec, b.codec))
     elif a.bits and b.bits and a.bits != b.bits:
         causes.add("requantized", bits=(a.bits, b.bits))
-    rough = a.lossy or b.lossy or 8 in (a.bits, b.bits)
-    if abs(gain_db) >= (_LEAST_GAIN_DB_IF_LOSSY if rough else _LEAST_GAIN_DB):
+    is_noisy = a.lossy or b.lossy or 8 in (a.bits, b.bits)
+    if abs(gain_db) >= (_MIN_GAIN_DB_IF_LOSSY if is_noisy else _MIN_GAIN_DB):
         causes.add("gain", gain_db=round(gain_db, 1))
     if votes.inverted[0]:
         causes.add("polarity")
     return causes.verdict("sketch", len(close) / sketch.CRESTS)
 
 
-def _unreadable(name: str) -> str:
+def _unreadable_note(name: str) -> str:
     return f"{name} has a sketch that this version of manilock cannot read"
 
 
@@ -104,24 +107,24 @@ def _agreeing_votes(crests: sketch.Crests) -> _Votes:
 
 
 def _differs_in_part(
-    crests: sketch.Crests, votes: _Votes, offset: float, forms: tuple[ClipFormat, ClipFormat]
+    crests: sketch.Crests, votes: _Votes, offset: float, formats: tuple[ClipFormat, ClipFormat]
 ) -> bool:
-    """Tell whether the crests that found no partner lie together, as where a stretch was faked.
+    """Return whether the unmatched crests lie together, as where part of a clip was faked.
 
-    A codec moves crests here and there. The longer clip is asked, since its crests in the overlap
-    are the more prominent, and so are all due in the other's sketch.
+    A codec, by contrast, moves scattered crests. The longer clip's crests are used, since those in
+    the overlap are the more prominent, and so should all be in the other's sketch.
     """
-    side = int(forms[1].seconds > forms[0].seconds)
+    side = int(formats[1].seconds > formats[0].seconds)
     ticks = np.sort(crests.ticks[side][crests.tone[side] > 0])
-    there = ticks + (-offset if side else offset)
-    ticks = ticks[(there >= 0) & (there <= forms[1 - side].seconds * sketch.TICKS_A_SECOND)]
+    in_other = ticks + (-offset if side else offset)
+    ticks = ticks[(in_other >= 0) & (in_other <= formats[1 - side].seconds * sketch.TICKS_A_SECOND)]
     agreeing = set((votes.ticks_in_a + side * votes.offset).tolist())
     pattern = "".join("+" if tick in agreeing else "-" for tick in ticks.tolist())
     run, missed = max(map(len, pattern.split("+"))), pattern.count("-")
-    # The chance of such a run, were the misses strewn evenly.
+    # The chance of such a run, if the misses were spread at random.
     places = len(pattern) - missed + 1
     chance = places * comb(len(pattern) - run, missed - run) / comb(len(pattern), missed)
-    return chance < _LEAST_CHANCE
+    return chance < _MIN_CHANCE
 
 
 def _densest(values: NDArray[np.number], tolerance: float) -> NDArray[np.intp]:
@@ -133,24 +136,25 @@ def _densest(values: NDArray[np.number], tolerance: float) -> NDArray[np.intp]:
     return order[first : ends[first]]
 
 
-def _middle_mean(values: NDArray[np.number]) -> float:
+def _interquartile_mean(values: NDArray[np.number]) -> float:
     quarter = len(values) // 4
     middle = sorted(values.tolist())[quarter : len(values) - quarter]
     return float(sum(middle) / len(middle))
 
 
 def _count_apart(ticks: list[int]) -> int:
-    found, last = 0, -_APART_TICKS
+    """Return how many of these sorted times are at least `_APART_TICKS` apart."""
+    count, last = 0, -_APART_TICKS
     for tick in ticks:
         if tick - last >= _APART_TICKS:
-            found, last = found + 1, tick
-    return found
+            count, last = count + 1, tick
+    return count
 
 
-def _unmatched(a: ClipFormat, b: ClipFormat, agreeing: int) -> AudioVerdict:
+def _verdict_without_match(a: ClipFormat, b: ClipFormat, agreeing: int) -> AudioVerdict:
     """Call a clip replaced only where the same recording would have shown many more crests."""
     shorter, longer = sorted((a.seconds, b.seconds))
-    if shorter < _SHORTEST_REPLACED_SECONDS:
+    if shorter < _MIN_REPLACED_SECONDS:
         return AudioVerdict("unknown", remark="too short for the sketches to settle")
     # A short excerpt holds few of the whole clip's crests.
     by_chance = 4 if shorter >= 0.5 * longer else 2 if shorter >= 0.3 * longer else -1

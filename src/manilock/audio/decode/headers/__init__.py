@@ -1,4 +1,4 @@
-"""Reading what a container declares, apart from any decoder, to check the decoder against it."""
+"""Reading what a file's header declares, so that a decoder's result can be checked against it."""
 
 import struct
 from collections.abc import Callable

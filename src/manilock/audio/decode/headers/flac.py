@@ -13,6 +13,7 @@ _FRAME_STARTS = (b"\xff\xf8", b"\xff\xf9")
 
 
 def read(content: ByteRange) -> Header:
+    """Return the header of content that starts with `fLaC`."""
     packed, md5 = _STREAMINFO.unpack(content.at(0, _STREAMINFO.size))
     bits = (packed >> 36 & 0x1F) + 1
     # Zero means unknown: an encoder that writes to a pipe cannot go back to fill these in.

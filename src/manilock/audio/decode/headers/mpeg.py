@@ -19,9 +19,9 @@ _UNDECLARED = Header(needs_ffmpeg=True)
 
 
 def read(content: ByteRange, *, recount: bool = False) -> Header:
-    """Return an empty header for content that does not start with an MPEG frame.
+    """Return an MP3's header, or an empty one if the content does not start with an MPEG frame.
 
-    With `recount`, the length is that of the frames held, if they fill the declared size exactly.
+    With `recount`, the length comes from counting the frames, if they fill the declared size.
     """
     frame = content.at(0, 192)
     if frame[:2] < b"\xff\xe0":
@@ -38,14 +38,14 @@ def read(content: ByteRange, *, recount: bool = False) -> Header:
     if not flags & _HAS_FRAMES or not mpeg_frames:
         return _UNDECLARED
     slack = _DECODER_DELAY  # It comes out of the audio when the padding is too short to cover it.
-    held = _count_frames(content, size) if recount and flags & _HAS_BYTES else None
-    frames = (held or mpeg_frames) * (1152 if is_mpeg1 else 576)
+    counted = _count_frames(content, size) if recount and flags & _HAS_BYTES else None
+    frames = (counted or mpeg_frames) * (1152 if is_mpeg1 else 576)
     field_sizes = {_HAS_FRAMES: 4, _HAS_BYTES: 4, _HAS_SEEK_TABLE: 100, _HAS_QUALITY: 4}
     encoder_tag = xing[8 + sum(length for flag, length in field_sizes.items() if flags & flag) :]
     if encoder_tag.startswith(_GAPLESS_ENCODERS):
         delay, padding = divmod(int.from_bytes(encoder_tag[21:24]), 2**12)
         frames = max(frames - delay - padding, 0)
-        if held and held != mpeg_frames:
+        if counted and counted != mpeg_frames:
             slack = max(slack, padding)  # The decoder looks for the padding in the wrong place.
     # FFmpeg takes a file much larger than declared for several joined, and keeps their padding.
     has_size = bool(flags & _HAS_BYTES and size)
@@ -59,28 +59,29 @@ def read(content: ByteRange, *, recount: bool = False) -> Header:
     )
 
 
-def holds(content: ByteRange, frames: int) -> bool:
-    """Whether `content` is an MP3 of its declared size, whose own frames give that length."""
+def has_length(content: ByteRange, frames: int) -> bool:
+    """Return whether `content` is an MP3 of its declared size, whose frames give this length."""
     header = read(content, recount=True)
     return header.frames is not None and not header.rules_out(frames)
 
 
 def is_padding_or_tag(data: bytes) -> bool:
+    """Return whether `data` is only zeros, or starts with a tag after any zeros."""
     rest = data.lstrip(b"\0")
     return not rest or rest.startswith((b"TAG", b"APETAGEX", b"LYRICSBEGIN"))
 
 
 def is_cut_frame(packet: bytes) -> bool:
-    """Whether `packet` is a Layer III frame with fewer bytes than its bit rate calls for."""
+    """Return whether `packet` is a Layer III frame with fewer bytes than its bit rate needs."""
     return len(packet) < _frame_size(packet)
 
 
 def _count_frames(content: ByteRange, size: int) -> int | None:
     """Count the frames after the Xing header's own, unless their chain breaks before `size`."""
-    frames = at = 0
-    while at < size and (length := _frame_size(content.at(at, 4))):
-        frames, at = frames + 1, at + length
-    return frames - 1 if at == size <= content.size and frames else None
+    frames = offset = 0
+    while offset < size and (length := _frame_size(content.at(offset, 4))):
+        frames, offset = frames + 1, offset + length
+    return frames - 1 if offset == size <= content.size and frames else None
 
 
 def _frame_size(packet: bytes) -> int:

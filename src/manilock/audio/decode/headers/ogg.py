@@ -1,4 +1,4 @@
-"""Ogg's pages (RFC 3533). Decoders skip a bad page and stop at a cut, both without a word."""
+"""Checking Ogg's pages (RFC 3533), since decoders silently skip bad or missing ones."""
 
 import struct
 import zlib
@@ -15,6 +15,7 @@ _FLAC_PACKET, _STREAMINFO_OFFSET = 28, 37
 
 
 def read(content: ByteRange) -> Header:
+    """Return the header of an Ogg file, after checking every page."""
     streams, damage = _walk_pages(content)
     if streams == 1 and content.at(_FLAC_PACKET, 5) == b"\x7fFLAC":
         header = flac.read(content.part(_STREAMINFO_OFFSET, content.size))
@@ -26,7 +27,7 @@ def read(content: ByteRange) -> Header:
 
 
 def _walk_pages(content: ByteRange) -> tuple[int, str | None]:
-    """Return the number of streams and the first fault."""
+    """Return the number of streams and the first damage found, if any."""
     next_page: dict[int, int] = {}
     streams = offset = 0
     while len(start := content.at(offset, _PAGE.size)) == _PAGE.size and start[:4] == b"OggS":

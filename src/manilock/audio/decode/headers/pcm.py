@@ -1,4 +1,4 @@
-"""WAV and the other containers of plain samples, where libsndfile reads whatever is there."""
+"""Headers of WAV and the other PCM formats, whose declared sizes libsndfile does not check."""
 
 import re
 import struct
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from manilock.audio.decode.content import ByteRange
 from manilock.audio.decode.headers.header import TRUNCATED, Header
 
-_SURPLUS = "audio continues past the size that the header declares"
+_EXCESS_AUDIO = "audio continues past the size that the header declares"
 _MAX_CHUNKS = 10_000
 _CHUNK_NAME = re.compile(rb"[A-Za-z0-9_][ -~]{3}")
 
@@ -43,7 +43,7 @@ def read_wav(content: ByteRange) -> Header:
                 return header
             return header._replace(
                 frames=size // frame_size if frame_size else None,
-                damage=_size_fault(content, offset, size, form_size + 8, order),
+                damage=_size_error(content, offset, size, form_size + 8, order),
                 wide_samples_at=offset if header.bits else None,
             )
     return header
@@ -53,7 +53,7 @@ def read_w64(content: ByteRange) -> Header:
     # Chunks are named by GUIDs that start with WAV's names, and sizes include the chunk's header.
     for name, offset, size in _chunks(content, 40, "<4s12xQ", alignment=8, overcount=24):
         if name == b"data" and size < 2**62:
-            return Header("W64", damage=_cut(content, offset + size))
+            return Header("W64", damage=_truncation(content, offset + size))
     return Header("W64")
 
 
@@ -69,21 +69,21 @@ def read_aiff(content: ByteRange) -> Header:
         elif name == b"SSND":
             if size == 0 or _is_placeholder(content, offset, size):
                 return Header("AIFF")
-            damage = _size_fault(content, offset, size, form_size + 8, ">")
+            damage = _size_error(content, offset, size, form_size + 8, ">")
     return Header("AIFF", frames=frames, damage=damage)
 
 
 def read_caf(content: ByteRange) -> Header:
     for name, offset, size in _chunks(content, 8, ">4sq", alignment=1):
         if name == b"data":
-            return Header("CAF", damage=_cut(content, offset + size))
+            return Header("CAF", damage=_truncation(content, offset + size))
     return Header("CAF")
 
 
 def read_au(content: ByteRange) -> Header:
     offset, size = struct.unpack(">4xII", content.at(0, 12))
     is_unknown = _is_placeholder(content, offset, size)
-    return Header("AU", damage=None if is_unknown else _cut(content, offset + size))
+    return Header("AU", damage=None if is_unknown else _truncation(content, offset + size))
 
 
 def read_nist(content: ByteRange) -> Header:
@@ -122,21 +122,21 @@ def _is_placeholder(content: ByteRange, offset: int, size: int) -> bool:
     return is_near_limit and offset + size > content.size
 
 
-def _cut(content: ByteRange, end: int) -> str | None:
+def _truncation(content: ByteRange, end: int) -> str | None:
     return TRUNCATED if end > content.size else None
 
 
-def _size_fault(
+def _size_error(
     content: ByteRange, offset: int, size: int, form_end: int, order: str
 ) -> str | None:
-    """Say how the samples' declared size disagrees with the bytes that follow it."""
+    """Return how the declared size of the samples disagrees with the file, if it does."""
     end = offset + size
     # Bytes after the outermost chunk are not audio, unless the writer never filled in the sizes.
     limit = min(form_end, content.size) if size else content.size
     # Writers differ on padding an odd size.
     if limit - end > 8 and not any(_is_metadata(content, at, order) for at in (end, end + 1)):
-        return _SURPLUS
-    return _cut(content, end)
+        return _EXCESS_AUDIO
+    return _truncation(content, end)
 
 
 def _is_metadata(content: ByteRange, offset: int, order: str) -> bool:
