@@ -44,3 +44,4 @@ schemas: install
 
 docs: install
 	$(BIN)/python tools/write_command_reference.py docs/commands.md
+	$(BIN)/python tools/write_examples.py README.md docs/*.md

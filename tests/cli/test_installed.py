@@ -69,8 +69,6 @@ def test_the_wheel_holds_all_that_the_demo_needs(tmp_path, monkeypatch):
     )
     assert said.startswith(str(tmp_path / "site"))
     assert "<style>" in (tmp_path / "trial/report.html").read_text("utf-8")
-    quoted = Path("README.md").read_text("utf-8").split("```text\n")[1].split("```")[0]
-    assert [line for line in quoted.splitlines() if line not in said] == []
 
 
 def test_spawned_workers_do_the_same_work(project):

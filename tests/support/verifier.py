@@ -22,7 +22,7 @@ COLUMNS = json.loads((REPOSITORY / "schemas/manifest.columns.json").read_text())
 IGNORED = [
     glob
     for line in PAGE.splitlines()
-    if line.startswith(("| Litter |", "| manilock's own |"))
+    if line.startswith(("| Ignored |", "| manilock's own |"))
     for glob in line.replace("SHA256", "[0-9a-f]" * 64).split("`")[1::2]
 ]
 

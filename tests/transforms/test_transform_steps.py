@@ -136,7 +136,7 @@ def test_the_probes_are_fixed_for_good():
 
 
 def test_the_manual_lists_every_step(request):
-    page = (request.config.rootpath / "docs" / "transforms.md").read_text(encoding="utf-8")
+    page = (request.config.rootpath / "docs" / "loading.md").read_text(encoding="utf-8")
     for name, kind in STEPS.items():
         (row,) = [line for line in page.splitlines() if line.startswith(f"| `{name}` ")]
         assert all(f"`{field}" in row for field in kind.__struct_fields__)
