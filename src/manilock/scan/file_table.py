@@ -227,6 +227,11 @@ def mask_of(indices: Iterable[int], rows: int) -> Mask:
     return pa.array(flags, _FLAG)
 
 
+def release_memory() -> None:
+    """Return the memory of freed columns to the system, which the heap does not do unasked."""
+    pa.default_memory_pool().release_unused()
+
+
 def _as_array(values: Values, type: pa.DataType) -> pa.Array | pa.ChunkedArray:
     return values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, type)
 

@@ -10,7 +10,7 @@ from manilock.containers.base import FileRef
 from manilock.model.location import StatCache
 from manilock.model.manifest import CLIP, Manifest
 from manilock.scan.confirmation import start_confirming
-from manilock.scan.file_table import FileTable
+from manilock.scan.file_table import FileTable, release_memory
 from manilock.scan.plan import Plan
 from manilock.scan.protocols import load_protocols
 from manilock.scan.recipe_checks import check_published_counts
@@ -41,6 +41,7 @@ class Snapshot(Summary, kw_only=True):
 
     def stat_cache(self, prefix_map: tuple[str, str]) -> StatCache:
         """Return what `verify` would have saved, so that the first quick check reads nothing."""
+        release_memory()
         # A shard's rows are checked through the shard's own hash.
         files = self.files.filter(self.files["row"].is_null())
         hashes, signatures = files.values("sha256"), files.values("signature")
@@ -64,13 +65,17 @@ def take_snapshot(plan: Plan, workers: Workers) -> Snapshot:
     check_published_counts(files, plan, summary)
     files = keep_selected(files, summary)
     files = hash_and_decode(files, hasher, plan)
-    confirm = None if plan.lenient else start_confirming(files, summary.protocols, workers)
+    confirm = None
+    if not plan.lenient:
+        summary.warnings += case_warnings(files)
+        confirm = start_confirming(files, summary.protocols, workers)
     files = resolve_repeats(files, plan)
 
     # The table gives up its other columns, so that each is freed as soon as it has been sorted.
     columns, files = manifest_columns(files), files.only("id", "role", "sha256", "signature")
+    release_memory()
     manifest = Manifest.from_columns(columns)
     if confirm:
-        summary.warnings += case_warnings(files)
         confirm()
+    release_memory()
     return Snapshot(**asdict(summary), manifest=manifest, files=files)

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from manilock.containers.base import FileRef, ReadError
 from manilock.containers.contents import unreadable_error
 from manilock.model.manifest import AUDIO_COLUMNS, SCHEMA
-from manilock.scan.file_table import FileTable, Mask, count_true, is_in, to_list
+from manilock.scan.file_table import FileTable, Mask, count_true, is_in, release_memory, to_list
 from manilock.scan.plan import Plan
 from manilock.scan.read import ALWAYS, HashResult, start_hashing
 from manilock.scan.workers import Workers
@@ -139,8 +139,7 @@ def hash_and_decode(files: FileTable, hasher: FileHasher, plan: Plan) -> FileTab
         hashes = pa.array([sha256 or f"unread-{uuid4()}" for sha256 in to_list(hashes)])
     audio = hasher.take_audio_info(pc.if_else(is_audio, hashes, None))
     audio["decode_error"] = pc.coalesce(results["error"], audio["decode_error"])
-    # The batches lay all over the heap, which gives nothing back unasked.
-    pa.default_memory_pool().release_unused()
+    release_memory()
     return files.with_columns(
         sha256=hashes, size=results["size"], signature=results["signature"], **audio
     )
