@@ -1,6 +1,6 @@
-"""How files are packed: loose in a folder, in an archive or in a shard.
+"""The ways in which files are stored: loose in a folder, in an archive or in a shard.
 
-A pack is small and can be pickled, so that a worker can read a batch of its files.
+A container is small and can be pickled, so that a worker can read a batch of its files.
 """
 
 from abc import ABC, abstractmethod
@@ -18,7 +18,7 @@ Content = bytes | BinaryIO
 
 
 class ReadError(msgspec.Struct, frozen=True, array_like=True):
-    """Why a file's content is not to be had."""
+    """Why a file's content cannot be read."""
 
     kind: Literal["missing", "unreadable", "pointer"]
     detail: str
@@ -27,26 +27,29 @@ class ReadError(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Container(ABC):
+    """A folder, archive or shard, from which files are read by their keys."""
+
     #: The archive's or shard's path in the source; None for loose files.
     name: str | None = None
-    #: Where the archive or shard lies; for loose files, their folder with a last separator.
+    #: Where the archive or shard lies; for loose files, their folder, ending in a separator.
     file: str
-    #: The archive's or shard's stamp from before anything in it was read.
+    #: The archive's or shard's stat signature from before anything in it was read.
     stamp: bytes = b""
-    #: Whether to check the pack's own checksums. Where SHA-256 is compared they add nothing.
+    #: Whether to verify the container's own checksums. Where SHA-256 is compared they add nothing.
     checks_itself = True
     #: Whether it is a shard, whose files are rows and whose keys are the rows' numbers.
     has_rows = False
 
     def stamps(self) -> dict[str, bytes]:
-        """Return the stamp of each file that the archive or shard consists of."""
+        """Return the stat signature of each file that the archive or shard consists of."""
         return {self.file: self.stamp}
 
     @abstractmethod
     def read(self, keys: Sequence[Any]) -> Iterator[tuple[Content, bytes] | ReadError]:
-        """Yield each file's content and stamp, or its fault, in the order of `keys`."""
+        """Yield each file's content and stat signature, or its error, in the order of `keys`."""
 
     def batch_size(self, files: int, jobs: int) -> int:
+        """Return how many of these files to give a worker at once."""
         return min(_MAX_IN_BATCH, files // (8 * jobs) + 1)
 
 
@@ -56,12 +59,12 @@ class FileRef(msgspec.Struct, gc=False):
     #: Below the source, with "/", in NFC.
     path: str
     pack: Container
-    #: How its pack finds it. Keys sort in the order that is fastest to read.
+    #: How its container finds it. Keys sort in the order that is fastest to read.
     key: Any
 
     @property
     def file(self) -> str:
-        """The file on this machine that is, or holds, this item."""
+        """The file on this machine that is this one, or is its archive or shard."""
         return self.pack.file if self.pack.name else self.pack.file + str(self.key)
 
     @property

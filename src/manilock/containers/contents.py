@@ -12,7 +12,7 @@ from manilock.text import pluralize
 
 
 class Scope:
-    """Which paths of a source a pin speaks of at all."""
+    """A pin's include and exclude filter. Called with a path, it tells whether that is included."""
 
     def __init__(self, rules: Rules, options: Options) -> None:
         self._includes = [glob_pattern(g) for g in (rules.include, options.include) if g]
@@ -25,63 +25,67 @@ class Scope:
         return not self.excludes(path) and all(globs.match(path) for globs in self._includes)
 
     def expect(self, containers: Collection[str], present: Iterable[FileRef]) -> None:
-        """Where a pin's archives or shards are gone, loose files may have come out of them."""
+        """Note which of a pin's containers are gone: loose files may have come out of them."""
         if containers and self._includes:
-            self._unpacked = set(containers).difference(item.path for item in present)
+            self._unpacked = set(containers).difference(ref.path for ref in present)
 
-    def holds(self, item: FileRef) -> bool:
-        """A glob that names an archive takes in its members."""
-        if item.pack.name:
-            return self(f"{item.pack.name}/{item.path}")
-        return self(item.path) or any(self(f"{name}/{item.path}") for name in self._unpacked)
+    def holds(self, ref: FileRef) -> bool:
+        """Tell whether a file is included. A glob that names an archive includes its members."""
+        if ref.pack.name:
+            return self(f"{ref.pack.name}/{ref.path}")
+        return self(ref.path) or any(self(f"{name}/{ref.path}") for name in self._unpacked)
 
     def excludes(self, path: str) -> bool:
+        """Tell whether a path is excluded by a glob, or is one of manilock's own files."""
         return bool(OWN_FILES.search(path) or (self._exclude and self._exclude.match(path)))
 
 
 def archives_to_open(files: Sequence[FileRef], scope: Scope, one_file: bool) -> list[FileRef]:
-    """Beside loose audio, an archive is most likely what that audio was unpacked from."""
-    wanted = (
-        item for item in files if (one_file or scope(item.path)) and not is_ignored(item.path)
-    )
+    """Return the archives among the included files, or none if there is loose audio.
+
+    Beside loose audio, an archive is most likely what that audio was unpacked from.
+    """
+    included = (ref for ref in files if (one_file or scope(ref.path)) and not is_ignored(ref.path))
     archives = []
-    for item in wanted:
-        if media_type(item.path) == "audio":
+    for ref in included:
+        if media_type(ref.path) == "audio":
             return []
-        if is_archive(item.path):
-            archives.append(item)
-    return [item for item in archives if not is_checkpoint(item)]
+        if is_archive(ref.path):
+            archives.append(ref)
+    return [ref for ref in archives if not is_checkpoint(ref)]
 
 
 def list_members(archive: FileRef) -> list[FileRef]:
+    """Open an archive, and return its members."""
     read_bytes(archive, 0)  # A pointer file must not be taken for a damaged archive.
     return open_archive(archive)
 
 
-def apply_prefix_map(items: Iterable[FileRef], prefix_map: tuple[str, str]) -> None:
+def apply_prefix_map(refs: Iterable[FileRef], prefix_map: tuple[str, str]) -> None:
     """Give files the paths that they were pinned under, where a copy has other top folders."""
     pinned, local = prefix_map
     if pinned != local:
-        for item in items:
-            if item.path.startswith(local):
-                item.path = pinned + item.path[len(local) :]
+        for ref in refs:
+            if ref.path.startswith(local):
+                ref.path = pinned + ref.path[len(local) :]
 
 
-def read_bytes(item: FileRef, most: int) -> bytes:
-    """Return a file's bytes, or the first `most` of a large one. A pointer file is refused."""
-    for opened in item.pack.read([item.key]):
+def read_bytes(ref: FileRef, limit: int) -> bytes:
+    """Return a file's bytes, or the first `limit` of a large one. A pointer file is refused."""
+    for opened in ref.pack.read([ref.key]):
         if isinstance(opened, ReadError):
-            raise unreadable_error([(item, opened)])
-        data = opened[0] if isinstance(opened[0], bytes) else opened[0].read(most)
-    if fault := pointer_error(data):
-        raise unreadable_error([(item, fault)])
+            raise unreadable_error([(ref, opened)])
+        data = opened[0] if isinstance(opened[0], bytes) else opened[0].read(limit)
+    if error := pointer_error(data):
+        raise unreadable_error([(ref, error)])
     return data
 
 
-def unreadable_error(faults: Sequence[tuple[FileRef, ReadError]]) -> SourceError:
-    first, fault = faults[0]
-    more = (
-        f" {pluralize(len(faults) - 1, 'more file')} cannot be read either." if faults[1:] else ""
-    )
-    advice = "" if ";" in fault.detail else " Mend it, or leave it out with --exclude."
-    return SourceError(f"Cannot read {first}: {fault.detail}.{more}{advice}")
+def unreadable_error(errors: Sequence[tuple[FileRef, ReadError]]) -> SourceError:
+    """Return the error for files that cannot be read, which names the first of them."""
+    ref, error = errors[0]
+    others = len(errors) - 1
+    more = f" {pluralize(others, 'more file')} cannot be read either." if others else ""
+    # What follows a semicolon in the detail is advice already.
+    advice = "" if ";" in error.detail else " Fix that, or leave the file out with --exclude."
+    return SourceError(f"Cannot read {ref}: {error.detail}.{more}{advice}")

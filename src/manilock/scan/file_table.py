@@ -25,7 +25,11 @@ COLUMNS: tuple[tuple[str, pa.DataType, str], ...] = (
     ("path", _TEXT, "Below the source. For an absent clip, the name that its protocol gives it."),
     ("container", pa.int32(), "An index into `FileTable.containers`; null for an absent clip."),
     ("row", pa.int64(), "The row's number in its shard; null for all but a shard's rows."),
-    ("key", pa.binary(), "How the container finds the file, if not by `row` or `path`."),
+    (
+        "key",
+        pa.binary(),
+        "The container's key for the file, marshalled; null if it is `row` or `path`.",
+    ),
     ("row_name", _TEXT, "The shard's path and the row's name in it, for a recipe's patterns."),
     ("media_type", _TEXT, "audio, image or video, by the extension, the shard or a protocol."),
     ("ignored", _FLAG, "A file such as .DS_Store, which is pinned only if a protocol lists it."),
@@ -66,14 +70,17 @@ class FileTable:
     @classmethod
     def from_refs(cls, refs: Sequence[FileRef]) -> "FileTable":
         """Return a table with the columns that say where each of these files is."""
-        indices: dict[Container, int] = {}
+        containers = [ref.pack for ref in refs]
+        indices = {container: index for index, container in enumerate(dict.fromkeys(containers))}
+        has_rows = any(container.has_rows for container in indices)
         columns = {
             "path": _path_array([ref.path for ref in refs]),
-            "container": [indices.setdefault(ref.pack, len(indices)) for ref in refs],
-            "row": [ref.row for ref in refs],
+            "container": list(map(indices.__getitem__, containers)),
+            "row": [ref.row for ref in refs] if has_rows else pa.nulls(len(refs), pa.int64()),
+            # A path that is not ASCII may have been escaped, so it cannot stand for the key.
             "key": [
                 None
-                if ref.pack.has_rows or (ref.key == ref.path and ref.path.isascii())
+                if (ref.key == ref.path and ref.path.isascii()) or ref.pack.has_rows
                 else marshal.dumps(ref.key)
                 for ref in refs
             ],
@@ -105,7 +112,7 @@ class FileTable:
         return self.table[column]
 
     def values(self, column: str, where: Mask | None = None) -> list[Any]:
-        """Return a column as a list, or only its values in the rows `where` is true."""
+        """Return a column as a list: all of it, or the rows in which `where` is true."""
         return to_list(self[column] if where is None else self[column].filter(where))
 
     def has_role(self, role: str) -> Mask:
@@ -150,7 +157,7 @@ class FileTable:
         return self._with(arrays)
 
     def with_values(self, column: str, where: Mask, values: Sequence[Any]) -> "FileTable":
-        """Replace a column's values in the rows `where` is true, in order."""
+        """Replace a column's values in the rows in which `where` is true, in order."""
         old, new = self[column].combine_chunks(), pa.array(values, _TYPES[column])
         mask = where.combine_chunks() if isinstance(where, pa.ChunkedArray) else where
         return self._with({column: pc.replace_with_mask(old, mask, new)})
@@ -221,10 +228,10 @@ def count_true(mask: Mask) -> int:
 
 def mask_of(indices: Iterable[int], rows: int) -> Mask:
     """Return a mask that is true at these indices."""
-    flags = [False] * rows
+    flags = bytearray(rows)
     for index in indices:
-        flags[index] = True
-    return pa.array(flags, _FLAG)
+        flags[index] = 1
+    return pa.Array.from_buffers(pa.uint8(), rows, [None, pa.py_buffer(flags)]).cast(_FLAG)
 
 
 def release_memory() -> None:

@@ -34,6 +34,7 @@ _SHA256 = re.compile("[0-9a-f]{64}")
 def manifest_from_table(
     data: bytes, origin: str, rules: Rules, like: Manifest | None, columns: Sequence[str] = ()
 ) -> Manifest:
+    """Return the manifest that `read_table_as_manifest` gives, without its notes."""
     return read_table_as_manifest(data, origin, rules, like, column_names=columns)[0]
 
 
@@ -46,14 +47,14 @@ def read_table_as_manifest(
     column_names: Sequence[str] = (),
     reading: ReadingVersion = NEWEST_READING,
 ) -> tuple[Manifest, list[str]]:
-    """Rows take their ids from the clips of `like` that they name, or else from their paths.
+    """Return a protocol or checksum list as a manifest, and notes on how it differs from `like`.
 
-    Hashes of the files that the selection of `like` has `left_out` are dropped.
-    Remarks on how the rows differ from the files of `like` come with the manifest.
+    Each row takes its id from the clip of `like` that it names, or else from its path. Hashes of
+    the files in `left_out`, which the selection of `like` did not take, are dropped.
     """
     if is_checksum_list(data):
         hashes = _listed_hashes(data, origin, like)
-        table = _clips_among(hashes, origin, like)
+        table = _clip_table(hashes, origin, like)
         fields, stated_ids = {}, None
     else:
         table = read_protocol(data, origin, column_names, reading)
@@ -62,24 +63,26 @@ def read_table_as_manifest(
             _exported_hashes(table.names, fields) if table.is_export else ({}, None)
         )
 
-    named, top = PathParser(rules.patterns), shared_folders(table.names)
+    parse, top = PathParser(rules.patterns), shared_folders(table.names)
     ids: Column = stated_ids or [
-        named(name).get("id") or without_media_extension(name).removeprefix(top)
+        parse(name).get("id") or without_media_extension(name).removeprefix(top)
         for name in table.names
     ]
     roles: Column = [CLIP] * len(ids)
-    remarks = spelling_hints(table)
+    notes = spelling_hints(table)
     if like:
-        remarks += _follow(like, left_out if hashes else (), table, bool(hashes), ids, roles)
+        notes += _match_with_manifest(
+            like, left_out if hashes else (), table, bool(hashes), ids, roles
+        )
 
-    first: dict[str | None, str] = {}
+    first_names: dict[str | None, str] = {}
     for row, (id, name) in enumerate(zip(ids, table.names, strict=True)):
-        if id and id in first and not (hashes and hashes[first[id]] == hashes[name]):
+        if id and id in first_names and not (hashes and hashes[first_names[id]] == hashes[name]):
             raise InputError(
-                f"{origin} gives {first[id]!r} and {name!r} one id. Remove one of them."
+                f"{origin} gives {first_names[id]!r} and {name!r} the same id. Remove one of them."
             )
-        roles[row] = REPEAT if id and id in first else roles[row]
-        first.setdefault(id, name)
+        roles[row] = REPEAT if id and id in first_names else roles[row]
+        first_names.setdefault(id, name)
 
     sidecars = sorted(hashes.keys() - set(table.names))
     paths = table.names + sidecars
@@ -95,45 +98,48 @@ def read_table_as_manifest(
             "sha256": [hashes.get(path) for path in paths],
         }
     )
-    return Manifest(manifest.table.filter(manifest.table["role"].is_valid())), remarks
+    return Manifest(manifest.table.filter(manifest.table["role"].is_valid())), notes
 
 
 def _listed_hashes(data: bytes, origin: str, like: Manifest | None) -> dict[str, str]:
+    """Return the SHA-256 of each file in a checksum list, but for those that no pin would have."""
     hashes, own_name = read_checksums(data, origin), os.path.basename(origin)
     known = set(like.values("path")) if like else set()
     if own_name.endswith(BAG_MANIFEST) and BAG_DECLARATION not in known:
         hashes = payload_of(hashes, known)
-    hashes = {_as_meant(path, hashes, known): sha256 for path, sha256 in hashes.items()}
+    hashes = {_intended_path(path, hashes, known): sha256 for path, sha256 in hashes.items()}
     # A list that is written into the folder that it lists has a line for itself.
     return {
         path: sha256
         for path, sha256 in hashes.items()
-        if path in known or not (is_ignored(path) or path == own_name or _is_ours(path))
+        if path in known or not (is_ignored(path) or path == own_name or _is_own_file(path))
     }
 
 
-def _as_meant(path: str, listed: Container[str], known: Container[str]) -> str:
+def _intended_path(path: str, listed: Container[str], known: Container[str]) -> str:
     """Undo an editor's trailing spaces and Windows's backslashes, unless a file has them."""
     if path in known:
         return path
-    meant = path.rstrip(" \t")
-    if "/" not in meant:
-        meant = meant.replace("\\", "/").removeprefix("./")
-    return meant if meant not in listed and (meant in known or media_type(meant)) else path
+    intended = path.rstrip(" \t")
+    if "/" not in intended:
+        intended = intended.replace("\\", "/").removeprefix("./")
+    return (
+        intended if intended not in listed and (intended in known or media_type(intended)) else path
+    )
 
 
-def _is_ours(path: str) -> bool:
+def _is_own_file(path: str) -> bool:
     return not media_type(path) and OWN_FILES.search(path) is not None
 
 
-def _clips_among(hashes: Mapping[str, str], origin: str, like: Manifest | None) -> ProtocolTable:
+def _clip_table(hashes: Mapping[str, str], origin: str, like: Manifest | None) -> ProtocolTable:
+    """Return the clips in a checksum list, as a protocol with no fields."""
     clips = set(like.clips["path"].to_pylist()) if like else set()
     names = [path for path in hashes if path in clips or media_type(path)]
     if clips and not names:
         raise InputError(
-            f"{origin} lists no clips, only {truncated_list(list(hashes)) or 'litter'}. Have "
-            "any archive "
-            "unpacked, and the list made of the files in it."
+            f"{origin} lists no clips, only {truncated_list(list(hashes)) or 'ignored files'}. "
+            "Unpack any archive, and make the list from the files in it."
         )
     return ProtocolTable(origin, names, range(1, len(names) + 1), {})
 
@@ -149,15 +155,18 @@ def _exported_hashes(
     return dict(zip(names, hashes, strict=True)), fields.pop("id")
 
 
-def _follow(
+def _match_with_manifest(
     like: Manifest,
     left_out: Sequence[str],
     table: ProtocolTable,
-    hashed: bool,
+    has_hashes: bool,
     ids: Column,
     roles: Column,
 ) -> list[str]:
-    """Give each row the id and role of the file that it names; no role if that was left out."""
+    """Set each row's id and role to those of the file that it names, and return notes.
+
+    A row that names a file that was left out gets no role.
+    """
     known_ids, paths = like.values("id"), like.values("path")
     keys = [
         id or (path if role == UNLISTED else None)
@@ -165,18 +174,18 @@ def _follow(
     ]
     left_out = [path for path in left_out if media_type(path)]
     try:
-        matches = match_rows(table, paths + left_out, keys + left_out, any_case=not hashed)
+        matches = match_rows(table, paths + left_out, keys + left_out, any_case=not has_hashes)
     except InputError:
-        if not hashed:
+        if not has_hashes:
             raise
         # A list of files may well hold two copies of one clip. Then only whole paths count.
         rows = {path: (row,) for row, path in enumerate(paths + left_out)}
         matches = [rows.get(name, ()) for name in table.names]
-    for row, found in enumerate(matches):
-        if found and found[0] >= len(paths):
+    for row, indices in enumerate(matches):
+        if indices and indices[0] >= len(paths):
             ids[row] = roles[row] = None
-        elif found and known_ids[found[0]]:
-            ids[row] = known_ids[found[0]]
-        elif found and hashed:
+        elif indices and known_ids[indices[0]]:
+            ids[row] = known_ids[indices[0]]
+        elif indices and has_hashes:
             ids[row], roles[row] = None, UNLISTED
-    return [] if hashed else path_hints(table, matches, paths, keys)
+    return [] if has_hashes else path_hints(table, matches, paths, keys)

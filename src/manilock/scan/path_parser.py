@@ -20,9 +20,10 @@ class PathParser:
         self._patterns = [(regex.compile(p.regex).search, p.set) for p in patterns]
 
     def __call__(self, name: str) -> dict[str, str]:
-        found: dict[str, str] = {}
+        """Return the id, fields and other groups that the patterns give a path or row's name."""
+        values: dict[str, str] = {}
         stem = without_media_extension(name)
-        for search, extra in self._patterns:
+        for search, templates in self._patterns:
             try:
                 match = search(stem, timeout=_TIMEOUT_SECONDS)
             except TimeoutError:
@@ -32,9 +33,9 @@ class PathParser:
                 ) from None
             if match:
                 groups = match.groupdict("")
-                for field, text in extra.items():
+                for field, text in templates.items():
                     groups[field] = Template(text).substitute(groups) if "$" in text else text
                 for field, value in groups.items():
                     if value:
-                        found.setdefault(field, value)
-        return found
+                        values.setdefault(field, value)
+        return values

@@ -1,4 +1,4 @@
-"""One pass over each file: its SHA-256 and, where asked, its audio facts."""
+"""One pass over each file: its SHA-256 and, where asked, its audio info."""
 
 import hashlib
 import os
@@ -16,62 +16,72 @@ from manilock.containers.read_ahead import map_concurrently
 from manilock.errors import SourceError
 from manilock.scan.workers import Workers
 
-#: In `decode`: always. A SHA-256 in its place means: unless the bytes have this hash.
+#: In a `decode` list, this means that a file is decoded whatever its hash is.
 ALWAYS = ""
+# A job within these limits is not worth a pool of workers.
 _SMALL_FILES, _SMALL_BYTES, _SMALL_BYTES_TO_DECODE = 2_000, 48 << 20, 4 << 20
 
 T = TypeVar("T")
 
 
 class HashResult(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
-    """A pointer file has both a hash and a fault."""
+    """What reading one file gave. A pointer file has both a hash and an error."""
 
     sha256: str
     size: int = 0
+    #: The file's stat signature, or that of its archive or shard.
     stamp: bytes = b""
-    #: The values of `AudioFacts`, in order.
+    #: The values of `AudioInfo`, in order.
     facts: tuple[Any, ...] | None = None
     fault: ReadError | None = None
 
 
-_READINGS = msgspec.msgpack.Decoder(list[HashResult])
+_RESULTS_DECODER = msgspec.msgpack.Decoder(list[HashResult])
 
-
+#: A container, the keys to read from it, and their part of the `decode` list.
 Batch = tuple[Container, Sequence[Any], Sequence[str | None] | None]
 
 
 def hash_files(
-    items: Sequence[FileRef],
+    refs: Sequence[FileRef],
     workers: Workers,
     stage: str,
     decode: Sequence[str | None] | None = None,
 ) -> list[HashResult]:
-    """Read each item. `decode` holds, for each, None for never, `ALWAYS`, or a SHA-256."""
-    groups, outcomes = start_hashing(items, workers, decode)
+    """Hash files, reporting progress under the name `stage`.
+
+    `decode` says for each file whether to decode it too: None for no, `ALWAYS` for yes, or a
+    SHA-256 for yes unless the file has that hash.
+    """
+    groups, outcomes = start_hashing(refs, workers, decode)
     return gather(outcomes, groups, workers, stage)
 
 
 def start_hashing_paths(
     files: Sequence[str], workers: Workers, stage: str
 ) -> Callable[[], list[HashResult]]:
-    """Begin on loose files, by their absolute paths. Return a function that waits for them."""
-    pack = Folder("")
-    size = pack.batch_size(len(files), workers.jobs)
+    """Start to hash loose files, by absolute path. Return a function that waits for the results."""
+    container = Folder("")
+    size = container.batch_size(len(files), workers.jobs)
     groups = [range(len(files))[start : start + size] for start in range(0, len(files), size)]
-    batches: list[Batch] = [(pack, files[group.start : group.stop], None) for group in groups]
+    batches: list[Batch] = [(container, files[group.start : group.stop], None) for group in groups]
     return partial(gather, _start(batches, workers, _SMALL_BYTES), groups, workers, stage)
 
 
 def start_hashing(
-    items: Sequence[FileRef], workers: Workers, decode: Sequence[str | None] | None
+    refs: Sequence[FileRef], workers: Workers, decode: Sequence[str | None] | None
 ) -> tuple[list[list[int]], Iterator[tuple[int, list[HashResult]]]]:
-    """Return the indices in each batch, and an iterator over batches' readings as they end."""
+    """Start what `hash_files` does.
+
+    Return the indices of each batch's files, and an iterator that yields each batch's number and
+    results as it ends.
+    """
     if decoding := decode is not None and ALWAYS in decode:
         import manilock.audio.info  # noqa: F401  Once here, not once in each forked worker.
 
-    groups = list(make_batches(items, workers.jobs))
+    groups = list(make_batches(refs, workers.jobs))
     batches: list[Batch] = [
-        (items[group[0]].pack, [items[i].key for i in group], decode and [decode[i] for i in group])
+        (refs[group[0]].pack, [refs[i].key for i in group], decode and [decode[i] for i in group])
         for group in groups
     ]
     return groups, _start(batches, workers, _SMALL_BYTES_TO_DECODE if decoding else _SMALL_BYTES)
@@ -82,33 +92,35 @@ def _start(
 ) -> Iterator[tuple[int, list[HashResult]]]:
     outcomes = workers.run(_read_batch, batches, _is_small(batches, small_bytes))
     if not workers.is_remote:
-        return ((index, _READINGS.decode(outcome)) for index, outcome in outcomes)
-    return ((index, _seen_alike(batches[index], outcome)) for index, outcome in outcomes)
+        return ((index, _RESULTS_DECODER.decode(outcome)) for index, outcome in outcomes)
+    return ((index, _check_remote_results(batches[index], outcome)) for index, outcome in outcomes)
 
 
-def _seen_alike(batch: Batch, outcome: bytes) -> list[HashResult]:
-    """Refuse what a worker on another machine read, unless it saw the files that are here."""
-    (pack, keys, _), readings = batch, _READINGS.decode(outcome)
-    files = [pack.file] * len(keys) if pack.name else [pack.file + key for key in keys]
-    for file, reading, here in zip(files, readings, stat_signatures(files)[0], strict=True):
-        unreadable = reading.fault and reading.fault.kind != "missing"
-        if not same_size_and_times(reading.stamp, here) and not (unreadable and not reading.stamp):
+def _check_remote_results(batch: Batch, outcome: bytes) -> list[HashResult]:
+    """Return a remote worker's results, provided that it saw the same files as this machine."""
+    (container, keys, _), results = batch, _RESULTS_DECODER.decode(outcome)
+    files = (
+        [container.file] * len(keys) if container.name else [container.file + key for key in keys]
+    )
+    for file, result, here in zip(files, results, stat_signatures(files)[0], strict=True):
+        unreadable = result.fault and result.fault.kind != "missing"
+        if not same_size_and_times(result.stamp, here) and not (unreadable and not result.stamp):
             raise SourceError(
                 f"A worker does not see {file} as this machine does. Mount the same file system at "
                 "the same path on every worker, and let nothing write to it."
             )
-    return readings
+    return results
 
 
-def make_batches(items: Sequence[FileRef], jobs: int) -> Iterator[list[int]]:
-    """Group the indices of `items` by pack, in the order that each pack reads best."""
-    keys = [item.key for item in items]
-    by_pack: dict[Container, list[int]] = {}
-    for index, item in enumerate(items):
-        by_pack.setdefault(item.pack, []).append(index)
-    for pack, indices in by_pack.items():
+def make_batches(refs: Sequence[FileRef], jobs: int) -> Iterator[list[int]]:
+    """Group the indices of `refs` by container, each in the order that is fastest to read."""
+    keys = [ref.key for ref in refs]
+    by_container: dict[Container, list[int]] = {}
+    for index, ref in enumerate(refs):
+        by_container.setdefault(ref.pack, []).append(index)
+    for container, indices in by_container.items():
         indices.sort(key=keys.__getitem__)
-        size = pack.batch_size(len(indices), jobs)
+        size = container.batch_size(len(indices), jobs)
         for start in range(0, len(indices), size):
             yield indices[start : start + size]
 
@@ -119,7 +131,7 @@ def gather(
     workers: Workers,
     stage: str,
 ) -> list[T]:
-    """Put the outcomes of batches back in the order of their items, reporting progress."""
+    """Put the outcomes of batches back in the order of their files, reporting progress."""
     done, total = 0, sum(map(len, groups))
     results: list[Any] = [None] * total
     workers.progress(stage, done, total)
@@ -132,7 +144,7 @@ def gather(
 
 
 def hash_content(content: Content) -> tuple[str, int]:
-    """Return SHA-256 and size."""
+    """Return the SHA-256 and size of a file's content."""
     if isinstance(content, bytes):
         return hashlib.sha256(content).hexdigest(), len(content)
     sha256 = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
@@ -140,37 +152,42 @@ def hash_content(content: Content) -> tuple[str, int]:
 
 
 def _read_batch(batch: Batch) -> bytes:
-    pack, keys, decode = batch
-    readings = []
-    # An archive or shard is stamped once, as this worker sees it.
-    pack_stamp = stat_signatures([pack.file])[0][0] if pack.name else b""
-    for index, opened in enumerate(pack.read(keys)):
+    """Run on a worker, and return the encoded results of a batch."""
+    container, keys, decode = batch
+    results = []
+    # An archive or shard has one stat signature, taken as this worker sees it.
+    container_signature = stat_signatures([container.file])[0][0] if container.name else b""
+    for index, opened in enumerate(container.read(keys)):
         if isinstance(opened, ReadError):
-            readings.append(HashResult("", stamp=pack_stamp, fault=opened))
+            results.append(HashResult("", stamp=container_signature, fault=opened))
             continue
-        content, stamp = opened
+        content, signature = opened
         try:
-            reading = HashResult(*hash_content(content), pack_stamp or stamp)
+            result = HashResult(*hash_content(content), container_signature or signature)
             if isinstance(content, bytes) and content.startswith(POINTER_STARTS):
-                reading.fault = pointer_error(content)
-            if decode and decode[index] not in (None, reading.sha256) and not reading.fault:
-                from manilock.audio.info import read_audio_info
+                result.fault = pointer_error(content)
+            if decode and decode[index] not in (None, result.sha256) and not result.fault:
+                from manilock.audio.info import read_audio_info  # Not needed to verify.
 
                 if not isinstance(content, bytes):
                     content.seek(0)
-                reading.facts = msgspec.structs.astuple(read_audio_info(content))
+                result.facts = msgspec.structs.astuple(read_audio_info(content))
         except OSError as error:
-            reading = HashResult("", fault=ReadError("unreadable", error.strerror or str(error)))
-        readings.append(reading)
-    # Many times quicker than pickling each reading.
-    return msgspec.msgpack.encode(readings)
+            result = HashResult("", fault=ReadError("unreadable", error.strerror or str(error)))
+        results.append(result)
+    # Many times quicker than pickling each result.
+    return msgspec.msgpack.encode(results)
 
 
-def _is_small(batches: Sequence[Batch], most_bytes: int) -> bool:
+def _is_small(batches: Sequence[Batch], max_bytes: int) -> bool:
     if sum(len(keys) for _, keys, _ in batches) > _SMALL_FILES:
         return False
-    files = {pack.file + ("" if pack.name else key) for pack, keys, _ in batches for key in keys}
+    files = {
+        container.file + ("" if container.name else key)
+        for container, keys, _ in batches
+        for key in keys
+    }
     try:
-        return sum(map_concurrently(os.path.getsize, files)) <= most_bytes
+        return sum(map_concurrently(os.path.getsize, files)) <= max_bytes
     except OSError:
         return False

@@ -25,10 +25,11 @@ def name_clips(files: FileTable, plan: Plan, summary: Summary) -> FileTable:
     files = files.with_columns(id=None, stray=is_stray)
     if plan.rules.patterns:
         files = _apply_patterns(files, plan)
-    ids = [
-        id or (media_type and without_media_extension(path).removeprefix(top))
-        for id, path, media_type in zip(files.values("id"), paths, media, strict=True)
+    by_path = [
+        media_type and without_media_extension(path).removeprefix(top)
+        for path, media_type in zip(paths, media, strict=True)
     ]
+    ids = pc.coalesce(files["id"], pa.array(by_path, pa.string()))
     return files.with_columns(id=ids, id_given=files["id"].is_valid())
 
 

@@ -1,6 +1,7 @@
 """The stage that matches the protocols' rows with files, and gives the files their fields."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import pyarrow.compute as pc
 
@@ -79,7 +80,7 @@ def _join(
             _collect_fields(fields, protocol, matches, len(files))
             # Beside a full list of the clips, an optional protocol only adds fields.
             if not (has_full_list and protocol.rule.optional):
-                named = mask_of((index for indices in matches for index in indices), len(files))
+                named = mask_of(chain.from_iterable(matches), len(files))
                 files = files.with_columns(listed=pc.or_(files["listed"], named))
         files = overlay_fields(files, fields, plan.options.reading)
     return files
@@ -141,8 +142,8 @@ def _collect_fields(
 ) -> None:
     """Add a protocol's values to `fields`, refusing any that contradict what is there."""
     table = protocol.table
-    indices = [index for indices in matches for index in indices]
-    rows = [row for row, indices in enumerate(matches) for _ in indices]
+    indices = list(chain.from_iterable(matches))
+    rows = [row for row, matched in enumerate(matches) for _ in matched]
     fixed: dict[str, Column] = {f: [v] * len(table.names) for f, v in protocol.rule.set.items()}
     for field, values in (fixed | table.fields).items():
         column = fields.setdefault(field, [])
