@@ -1,7 +1,10 @@
 """The table of files that the stages of pinning pass on."""
 
+import sys
+
 import pytest
 
+import manilock
 from manilock.containers.base import FileRef
 from manilock.containers.folder import Folder
 from manilock.containers.parquet_reader import Shard
@@ -33,3 +36,14 @@ def test_a_field_may_have_a_columns_name_but_a_column_must_be_declared():
     assert (files.values("path"), files.field("path").to_pylist()) == (["a"], ["b"])
     with pytest.raises(KeyError):
         files.with_columns(undeclared=True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse such a name.")
+def test_a_protocol_whose_name_is_not_utf_8_is_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/a.wav").write_bytes(b"a")
+    (tmp_path / "\udcff.csv").write_text("path,label\na.wav,spoof\n")
+    with pytest.raises(manilock.InputError, match="is not UTF-8"):
+        manilock.pin("mine", "data", protocol="\udcff.csv", bytes_only=True)
+    assert not (tmp_path / "manifests").exists()

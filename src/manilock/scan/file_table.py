@@ -9,6 +9,7 @@ are named `field:NAME`, so that no protocol can collide with the columns here.
 """
 
 import marshal
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -232,6 +233,11 @@ def mask_of(indices: Iterable[int], rows: int) -> Mask:
     for index in indices:
         flags[index] = 1
     return pa.Array.from_buffers(pa.uint8(), rows, [None, pa.py_buffer(flags)]).cast(_FLAG)
+
+
+def is_utf8(name: str) -> bool:
+    """Tell whether a name from the system is UTF-8, as all text in Arrow must be."""
+    return name.isascii() or not re.search("[\ud800-\udfff]", name)
 
 
 def release_memory() -> None:

@@ -15,7 +15,7 @@ from manilock.errors import InputError, SourceError
 from manilock.model.paths import glob_pattern, media_type
 from manilock.model.rules import ProtocolRule, Rules
 from manilock.model.selection import excludes
-from manilock.scan.file_table import FileTable, matches
+from manilock.scan.file_table import FileTable, is_utf8, matches
 from manilock.scan.path_parser import PathParser
 from manilock.scan.plan import Plan
 from manilock.scan.summary import ProtocolFile, Summary
@@ -105,6 +105,8 @@ def _load_recipe_protocols(
 
 
 def _read(ref: FileRef, outside: bool, summary: Summary) -> bytes:
+    if not is_utf8(ref.path):
+        raise InputError(f"The name of the protocol {ref.path!a} is not UTF-8. Rename the file.")
     data = read_bytes(ref, MAX_BYTES + 1)
     summary.protocols.append(ProtocolFile(ref, outside, hashlib.sha256(data).hexdigest()))
     return data

@@ -28,7 +28,7 @@ from manilock.model.manifest import value_counts
 from manilock.model.paths import glob_pattern, is_ignored, media_type
 from manilock.model.selection import Condition
 from manilock.scan.fields import overlay_fields
-from manilock.scan.file_table import FileTable
+from manilock.scan.file_table import FileTable, is_utf8
 from manilock.scan.plan import Plan
 from manilock.scan.summary import Summary
 from manilock.text import truncated_list
@@ -110,7 +110,7 @@ def _check_names(refs: Iterable[FileRef]) -> None:
             and not os.path.exists(main_part(ref.file))
         ):
             raise InputError(f"{ref.path} is one part of a split zip. Put the .zip beside it.")
-        if not ref.path.isascii() and re.search("[\ud800-\udfff]", ref.path):
+        if not is_utf8(ref.path):
             raise InputError(
                 f"The name {ref.path!a} is not UTF-8. Rename the file, or leave it out with "
                 "--exclude."
