@@ -3,7 +3,7 @@
 # ruff: noqa: I001
 
 from manilock.commands.audit.api import audit as audit
-from manilock.commands.check import check as check
+from manilock.commands.check.api import check as check
 from manilock.commands.claim.api import claim as claim, conflicts as conflicts
 from manilock.commands.demo.api import demo as demo
 from manilock.commands.diff.api import diff as diff

@@ -72,7 +72,7 @@ def test_samples_that_are_not_sound_do_no_harm(odd):
 def test_another_scheme_is_not_read():
     ours, form = sketched(speech(1)), ClipFormat(RATE, 1, RATE, "WAV/PCM_16")
     verdict = compare_sketches(form, ours, form, ours.replace(b"crests-1", b"crests-2"))
-    assert (verdict.audio, "cannot read" in verdict.remark) == ("unknown", True)
+    assert (verdict.audio, "cannot read" in verdict.note) == ("unknown", True)
 
 
 def test_candidates_are_the_copies_and_stay_few():

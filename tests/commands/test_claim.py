@@ -6,7 +6,7 @@ import pytest
 from support.corpora import clip, labelled, write
 
 import manilock
-from manilock.commands.check import check
+from manilock.commands.check.api import check
 from manilock.commands.claim.api import conflicts_between
 from manilock.commands.claim.conflicts import disagree
 from manilock.commands.claim.view import format_conflict_notes

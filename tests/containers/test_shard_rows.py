@@ -35,7 +35,7 @@ def items_of(folder, values, **options):
 
 
 def read(item):
-    (opened,) = item.pack.read([item.key])
+    (opened,) = item.container.read([item.key])
     return opened.kind if isinstance(opened, ReadError) else opened[0]
 
 
@@ -65,7 +65,7 @@ def test_each_row_comes_back_in_any_order(tmp_path, options):
     expected = ["missing" if value is None else value for value in values]
     order = [*range(len(values)), *random.Random(1).sample(range(len(values)), len(values))]
     assert [read(items[row]) for row in order] == [expected[row] for row in order]
-    batch = items[0].pack.read([50, 39, 2, 41])
+    batch = items[0].container.read([50, 39, 2, 41])
     assert [opened[0] for opened in batch] == [values[row] for row in (50, 39, 2, 41)]
 
 

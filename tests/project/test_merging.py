@@ -12,7 +12,7 @@ import pytest
 from support.corpora import dfadd_clips, dfadd_folder, labelled, write
 
 import manilock
-from manilock.project.gitattributes import keep_line_ends
+from manilock.project.gitattributes import preserve_line_ends
 from manilock.project.project import Project
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures/format-1"
@@ -143,7 +143,7 @@ def test_git_reads_the_attributes_as_they_were_meant(project):
     git("init", "-q")
     with ThreadPoolExecutor(4) as pool:
         files = [[str(project / name), os.devnull] for name in names * 2]
-        list(pool.map(lambda some: keep_line_ends(Project(project), some), files))
+        list(pool.map(lambda some: preserve_line_ends(Project(project), some), files))
 
     others = ["star", "wx", "x", "sub/a b"]
     values = git("check-attr", "-z", "text", "--", *names, *others).stdout.split("\0")[2::3]

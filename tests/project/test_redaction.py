@@ -10,7 +10,7 @@ from support.corpora import clip, labelled, write
 import manilock
 from manilock.model.secrets import redact_secrets
 from manilock.project.redact import Redactor
-from manilock.reports.sharing import PathShortener
+from manilock.reports.path_shortener import PathShortener
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="uses POSIX paths")
 

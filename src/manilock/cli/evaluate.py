@@ -259,7 +259,7 @@ def conflicts(as_json: bool, **options: Any) -> int:
 @common_options
 def check(as_json: bool, **options: Any) -> int:
     """Check the lock, manifests and records, without reading data."""
-    from manilock.commands.run.view import format_check
+    from manilock.commands.check.view import format_check
 
     result = api.check(**options)
     return print_result(result, as_json, format_check, result.ok)

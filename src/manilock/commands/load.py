@@ -18,7 +18,7 @@ from manilock.model.transform import Transform
 from manilock.project.live_runs import log_read
 from manilock.project.local_state import LocalState
 from manilock.project.project import Project
-from manilock.scan.clip_audio import PinnedClip, load_clip, pinned_clips, require_all
+from manilock.scan.clip_audio import PinnedClip, load_clip, pinned_clips, require_all_clips
 from manilock.scan.locate import locate_clips
 from manilock.text import pluralize
 from manilock.transforms.sound import Floats
@@ -135,7 +135,7 @@ def load(name: str, *, raw: bool = False, project: PathLike | None = None) -> Cl
         raise InputError(f"The transform of pin '{name}' is not as locked: {problems[0].detail}.")
     location = require_location(current_project, name, pin)
     clips = pinned_clips(manifest, locate_clips(pin, manifest, location))
-    require_all(manifest, clips)
+    require_all_clips(manifest, clips)
     fields = (*FIELDS, *manifest.other_columns)
     columns = {field: _interned_values(manifest.clips[field]) for field in fields}
     return Clips(name, pin, transform, list(clips.values()), columns, current_project.local)

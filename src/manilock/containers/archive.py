@@ -36,9 +36,11 @@ def is_checkpoint(file: FileRef) -> bool:
     """Return whether this is a PyTorch checkpoint, which by custom may be called .tar."""
     if is_archive(file.path) and not file.path.lower().endswith(".tar"):
         return False
-    if file.pack.name and not file.pack.name.lower().endswith(".zip"):  # Slow to read in a tar.
+    if file.container.name and not file.container.name.lower().endswith(
+        ".zip"
+    ):  # Slow to read in a tar.
         return bool(CHECKPOINT_NAME.search(file.path))
-    for opened in file.pack.read([file.key]):
+    for opened in file.container.read([file.key]):
         if isinstance(opened, ReadError):
             return False
         start = opened[0][:512] if isinstance(opened[0], bytes) else opened[0].read(512)
@@ -47,7 +49,7 @@ def is_checkpoint(file: FileRef) -> bool:
     return bool(CHECKPOINT_NAME.search(file.path) or _CHECKPOINT_START.match(start))
 
 
-def main_part(path: str) -> str:
+def parent_zip(path: str) -> str:
     """Return the .zip that a part such as a.z01 belongs to, or `path` itself if it is no part."""
     part = _PART.fullmatch(path) if path[-1:].isdecimal() else None
     return f"{part[1]}.zip" if part else path
@@ -55,7 +57,7 @@ def main_part(path: str) -> str:
 
 def archive_parts(archive: str, paths: Iterable[str]) -> list[str]:
     """Return the parts of a split zip that are among `paths`, in order, with the .zip last."""
-    parts = [path for path in paths if path != archive == main_part(path)]
+    parts = [path for path in paths if path != archive == parent_zip(path)]
     return [*sorted(parts, key=lambda path: (len(path), path)), archive]
 
 
@@ -124,5 +126,5 @@ def member_refs(
 
 def with_members(files: list[FileRef], opened: Mapping[str, list[FileRef]]) -> list[FileRef]:
     """Return `files` with each opened archive, and its parts, replaced by its members."""
-    loose = [file for file in files if main_part(file.path) not in opened]
+    loose = [file for file in files if parent_zip(file.path) not in opened]
     return loose + [member for members in opened.values() for member in members]

@@ -9,7 +9,7 @@ from manilock.tables.checksums import (
     BAG_DECLARATION,
     BAG_MANIFEST,
     BAG_PAYLOAD,
-    payload_of,
+    payload_hashes,
     read_checksums,
 )
 from manilock.text import pluralize, truncated_list
@@ -30,7 +30,7 @@ def bag_problems(bag: str, name: str, payload: Manifest) -> list[str]:
     if not file.is_file():
         return []
     present = {entry.path for entry in list_folder(os.path.join(bag, BAG_PAYLOAD)).files}
-    listed = payload_of(read_checksums(file.read_bytes(), str(file)), present)
+    listed = payload_hashes(read_checksums(file.read_bytes(), str(file)), present)
     columns = map(payload.values, ("path", "sha256", "outside"))
     hashes = {path: sha256 for path, sha256, outside in zip(*columns, strict=True) if not outside}
     mismatched = [

@@ -34,15 +34,15 @@ class Container(ABC):
     #: Where the archive or shard lies; for loose files, their folder, ending in a separator.
     file: str
     #: The archive's or shard's stat signature from before anything in it was read.
-    stamp: bytes = b""
+    signature: bytes = b""
     #: Whether to verify the container's own checksums. Where SHA-256 is compared they add nothing.
-    checks_itself = True
+    verify_crc = True
     #: Whether it is a shard, whose files are rows and whose keys are the rows' numbers.
     has_rows = False
 
-    def stamps(self) -> dict[str, bytes]:
+    def signatures(self) -> dict[str, bytes]:
         """Return the stat signature of each file that the archive or shard consists of."""
-        return {self.file: self.stamp}
+        return {self.file: self.signature}
 
     @abstractmethod
     def read(self, keys: Sequence[Any]) -> Iterator[tuple[Content, bytes] | ReadError]:
@@ -58,19 +58,19 @@ class FileRef(msgspec.Struct, gc=False):
 
     #: Below the source, with "/", in NFC.
     path: str
-    pack: Container
+    container: Container
     #: How its container finds it. Keys sort in the order that is fastest to read.
     key: Any
 
     @property
     def file(self) -> str:
         """The file on this machine that is this one, or is its archive or shard."""
-        return self.pack.file if self.pack.name else self.pack.file + str(self.key)
+        return self.container.file if self.container.name else self.container.file + str(self.key)
 
     @property
     def row(self) -> int | None:
         """The row's number in its shard, or None if this is not a shard's row."""
-        return self.key if self.pack.has_rows else None
+        return self.key if self.container.has_rows else None
 
     def __str__(self) -> str:
-        return f"{self.path} in {self.pack.name}" if self.pack.name else self.path
+        return f"{self.path} in {self.container.name}" if self.container.name else self.path

@@ -24,15 +24,17 @@ class Scope:
     def __call__(self, path: str) -> bool:
         return not self.excludes(path) and all(globs.match(path) for globs in self._includes)
 
-    def expect(self, containers: Collection[str], present: Iterable[FileRef]) -> None:
+    def note_missing_containers(
+        self, containers: Collection[str], present: Iterable[FileRef]
+    ) -> None:
         """Note which of a pin's containers are gone: loose files may have come out of them."""
         if containers and self._includes:
             self._unpacked = set(containers).difference(ref.path for ref in present)
 
-    def holds(self, ref: FileRef) -> bool:
+    def includes_file(self, ref: FileRef) -> bool:
         """Tell whether a file is included. A glob that names an archive includes its members."""
-        if ref.pack.name:
-            return self(f"{ref.pack.name}/{ref.path}")
+        if ref.container.name:
+            return self(f"{ref.container.name}/{ref.path}")
         return self(ref.path) or any(self(f"{name}/{ref.path}") for name in self._unpacked)
 
     def excludes(self, path: str) -> bool:
@@ -72,7 +74,7 @@ def apply_prefix_map(refs: Iterable[FileRef], prefix_map: tuple[str, str]) -> No
 
 def read_bytes(ref: FileRef, limit: int) -> bytes:
     """Return a file's bytes, or the first `limit` of a large one. A pointer file is refused."""
-    for opened in ref.pack.read([ref.key]):
+    for opened in ref.container.read([ref.key]):
         if isinstance(opened, ReadError):
             raise unreadable_error([(ref, opened)])
         data = opened[0] if isinstance(opened[0], bytes) else opened[0].read(limit)

@@ -47,7 +47,7 @@ def is_unchanged(signature: bytes, file: str) -> bool:
     return is_settled(signature) and stat_signatures([file])[0] == [signature]
 
 
-def same_size_and_times(signature: bytes, other: bytes) -> bool:
+def has_same_size_and_times(signature: bytes, other: bytes) -> bool:
     """Return whether two signatures agree in size and times, which all machines see alike."""
     return signature[:24] == other[:24]
 

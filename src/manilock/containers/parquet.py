@@ -119,7 +119,7 @@ def _parquet_errors(name: str) -> Iterator[None]:
         yield
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise InputError(
-            f"{name} is not a whole Parquet file ({error}). "
+            f"{name} is not a complete Parquet file ({error}). "
             "Download it again, or leave it out with --exclude."
         ) from None
 

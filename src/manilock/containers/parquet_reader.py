@@ -35,7 +35,7 @@ class Shard(Container):
     def __init__(
         self, name: str, file: str, signature: bytes, column: str, groups: list[int]
     ) -> None:
-        self.name, self.file, self.stamp, self.column = name, file, signature, column
+        self.name, self.file, self.signature, self.column = name, file, signature, column
         #: The first row of each row group, and then the number of rows.
         self.starts = [0, *accumulate(groups)]
         self.largest_group = max(groups, default=0)
@@ -51,7 +51,7 @@ class Shard(Container):
                 if data is None:
                     yield ReadError("missing", "its row has no audio")
                 else:
-                    yield data, self.stamp
+                    yield data, self.signature
                 done += 1
         except (pa.ArrowException, OSError, IndexError) as error:
             failure = ReadError("unreadable", f"its shard is damaged ({error})")

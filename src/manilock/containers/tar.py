@@ -22,7 +22,7 @@ class Tar(Container):
     """A tar archive. A key is a member's offset in the uncompressed stream, and its size."""
 
     def __init__(self, name: str, file: str, signature: bytes) -> None:
-        self.name, self.file, self.stamp = name, file, signature
+        self.name, self.file, self.signature = name, file, signature
         with open(file, "rb") as stream:
             start, self.size = stream.read(512), os.fstat(stream.fileno()).st_size
         magic = (codec for mark, codec in _CODECS.items() if start.startswith(mark))
@@ -47,7 +47,7 @@ class Tar(Container):
 
     def _unpack_at(self, offset: int, length: int) -> bytes:
         """Read uncompressed bytes. That only works forwards, so each thread keeps its stream."""
-        key, state = (os.getpid(), self.file, self.stamp), _open_streams.__dict__
+        key, state = (os.getpid(), self.file, self.signature), _open_streams.__dict__
         stream = state.pop("stream", None)
         if not stream or state["key"] != key or stream.position > offset:
             stream = _ForwardStream(self.file, self.codec)

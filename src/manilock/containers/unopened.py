@@ -41,7 +41,7 @@ _MAX_EXAMPLE_CLIPS = 3
 class Unopened(NamedTuple):
     """A file that may hold clips, but was not opened."""
 
-    item: FileRef
+    file: FileRef
     #: What kind of file it is, and what the user can do about it.
     kind: str
     advice: str
@@ -54,7 +54,7 @@ def find_unopened(sidecars: Sequence[FileRef], with_clips: Container[str | None]
     """
     unopened = [Unopened(file, *reason) for file in sidecars if (reason := _unopened_reason(file))]
     return unopened + list(
-        _web_datasets([file for file in sidecars if file.pack.name not in with_clips])
+        _web_datasets([file for file in sidecars if file.container.name not in with_clips])
     )
 
 
@@ -62,10 +62,10 @@ def require_opened(unopened: Sequence[Unopened], clips: Sequence[FileRef]) -> No
     """Refuse a source whose corpus may lie in files that were not opened."""
     if clips and unopened:
         # An archive that was unpacked in place is about as large as its clips, or smaller.
-        larger = sum(_size(entry.item) for entry in unopened) > 2 * sum(map(_size, clips))
+        larger = sum(_size(entry.file) for entry in unopened) > 2 * sum(map(_size, clips))
         if len(clips) > _MAX_EXAMPLE_CLIPS and not larger:
             return
-        unopened = [entry for entry in unopened if _may_hold_more(entry.item, len(clips))]
+        unopened = [entry for entry in unopened if _may_hold_more(entry.file, len(clips))]
     if unopened:
         file, kind, advice = unopened[0]
         summary = f"Found only {pluralize(len(clips), 'clip')}" if clips else "Found no clips"
@@ -87,8 +87,11 @@ def _unopened_reason(file: FileRef) -> tuple[str, str] | None:
     if is_archive(path):
         if is_checkpoint(file):
             return None
-        if file.pack.name:
-            return "an archive inside an archive", f"Unpack {file.pack.name}, and pin its folder"
+        if file.container.name:
+            return (
+                "an archive inside an archive",
+                f"Unpack {file.container.name}, and pin its folder",
+            )
         return "an archive beside loose audio", "Unpack it, or choose it with --include"
     if _OTHER_ARCHIVE.search(path) or media_type(_COMPRESSED.sub("", path)):
         return "packed in a form that manilock does not read", "Unpack it, and pin the folder"
@@ -101,15 +104,15 @@ def _unopened_reason(file: FileRef) -> tuple[str, str] | None:
 
 
 def _starts_as_archive(file: FileRef) -> bool:
-    if file.pack.name:  # Reaching a member may mean unpacking all that lies before it.
+    if file.container.name:  # Reaching a member may mean unpacking all that lies before it.
         return False
     return bool(_ARCHIVE_START.match(read_bytes(file, 512))) and not is_checkpoint(file)
 
 
 def _unopened_shard_reason(file: FileRef) -> tuple[str, str] | None:
     is_parquet = file.path.lower().endswith(".parquet")
-    if file.pack.name:
-        return "a shard inside an archive", f"Unpack {file.pack.name}, and pin its folder"
+    if file.container.name:
+        return "a shard inside an archive", f"Unpack {file.container.name}, and pin its folder"
     try:
         if is_parquet:
             with open_parquet(file.file) as shard:
@@ -136,9 +139,9 @@ def _web_datasets(sidecars: Sequence[FileRef]) -> Iterator[Unopened]:
         lambda: defaultdict(list)
     )
     for file in sidecars:
-        if ".tar" in (file.pack.name or ""):
+        if ".tar" in (file.container.name or ""):
             folder, _, name = file.path.rpartition("/")
-            samples[file.pack.name or ""][f"{folder}/{name.partition('.')[0]}"].append(file)
+            samples[file.container.name or ""][f"{folder}/{name.partition('.')[0]}"].append(file)
     for groups in samples.values():
         if len(groups) > 1 and all(len(g) > 1 and key[-1].isdigit() for key, g in groups.items()):
             largest = max(next(iter(groups.values())), key=_size)
@@ -150,7 +153,7 @@ def _web_datasets(sidecars: Sequence[FileRef]) -> Iterator[Unopened]:
 
 def _may_hold_more(file: FileRef, clips: int) -> bool:
     """Return whether an unopened file may hold more clips than the `clips` found outside it."""
-    if file.pack.name or not is_archive(file.path):
+    if file.container.name or not is_archive(file.path):
         return True
     try:
         members = list_members(file)
@@ -169,4 +172,4 @@ def _size(file: FileRef) -> int:
         size = os.path.getsize(file.file)
     except OSError:
         return 0  # Reading it will say why.
-    return size // file.pack.starts[-1] if isinstance(file.pack, Shard) else size
+    return size // file.container.starts[-1] if isinstance(file.container, Shard) else size

@@ -43,7 +43,7 @@ class Zip(Container):
         self.name, self.volumes, self._signatures = name, volumes, signatures
         self.file = volumes.files[-1]
 
-    def stamps(self) -> dict[str, bytes]:
+    def signatures(self) -> dict[str, bytes]:
         return self._signatures
 
     def read(self, keys: Sequence[Any]) -> Iterator[tuple[Content, bytes] | ReadError]:
@@ -74,7 +74,7 @@ class Zip(Container):
         data = read_at(start, compressed_size)
         if method:
             data = zlib.decompressobj(-zlib.MAX_WBITS).decompress(data, size + 1)
-        if len(data) != size or (self.checks_itself and zlib.crc32(data) != crc):
+        if len(data) != size or (self.verify_crc and zlib.crc32(data) != crc):
             raise OSError("a wrong length or CRC")
         return data
 

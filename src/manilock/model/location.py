@@ -29,6 +29,6 @@ class StatCache(msgspec.Struct, frozen=True, kw_only=True):
     #: its stat signature from when it last passed (empty if it did not).
     files: list[str]
     hashes: list[str]
-    stamps: list[bytes]
+    signatures: list[bytes]
     #: How many pinned files that is, counting the members of archives.
     count: int

@@ -12,7 +12,7 @@ from manilock.model.rules import Rules
 
 FORMAT = 1
 #: A licence with one of these words gives a clip no rights.
-IN_DOUBT = r"\b(disputed|unconfirmed)\b"
+UNCERTAIN_LICENCE = r"\b(disputed|unconfirmed)\b"
 
 
 class Checksum(Value, frozen=True, kw_only=True):
@@ -129,7 +129,7 @@ class Recipe(Value, frozen=True, kw_only=True):
     @property
     def settled_licence(self) -> str:
         """The licence, or "" where it is disputed or unconfirmed."""
-        uncertain = re.search(IN_DOUBT, self.licence, re.IGNORECASE)
+        uncertain = re.search(UNCERTAIN_LICENCE, self.licence, re.IGNORECASE)
         return "" if uncertain else self.licence.strip()
 
     def counts_as_text(self, confirmed: bool) -> list[str]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache
-from importlib.metadata import PackageNotFoundError, version
 
 _DECODING_LIBRARIES = ("manilock", "av", "miniaudio", "numpy", "scipy", "soundfile", "soxr")
 
@@ -22,6 +21,8 @@ def library_versions() -> dict[str, str]:
 
 
 def _version(name: str) -> str:
+    from importlib.metadata import PackageNotFoundError, version
+
     try:
         return version(name)
     except PackageNotFoundError:

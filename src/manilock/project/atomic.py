@@ -3,7 +3,6 @@
 import fnmatch
 import hashlib
 import os
-import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -102,6 +101,8 @@ def _sync_folder(folder: Path) -> None:
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
     """Yield a folder to fill, and then rename it to `path`, which must be absent or empty."""
+    import shutil
+
     prefix = f".manilock-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]}"
     staged = path.with_name(f"{prefix}{os.urandom(8).hex()}.tmp")
     with write_errors(path):

@@ -14,7 +14,7 @@ _HEADER = b"# manilock hashes the files below, so git must not change their line
 _MERGE_RULE = b"/.gitattributes merge=union"
 
 
-def keep_line_ends(project: Project, files: Iterable[str]) -> None:
+def preserve_line_ends(project: Project, files: Iterable[str]) -> None:
     """Mark files and folders, given by absolute path, as `-text`. Those outside are ignored.
 
     A failure is not reported: `verify` explains changed line ends if it ever finds them.
@@ -22,7 +22,7 @@ def keep_line_ends(project: Project, files: Iterable[str]) -> None:
     with suppress(OSError, ProjectError):
         inside = {path: os.path.isdir(file) for file in files if (path := project.relative(file))}
         rules = [_pattern(path, is_folder) + b" -text" for path, is_folder in inside.items()]
-        file = project.local.own(project.root / _NAME)
+        file = project.local.safe_path(project.root / _NAME)
         if not rules or not _lines_to_append(read_regular_file(file), rules):
             return
         if file.exists() and not file.is_file():

@@ -40,7 +40,7 @@ class LiveRun:
         from filelock import FileLock  # Slow to import, and `load` does not need it.
 
         self._local = local
-        self.folder = local.own(local.ensure_folder() / "live" / os.urandom(8).hex())
+        self.folder = local.safe_path(local.ensure_folder() / "live" / os.urandom(8).hex())
         self._lock = FileLock(self.folder / "lock", thread_local=False)
         real = list(map(os.path.realpath, outputs))
         with local.file_lock("live"), write_errors(self.folder):
@@ -50,21 +50,21 @@ class LiveRun:
             self._lock.acquire()
             (self.folder / "outputs").write_text(json.dumps([os.getpid(), real]))
 
-    def announce(self, environment: Mapping[str, str]) -> str:
+    def variable_value(self, environment: Mapping[str, str]) -> str:
         """Return the value of `RUN_VARIABLE` for a process that is part of this run."""
         return os.pathsep.join([*_folders(environment), str(self.folder)])
 
     def include_this_process(self) -> None:
         """Count the clips that this process and its workers load, even workers already started."""
-        self._set_folders(self.announce(os.environ))
+        self._set_folders(self.variable_value(os.environ))
 
     def _set_folders(self, folders: str) -> None:
         file = _runs_file(self._local, os.getpid())
         with suppress(OSError, ProjectError):
-            self._local.own(file).unlink(missing_ok=True)
+            self._local.safe_path(file).unlink(missing_ok=True)
         if folders:
             os.environ[RUN_VARIABLE] = folders
-            self._local.cache(file, os.fsencode(folders))
+            self._local.write_cache(file, os.fsencode(folders))
         else:
             os.environ.pop(RUN_VARIABLE, None)
 
@@ -131,7 +131,7 @@ log_read = _ReadLog().add
 
 def _runs_file(local: LocalState, process: int) -> Path:
     """Return the file in which a process lists its runs, for its workers to read."""
-    return local.cached("runs", platform.node(), process)
+    return local.cache_path("runs", platform.node(), process)
 
 
 def _folders(environment: Mapping[str, str]) -> list[str]:

@@ -22,7 +22,7 @@ from manilock.project.atomic import (
     write_atomic,
     write_errors,
 )
-from manilock.project.relocation import entries, former_root, relocated
+from manilock.project.relocation import folder_entries, former_root, relocated
 
 _MAX_STAGED_SECONDS = 5
 
@@ -54,20 +54,20 @@ class LocalState:
 
     def ensure_folder(self) -> Path:
         """Create the folder if needed, hide it from git, and return it."""
-        ignore = self.own(self.folder / ".gitignore")
+        ignore = self.safe_path(self.folder / ".gitignore")
         with write_errors(self.folder):
             if not ignore.exists() or (ignore.is_file() and not ignore.stat().st_size):
                 self.folder.mkdir(parents=True, exist_ok=True)
                 ignore.write_bytes(b"*\n")
         return self.folder
 
-    def own(self, path: Path) -> Path:
+    def safe_path(self, path: Path) -> Path:
         """Return a path in the project, or raise an error if a link makes it unsafe to change."""
         return reject_symlinks(path, self.folder.parent)
 
     def write(self, path: Path, data: bytes, durable: bool = True) -> None:
         """Write any file of the project. It is staged here, so git never sees a temporary file."""
-        self.own(path.parent)
+        self.safe_path(path.parent)
         try:
             remove_stale_temporaries(self.ensure_folder(), _MAX_STAGED_SECONDS)
             write_atomic(path, data, durable, staging=self.folder)
@@ -81,7 +81,7 @@ class LocalState:
         """Let one process at a time do `job`. The system frees the lock if its holder dies."""
         from filelock import FileLock
 
-        lock = FileLock(self.own(self.ensure_folder() / f"{job}.lock"))
+        lock = FileLock(self.safe_path(self.ensure_folder() / f"{job}.lock"))
         with write_errors(self.folder):
             lock.acquire()
         try:
@@ -101,19 +101,19 @@ class LocalState:
         # Doing without the protocol was a choice about one version's labels.
         return replace(links[-1].location, no_protocol=False) if links else None
 
-    def remember(self, name: str, pin: PinVersion, location: Location) -> None:
+    def save_location(self, name: str, pin: PinVersion, location: Location) -> None:
         """Save where this version's data is."""
         link = _Link(pin.version, pin.revision, location, os.path.realpath(self.folder.parent))
         if self._stored_links(name)[-1:] != [link]:
             links = [*(other for other in self._links(name) if other.version != pin.version), link]
             self.write(self._pin_file("locations", name), msgspec.json.encode(links))
 
-    def forget(self, name: str) -> None:
+    def delete_location(self, name: str) -> None:
         """Delete every saved location of a pin."""
         with write_errors(self.folder):
-            self.own(self._pin_file("locations", name)).unlink(missing_ok=True)
+            self.safe_path(self._pin_file("locations", name)).unlink(missing_ok=True)
 
-    def checked(self, pin: Pin, location: Location) -> StatCache | None:
+    def load_stat_cache(self, pin: Pin, location: Location) -> StatCache | None:
         """Write a file in the cache, and tell whether that worked."""
         try:
             cache = msgspec.msgpack.decode(
@@ -121,19 +121,19 @@ class LocalState:
             )
         except (OSError, msgspec.DecodeError, UnicodeDecodeError):
             return None
-        complete = len(cache.files) == len(cache.hashes) == len(cache.stamps)
+        complete = len(cache.files) == len(cache.hashes) == len(cache.signatures)
         return cache if complete and location.prefix_map in (None, cache.prefix_map) else None
 
-    def keep(self, pin: Pin, location: Location, cache: StatCache) -> None:
+    def save_stat_cache(self, pin: Pin, location: Location, cache: StatCache) -> None:
         """Save the stat cache of this copy. If that fails, delete the old one."""
         file, saved = self._stat_cache_path(pin, location), False
         with suppress(UnicodeEncodeError):
-            saved = self.cache(file, msgspec.msgpack.encode(cache))
+            saved = self.write_cache(file, msgspec.msgpack.encode(cache))
         if not saved:
             with suppress(OSError, ProjectError):
-                self.own(file).unlink()  # It may pass a file that has just failed.
+                self.safe_path(file).unlink()  # It may pass a file that has just failed.
 
-    def cached(self, *key: object) -> Path:
+    def cache_path(self, *key: object) -> Path:
         """Return the cache path for `key`."""
         return self.folder / "cache" / hashlib.sha256(ascii(key).encode()).hexdigest()[:32]
 
@@ -144,7 +144,7 @@ class LocalState:
         except OSError:
             return None
 
-    def cache(self, file: Path, data: bytes) -> bool:
+    def write_cache(self, file: Path, data: bytes) -> bool:
         try:
             self.write(file, data, durable=False)
         except ProjectError:
@@ -172,7 +172,9 @@ class LocalState:
         old_root = former_root(link.location, root, has_link)
         # A project that was linked to another's data on purpose has the same link as a copy. But
         # it has no data of its own, and its caches, which are named after file times, differ.
-        ours, theirs = (entries(Path(top, self.folder.name, "cache")) for top in (root, old_root))
+        ours, theirs = (
+            folder_entries(Path(top, self.folder.name, "cache")) for top in (root, old_root)
+        )
         independent = ours and theirs and ours.isdisjoint(theirs)
         if independent and not os.path.lexists(relocated(link.location, old_root, root).root):
             return root
@@ -194,7 +196,9 @@ class LocalState:
     def _stat_cache_path(self, pin: Pin, location: Location) -> Path:
         scope = pin.manifest, pin.left_out, pin.selection, pin.options, pin.rules
         places = location.root, sorted(location.protocols.items())
-        return self.cached("checked", canonical_json(scope), places, self.ctime_key(pin.manifest))
+        return self.cache_path(
+            "checked", canonical_json(scope), places, self.ctime_key(pin.manifest)
+        )
 
 
 def probes_passed(local: LocalState, transform: Transform, versions: Mapping[str, str]) -> bool:
@@ -205,7 +209,7 @@ def probes_passed(local: LocalState, transform: Transform, versions: Mapping[str
 def mark_probes_passed(
     local: LocalState, transform: Transform, versions: Mapping[str, str]
 ) -> None:
-    local.cache(_probe_marker(local, transform, versions), b"")
+    local.write_cache(_probe_marker(local, transform, versions), b"")
 
 
 def _probe_marker(local: LocalState, transform: Transform, versions: Mapping[str, str]) -> Path:

@@ -137,11 +137,11 @@ class Project:
         data = self._read_stored(pin.manifest)
         if self._is_validated(pin):
             return Manifest.from_parquet(data, pin.manifest)
-        manifest = checked_manifest(data, pin)
+        manifest = validated_manifest(data, pin)
         self.mark_validated(pin)
         return manifest
 
-    def confirm(self, pin: PinVersion) -> None:
+    def validate_manifest(self, pin: PinVersion) -> None:
         """Check a version's tables as `manifest` does, but parse them only the first time."""
         if self._is_validated(pin):
             self._read_stored(pin.manifest)
@@ -153,7 +153,7 @@ class Project:
     def mark_validated(self, pin: PinVersion) -> None:
         """Remember that this version's manifest gives its digest and version."""
         if marker := self._validation_marker(pin):
-            self.local.cache(marker, b"")
+            self.local.write_cache(marker, b"")
 
     def _is_validated(self, pin: PinVersion) -> bool:
         marker = self._validation_marker(pin)
@@ -171,7 +171,7 @@ class Project:
             pin.selection,
             pin.transform,
         )
-        return self.local.cached("manifest", canonical_json(stated), changed)
+        return self.local.cache_path("manifest", canonical_json(stated), changed)
 
     def _read_stored(self, name: str) -> bytes:
         return _check_stored_hash(self.read(name, _MAX_TABLE_BYTES), name)
@@ -270,7 +270,7 @@ def untrusted_manifest(data: bytes, origin: str) -> "Manifest":
     return manifest
 
 
-def checked_manifest(data: bytes, pin: PinVersion) -> "Manifest":
+def validated_manifest(data: bytes, pin: PinVersion) -> "Manifest":
     """Open a manifest, and confirm that it gives the digest and version that the lock states."""
     from manilock.model.digest import compute_digest, compute_version
 

@@ -15,6 +15,8 @@ def relative_to(path: str, root: str | Path) -> str | None:
 
     A link in `root` counts as inside wherever it leads, and so does a link that leads into `root`.
     """
+    if (absolute := os.path.abspath(path)).startswith(top := os.path.join(root, "")):
+        return absolute[len(top) :].replace(os.sep, "/") or "."
     real_root = os.path.realpath(root)
     for form in (Path(os.path.abspath(path)), Path(os.path.realpath(path))):
         for folder in (*reversed(form.parents), form):
@@ -51,11 +53,11 @@ def _relocate_path(path: str, old_root: str, new_root: str) -> str:
 
 
 def _share_an_entry(first: str, second: str, other_than: str) -> bool:
-    names = entries(first) & entries(second)
+    names = folder_entries(first) & folder_entries(second)
     return any(name != other_than and not is_ignored(name) for name in names)
 
 
-def entries(folder: str | Path) -> set[str]:
+def folder_entries(folder: str | Path) -> set[str]:
     """Return the names in a folder, or none if it cannot be listed."""
     try:
         return set(os.listdir(folder))

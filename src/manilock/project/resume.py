@@ -23,7 +23,7 @@ class Journal:
     """The decoding results for the source at `root`, saved as they arrive."""
 
     def __init__(self, local: LocalState, root: str) -> None:
-        self._local, self._folder = local, local.cached("journal", root)
+        self._local, self._folder = local, local.cache_path("journal", root)
         self._pending: list[pa.Table] = []
         self._last_write = monotonic()
 
@@ -44,12 +44,12 @@ class Journal:
     def flush(self) -> None:
         if self._pending:
             data = write_parquet(pa.concat_tables(self._pending))
-            self._local.cache(self._file_for(data), data)
+            self._local.write_cache(self._file_for(data), data)
         self._pending, self._last_write = [], monotonic()
 
     def clear(self) -> None:
         with suppress(ProjectError):
-            shutil.rmtree(self._local.own(self._folder), ignore_errors=True)
+            shutil.rmtree(self._local.safe_path(self._folder), ignore_errors=True)
 
     def _file_for(self, data: bytes) -> Path:
         """Name an entry so that neither a damaged one nor another decoder's is ever used."""

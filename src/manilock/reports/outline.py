@@ -11,7 +11,7 @@ from manilock.model.secrets import redact_secrets
 from manilock.project.local_paths import is_in_home, replace_paths
 from manilock.reports.claim_lines import describe_conflicts
 from manilock.reports.clip_lines import describe_compared
-from manilock.reports.sharing import PathShortener
+from manilock.reports.path_shortener import PathShortener
 from manilock.results.diff import BreakdownGroup, Comparison
 from manilock.text import escape_controls, pluralize
 

@@ -89,7 +89,7 @@ def _decode_verified(
 def decode_if_unchanged(file: PinnedFile, decoder: Callable[[Content], T]) -> T | None:
     """Return what `decoder` makes of a file, or None if the file is unreadable or has changed."""
     with suppress(OSError, _ChecksumError):
-        for result in file.ref.pack.read([file.ref.key]):
+        for result in file.ref.container.read([file.ref.key]):
             return _decode_verified(result, file.sha256, decoder)
     return None
 
@@ -101,7 +101,7 @@ def read_audio_columns(
     # This is the pass that `pin` makes, so the values can be compared with any manifest's.
     results = hash_files([file.ref for file in files], workers, "Decoding", [ALWAYS] * len(files))
     return [
-        result.facts if result.sha256 == file.sha256 else None
+        result.audio_info if result.sha256 == file.sha256 else None
         for file, result in zip(files, results, strict=True)
     ]
 
@@ -116,7 +116,7 @@ def pinned_clips(manifest: Manifest, refs: Mapping[str, FileRef]) -> dict[str, P
     }
 
 
-def require_all(manifest: Manifest, clips: Mapping[str, PinnedClip]) -> None:
+def require_all_clips(manifest: Manifest, clips: Mapping[str, PinnedClip]) -> None:
     """Raise `SourceError` unless `clips` has every clip of the manifest."""
     if len(clips) < len(manifest.clips):
         missing = [repr(id) for id in manifest.clips["id"].to_pylist() if id not in clips]
@@ -134,7 +134,7 @@ def load_clip(clip: PinnedClip, steps: Sequence[Step]) -> Sound:
 
 def load_clips(clips: Sequence[PinnedClip], steps: Sequence[Step]) -> Iterator[Sound]:
     """Load clips that are all in one container, in one pass over it."""
-    results = clips[0].ref.pack.read([clip.ref.key for clip in clips])
+    results = clips[0].ref.container.read([clip.ref.key for clip in clips])
     for clip, result in zip(clips, results, strict=True):
         yield _load(clip, result, steps)
 
@@ -244,11 +244,11 @@ def _read_waveforms(files: Sequence[PinnedFile]) -> Iterator[tuple[int, Waveform
     """Yield the index and audio of each usable file. A file that is listed twice is read once."""
     indices_by_file: dict[tuple[object, ...], list[int]] = {}
     for index, (ref, sha256) in enumerate(files):
-        indices_by_file.setdefault((ref.pack, ref.key, sha256), []).append(index)
+        indices_by_file.setdefault((ref.container, ref.key, sha256), []).append(index)
     indices = list(indices_by_file.values())
     distinct = [files[first] for first, *_ in indices]
     for batch in make_batches([file.ref for file in distinct], jobs=1):
-        results = distinct[batch[0]].ref.pack.read([distinct[n].ref.key for n in batch])
+        results = distinct[batch[0]].ref.container.read([distinct[n].ref.key for n in batch])
         for n, result in zip(batch, results, strict=True):
             try:
                 waveform = _decode_verified(result, distinct[n].sha256, _decode_waveform)
@@ -258,4 +258,4 @@ def _read_waveforms(files: Sequence[PinnedFile]) -> Iterator[tuple[int, Waveform
 
 
 def _decode_waveform(content: Content) -> Waveform:
-    return Waveform.of(decode(content, MAX_SAMPLES))
+    return Waveform.from_decoded(decode(content, MAX_SAMPLES))

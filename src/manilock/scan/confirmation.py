@@ -27,9 +27,11 @@ def start_confirming(
     parts = [
         (index, file, signature)
         for index in packed["container"].unique().to_pylist()
-        for file, signature in files.containers[index].stamps().items()
+        for file, signature in files.containers[index].signatures().items()
     ]
-    on_disk = [ref.pack.file + ref.key for ref in loose.refs()] + [file for _, file, _ in parts]
+    on_disk = [ref.container.file + ref.key for ref in loose.refs()] + [
+        file for _, file, _ in parts
+    ]
     finish_stat = start_stat(on_disk, workers)
 
     def confirm() -> None:

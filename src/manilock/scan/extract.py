@@ -76,7 +76,7 @@ def extract(
     groups = list(make_batches(sources, workers.jobs))
     batches = [
         (
-            sources[group[0]].pack,
+            sources[group[0]].container,
             [(sources[i].key, paths[i], hashes[rows[paths[i]]]) for i in group],
         )
         for group in groups

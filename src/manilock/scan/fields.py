@@ -61,7 +61,7 @@ def overlay_fields(
         if reading == 1:  # Later readings redact whole columns, in `clean_fields`.
             column = map_values(column, lambda value: value and without_absolute_folders(value))
         is_blank = is_in(column, ["", None])
-        field = free_name(name, [*other_names, *files.field_names])
+        field = manifest_column_name(name, [*other_names, *files.field_names])
         files = files.with_fields({field: pc.if_else(is_blank, files.field(field), column)})
     return files
 
@@ -71,7 +71,7 @@ def without_absolute_folders(text: str) -> str:
     return _ABSOLUTE_FOLDERS.sub("", text)
 
 
-def free_name(name: str, taken: Iterable[str]) -> str:
+def manifest_column_name(name: str, taken: Iterable[str]) -> str:
     """Return a column's name in a manifest, where no two names may differ only in letter case.
 
     The manifest's own names get a prefix, and a name in `taken` is spelt as it is there.

@@ -38,7 +38,7 @@ def hash_path(path: str, recorded_path: str, workers: Workers) -> RecordedFile:
     listing = hashlib.sha256()
     for file, result in zip(files, results, strict=True):
         if not result.sha256:
-            reason = result.fault.detail if result.fault else ""
+            reason = result.error.detail if result.error else ""
             raise InputError(f"Cannot read {file.file}: {reason}. Check the path.")
         listing.update(f"{result.sha256} {file.path}\0".encode(errors="surrogateescape"))
     size = sum(result.size for result in results)

@@ -71,7 +71,7 @@ class FileTable:
     @classmethod
     def from_refs(cls, refs: Sequence[FileRef]) -> "FileTable":
         """Return a table with the columns that say where each of these files is."""
-        containers = [ref.pack for ref in refs]
+        containers = [ref.container for ref in refs]
         indices = {container: index for index, container in enumerate(dict.fromkeys(containers))}
         has_rows = any(container.has_rows for container in indices)
         columns = {
@@ -81,7 +81,7 @@ class FileTable:
             # A path that is not ASCII may have been escaped, so it cannot stand for the key.
             "key": [
                 None
-                if (ref.key == ref.path and ref.path.isascii()) or ref.pack.has_rows
+                if (ref.key == ref.path and ref.path.isascii()) or ref.container.has_rows
                 else marshal.dumps(ref.key)
                 for ref in refs
             ],

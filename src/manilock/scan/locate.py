@@ -6,7 +6,7 @@ from itertools import compress, count
 
 import msgspec
 
-from manilock.containers.archive import main_part, with_members
+from manilock.containers.archive import parent_zip, with_members
 from manilock.containers.base import FileRef
 from manilock.containers.contents import Scope, apply_prefix_map, archives_to_open, list_members
 from manilock.containers.folder import Listing, list_folder, single_file
@@ -60,7 +60,7 @@ def locate(
     }
     row_of = {p: row for row, p in enumerate(paths) if shard_rows[row] is not None} | file_rows
 
-    one_file, archives = os.path.isfile(location.root), archives_in(manifest)
+    one_file, archives = os.path.isfile(location.root), pinned_archives(manifest)
     unpinned = archives_to_open(listing.files, scope, one_file)
     to_open = [
         file for file in unpinned if file.path not in file_rows and file.path not in left_out
@@ -84,8 +84,8 @@ def locate(
         }
     others = []
     for file in present:
-        if file.pack.name:
-            row = members.get((file.pack.name, file.path), file_rows.get(file.path))
+        if file.container.name:
+            row = members.get((file.container.name, file.path), file_rows.get(file.path))
         else:
             # Taking the row out makes a second spelling of one name count as new.
             row = row_of.pop(file.path, None)
@@ -96,15 +96,15 @@ def locate(
             located.rows.append(row)
 
     linked = set(location.protocols.values())
-    scope.expect({*archives, *manifest.shards}, listing.files)
+    scope.note_missing_containers({*archives, *manifest.shards}, listing.files)
     located.new = [
         file
         for file in others
         if file.path not in left_out
-        and main_part(file.path) not in left_out
+        and parent_zip(file.path) not in left_out
         and not is_ignored(file.path)
         and file.file not in linked
-        and scope.holds(file)
+        and scope.includes_file(file)
     ]
     if pin.selection.where and pin.rules.patterns:
         parse_path = PathParser(pin.rules.patterns)
@@ -121,7 +121,7 @@ def locate(
     return located
 
 
-def archives_in(manifest: Manifest) -> set[str]:
+def pinned_archives(manifest: Manifest) -> set[str]:
     """Return the paths of the archives whose members a manifest lists."""
     return set(value_counts(manifest.table["container"])) - manifest.shards.keys()
 
@@ -146,7 +146,7 @@ def _try_list_members(archive: FileRef, located: Located) -> list[FileRef]:
         located.unreadable[archive.path] = str(error).removeprefix(f"Cannot read {archive.path}: ")
         return []
     for member in members[:1]:
-        member.pack.checks_itself = False
+        member.container.verify_crc = False
     return members
 
 

@@ -14,13 +14,13 @@ from manilock.model.paths import (
     without_media_extension,
 )
 from manilock.model.rules import NEWEST_READING, ReadingVersion, Rules
-from manilock.scan.fields import Column, free_name
+from manilock.scan.fields import Column, manifest_column_name
 from manilock.scan.path_parser import PathParser
 from manilock.tables.checksums import (
     BAG_DECLARATION,
     BAG_MANIFEST,
     is_checksum_list,
-    payload_of,
+    payload_hashes,
     read_checksums,
 )
 from manilock.tables.hints import path_hints, spelling_hints
@@ -86,7 +86,9 @@ def read_table_as_manifest(
 
     sidecars = sorted(hashes.keys() - set(table.names))
     paths = table.names + sidecars
-    columns: dict[str, Column] = {free_name(name, ()): values for name, values in fields.items()}
+    columns: dict[str, Column] = {
+        manifest_column_name(name, ()): values for name, values in fields.items()
+    }
     if "label" in columns:
         columns["label"] = [label and rules.labels.get(label, label) for label in columns["label"]]
     manifest = Manifest.from_columns(
@@ -106,7 +108,7 @@ def _listed_hashes(data: bytes, origin: str, like: Manifest | None) -> dict[str,
     hashes, own_name = read_checksums(data, origin), os.path.basename(origin)
     known = set(like.values("path")) if like else set()
     if own_name.endswith(BAG_MANIFEST) and BAG_DECLARATION not in known:
-        hashes = payload_of(hashes, known)
+        hashes = payload_hashes(hashes, known)
     hashes = {_intended_path(path, hashes, known): sha256 for path, sha256 in hashes.items()}
     # A list that is written into the folder that it lists has a line for itself.
     return {

@@ -152,10 +152,10 @@ def _find_by_glob(files: FileTable, glob: str) -> list[FileRef]:
 
 
 def _download(url: str, sha256: str, name: str) -> str:
-    from manilock.sources.url import download_known  # Only a download needs the HTTP library.
+    from manilock.sources.url import download_by_hash  # Only a download needs the HTTP library.
 
     try:
-        return download_known(url, sha256)
+        return download_by_hash(url, sha256)
     except SourceError as error:
         raise SourceError(f"{error} Or give your own copy of {name} with --protocol.") from None
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from manilock.containers.base import Container, Content, FileRef, ReadError
-from manilock.containers.file_stat import same_size_and_times, stat_signatures
+from manilock.containers.file_stat import has_same_size_and_times, stat_signatures
 from manilock.containers.folder import Folder
 from manilock.containers.pointers import POINTER_STARTS, pointer_error
 from manilock.containers.read_ahead import map_concurrently
@@ -30,10 +30,10 @@ class HashResult(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     sha256: str
     size: int = 0
     #: The file's stat signature, or that of its archive or shard.
-    stamp: bytes = b""
+    signature: bytes = b""
     #: The values of `AudioInfo`, in order.
-    facts: tuple[Any, ...] | None = None
-    fault: ReadError | None = None
+    audio_info: tuple[Any, ...] | None = None
+    error: ReadError | None = None
 
 
 _RESULTS_DECODER = msgspec.msgpack.Decoder(list[HashResult])
@@ -81,7 +81,11 @@ def start_hashing(
 
     groups = list(make_batches(refs, workers.jobs))
     batches: list[Batch] = [
-        (refs[group[0]].pack, [refs[i].key for i in group], decode and [decode[i] for i in group])
+        (
+            refs[group[0]].container,
+            [refs[i].key for i in group],
+            decode and [decode[i] for i in group],
+        )
         for group in groups
     ]
     return groups, _start(batches, workers, _SMALL_BYTES_TO_DECODE if decoding else _SMALL_BYTES)
@@ -103,8 +107,10 @@ def _check_remote_results(batch: Batch, outcome: bytes) -> list[HashResult]:
         [container.file] * len(keys) if container.name else [container.file + key for key in keys]
     )
     for file, result, here in zip(files, results, stat_signatures(files)[0], strict=True):
-        unreadable = result.fault and result.fault.kind != "missing"
-        if not same_size_and_times(result.stamp, here) and not (unreadable and not result.stamp):
+        unreadable = result.error and result.error.kind != "missing"
+        if not has_same_size_and_times(result.signature, here) and not (
+            unreadable and not result.signature
+        ):
             raise SourceError(
                 f"A worker does not see {file} as this machine does. Mount the same file system at "
                 "the same path on every worker, and let nothing write to it."
@@ -117,7 +123,7 @@ def make_batches(refs: Sequence[FileRef], jobs: int) -> Iterator[list[int]]:
     keys = [ref.key for ref in refs]
     by_container: dict[Container, list[int]] = {}
     for index, ref in enumerate(refs):
-        by_container.setdefault(ref.pack, []).append(index)
+        by_container.setdefault(ref.container, []).append(index)
     for container, indices in by_container.items():
         indices.sort(key=keys.__getitem__)
         size = container.batch_size(len(indices), jobs)
@@ -159,21 +165,21 @@ def _read_batch(batch: Batch) -> bytes:
     container_signature = stat_signatures([container.file])[0][0] if container.name else b""
     for index, opened in enumerate(container.read(keys)):
         if isinstance(opened, ReadError):
-            results.append(HashResult("", stamp=container_signature, fault=opened))
+            results.append(HashResult("", signature=container_signature, error=opened))
             continue
         content, signature = opened
         try:
             result = HashResult(*hash_content(content), container_signature or signature)
             if isinstance(content, bytes) and content.startswith(POINTER_STARTS):
-                result.fault = pointer_error(content)
-            if decode and decode[index] not in (None, result.sha256) and not result.fault:
+                result.error = pointer_error(content)
+            if decode and decode[index] not in (None, result.sha256) and not result.error:
                 from manilock.audio.info import read_audio_info  # Not needed to verify.
 
                 if not isinstance(content, bytes):
                     content.seek(0)
-                result.facts = msgspec.structs.astuple(read_audio_info(content))
+                result.audio_info = msgspec.structs.astuple(read_audio_info(content))
         except OSError as error:
-            result = HashResult("", fault=ReadError("unreadable", error.strerror or str(error)))
+            result = HashResult("", error=ReadError("unreadable", error.strerror or str(error)))
         results.append(result)
     # Many times quicker than pickling each result.
     return msgspec.msgpack.encode(results)

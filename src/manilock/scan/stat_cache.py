@@ -32,7 +32,7 @@ class CheckOutcome(msgspec.Struct, kw_only=True):
     problems: list[Problem]
     read: int
     bytes_read: int
-    checked: StatCache
+    stat_cache: StatCache
     notes: list[str]
 
 
@@ -63,14 +63,14 @@ class CachedCheck:
         hashes = list(map(cache.hashes.__getitem__, self._to_read))
         if not same_listing or [result.sha256 for result in self._results] != hashes:
             return None
-        signatures = cache.stamps[:]
+        signatures = cache.signatures[:]
         for index, result in zip(self._to_read, self._results, strict=True):
-            signatures[index] = result.stamp
+            signatures[index] = result.signature
         return CheckOutcome(
             problems=[],
             read=len(self._to_read),
             bytes_read=sum(result.size for result in self._results),
-            checked=msgspec.structs.replace(cache, stamps=signatures),
+            stat_cache=msgspec.structs.replace(cache, signatures=signatures),
             notes=self.notes,
         )
 
@@ -87,12 +87,12 @@ class CachedCheck:
         if not self._cache:
             return {}
         to_read = set(self._to_read)
-        pairs = zip(self._cache.files, self._cache.stamps, strict=True)
+        pairs = zip(self._cache.files, self._cache.signatures, strict=True)
         return {
             file: signature for index, (file, signature) in enumerate(pairs) if index not in to_read
         }
 
-    def readings(self) -> dict[str, HashResult]:
+    def hash_results(self) -> dict[str, HashResult]:
         """Return the hashes of the files that this check has read, by path."""
         files = self._cache.files if self._cache else []
         return {files[i]: result for i, result in zip(self._to_read, self._results, strict=False)}
@@ -106,8 +106,11 @@ class CachedCheck:
                 "files were read."
             )
             return self._to_read
-        changed = changed_signatures(cache.stamps, now)
-        if sum(has_new_inode(cache.stamps[index], now[index]) for index in changed) > len(now) / 2:
+        changed = changed_signatures(cache.signatures, now)
+        if (
+            sum(has_new_inode(cache.signatures[index], now[index]) for index in changed)
+            > len(now) / 2
+        ):
             self.notes.append(
                 "The files were read, since they have new inode numbers, as after a copy or a new "
                 "mount."
@@ -154,19 +157,20 @@ def build_stat_cache(
     prefix_map: tuple[str, str],
 ) -> StatCache:
     """Return a cache with one entry a file on disk. `corrupt` archives will be read again."""
-    loose = [not file.pack.name for file in files]
+    loose = [not file.container.name for file in files]
     archives = {
         path: b"" if container in corrupt else signature
-        for container in {file.pack for file in files}
+        for container in {file.container for file in files}
         if container.name
-        for path, signature in container.stamps().items()
+        for path, signature in container.signatures().items()
     }
     return StatCache(
         listing=listing,
         prefix_map=prefix_map,
         unlinked=[],
-        files=[file.pack.file + file.key for file in compress(files, loose)] + sorted(archives),
+        files=[file.container.file + file.key for file in compress(files, loose)]
+        + sorted(archives),
         hashes=[*compress(hashes, loose), *[""] * len(archives)],
-        stamps=[*compress(signatures, loose), *map(archives.__getitem__, sorted(archives))],
+        signatures=[*compress(signatures, loose), *map(archives.__getitem__, sorted(archives))],
         count=len(files),
     )

@@ -16,7 +16,7 @@ from manilock.scan.clip_audio import (
     PinnedClip,
     load_clips,
     pinned_clips,
-    require_all,
+    require_all_clips,
     run_in_batches,
 )
 from manilock.scan.workers import Workers
@@ -38,14 +38,14 @@ def write_clips(
             "mel under another name, or read the spectrograms with manilock.load."
         )
     clips_by_id, root = pinned_clips(manifest, refs), os.path.realpath(folder)
-    require_all(manifest, clips_by_id)
+    require_all_clips(manifest, clips_by_id)
     _check_paths(clips_by_id, root)
     clips, work = list(clips_by_id.values()), partial(_write_batch, steps, root)
     paths = run_in_batches(work, clips, [clip.ref for clip in clips], workers, "Transforming")
     return dict(zip(clips_by_id, paths, strict=True))
 
 
-def file_name(id: str) -> str:
+def wav_path(id: str) -> str:
     """Return the path of a clip's file, relative to the output folder."""
     return f"{id}.wav"
 
@@ -54,7 +54,7 @@ def _check_paths(ids: Iterable[str], root: str) -> None:
     """Refuse any id that is not a plain path inside `root`, before anything is written."""
     folders = {}
     for id in ids:
-        path = file_name(id)
+        path = wav_path(id)
         if not is_contained(path) or {"", "."} & set(path.split("/")) or "\0" in path:
             raise InputError(
                 f"The id {id!r} is not a plain path below a folder, so it cannot name a file. "
@@ -70,7 +70,7 @@ def _write_batch(steps: Sequence[Step], root: str, clips: list[PinnedClip]) -> l
     last = steps[-1] if steps else None
     as_integers = isinstance(last, G711) or (isinstance(last, Requantize) and last.bits <= 16)
     for clip, audio in zip(clips, load_clips(clips, steps), strict=True):
-        file, data = Path(root, file_name(clip.id)), wav_bytes(audio, as_integers)
+        file, data = Path(root, wav_path(clip.id)), wav_bytes(audio, as_integers)
         with write_errors(file):
             if not os.path.lexists(file):
                 write_atomic(file, data, durable=False)
@@ -78,4 +78,4 @@ def _write_batch(steps: Sequence[Step], root: str, clips: list[PinnedClip]) -> l
                 not file.is_file() or file.stat().st_size != len(data) or file.read_bytes() != data
             ):
                 raise UsageError(f"{file} exists, and holds something else. Name an empty folder.")
-    return [file_name(clip.id) for clip in clips]
+    return [wav_path(clip.id) for clip in clips]

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import msgspec
 
-from manilock.containers.archive import main_part
+from manilock.containers.archive import parent_zip
 from manilock.errors import SourceError
 from manilock.model.base import canonical_json
 from manilock.model.paths import nfc
@@ -106,7 +106,7 @@ def short_digest(value: object) -> str:
 
 def path_filter(files: Collection[str]) -> PathFilter:
     """Return a filter that accepts these files, and the parts of any that is a split zip."""
-    return lambda path: path in files or main_part(path) in files
+    return lambda path: path in files or parent_zip(path) in files
 
 
 def listing_hash(remote_files: Mapping[str, RemoteFile], files: Collection[str]) -> str:

@@ -249,7 +249,7 @@ def _files_without_content(root: str, wanted: PathFilter) -> list[str]:
         if wanted(nfc(file.path)) and (
             not os.path.exists(file.file) or os.path.getsize(file.file) <= MAX_POINTER_SIZE
         ):
-            for opened in file.pack.read([file.key]):
+            for opened in file.container.read([file.key]):
                 if isinstance(opened, ReadError) or pointer_error(opened[0]):  # type: ignore[arg-type]
                     absent.append(file.key)
     return absent

@@ -57,6 +57,6 @@ class UrlOrigin(DownloadedOrigin):
         return self._client.chunks(self._url, start, end)
 
 
-def download_known(url: str, sha256: str) -> str:
+def download_by_hash(url: str, sha256: str) -> str:
     """Return the local path of a small file whose hash is known, downloading it only once."""
     return UrlOrigin(url, sha256).download("", lambda path: True, no_progress).root

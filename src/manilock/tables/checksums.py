@@ -68,7 +68,7 @@ def read_checksums(data: bytes, origin: str) -> dict[str, str]:
     return hashes
 
 
-def payload_of(hashes: Mapping[str, str], known: Container[str]) -> dict[str, str]:
+def payload_hashes(hashes: Mapping[str, str], known: Container[str]) -> dict[str, str]:
     """Turn the paths of a bag's manifest into paths below its payload folder.
 
     RFC 8493 encodes "%" and bagit.py does not, so a path that is `known` stays as it is.

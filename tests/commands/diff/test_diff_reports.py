@@ -12,7 +12,7 @@ from support.corpora import clip, labelled, write
 import manilock
 from manilock.commands.demo.synthetic import synthesize
 from manilock.reports.markdown import escape_markdown, markdown
-from manilock.reports.sharing import PathShortener
+from manilock.reports.path_shortener import PathShortener
 from manilock.tables.csv_escape import as_csv
 
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])

@@ -13,7 +13,7 @@ from support.corpora import clip, labelled, write
 
 import manilock
 from manilock import UnverifiedError
-from manilock.commands.check import check
+from manilock.commands.check.api import check
 from manilock.commands.run.compare import compare_runs, is_run_name
 from manilock.commands.run.view import format_run_diff
 

@@ -46,9 +46,9 @@ class AudioVerdict(msgspec.Struct, frozen=True, gc=False):
     causes: tuple[Cause, ...] = ()
     sizes: Sizes | None = None
     #: Why it is `replaced` or `unknown`, or what the cause `other` is.
-    remark: str = ""
+    note: str = ""
     #: From 0 to 1, for choosing among candidates that were judged on the same kind of evidence.
-    likeness: float = 0.0
+    similarity: float = 0.0
 
 
 class Causes:

@@ -28,7 +28,7 @@ class Waveform(NamedTuple):
     format: ClipFormat
 
     @classmethod
-    def of(cls, audio: DecodedAudio) -> "Waveform":
+    def from_decoded(cls, audio: DecodedAudio) -> "Waveform":
         frames, channels = audio.samples.shape
         with np.errstate(all="ignore"):
             samples = audio.samples.astype(np.float32)
@@ -60,25 +60,23 @@ def compare_waveforms(a: Waveform, b: Waveform) -> AudioVerdict:
     """Decide whether B is A altered or another recording, and name the alterations."""
     for name, waveform in (("A", a), ("B", b)):
         if reason := waveform.unusable_reason():
-            return AudioVerdict("unknown", remark=f"{name} {reason}")
+            return AudioVerdict("unknown", note=f"{name} {reason}")
     if not (aligned := _align(a, b)):
-        return AudioVerdict("unknown", remark="too little to compare")
+        return AudioVerdict("unknown", note="too little to compare")
     overlay, similarity = aligned.overlay, measure_similarity(aligned.overlay)
     if similarity.same is False:
         return AudioVerdict(
-            "replaced", remark=f"another waveform (coherence {similarity.coherence:.2f})"
+            "replaced", note=f"another waveform (coherence {similarity.coherence:.2f})"
         )
     filtered = bool(aligned.delay) or a.format.rate != b.format.rate
     residual = Residual(overlay, (a.bits(), b.bits()), (a.format.bits, b.format.bits), filtered)
     # Eight bits can bury a quiet clip in noise, but only in noise of a known size.
     if not similarity.same and not (residual.is_only_8_bit_rounding() and similarity.plain > 0.85):
         partly = f"partly alike (coherence {similarity.coherence:.2f})"
-        return AudioVerdict(
-            "unknown", remark=f"{partly}: edited, heavily processed or resynthesised"
-        )
+        return AudioVerdict("unknown", note=f"{partly}: edited, heavily processed or resynthesised")
     if aligned.covered < _MIN_SHARED_ENERGY:
         seconds = len(overlay.x) / overlay.rate
-        return AudioVerdict("unknown", remark=f"the two share only {seconds:.2f} s")
+        return AudioVerdict("unknown", note=f"the two share only {seconds:.2f} s")
 
     offset_seconds = (aligned.lag + aligned.delay) / overlay.rate
     causes, note = name_causes(a.format, b.format, offset_seconds, residual)

@@ -48,7 +48,7 @@ def compare_sketches(
         if not sketch.is_usable(data):
             short = f"{name} is too short or too quiet to sketch"
             return AudioVerdict(
-                "unknown", remark=short if data == sketch.SCHEME else _unreadable_note(name)
+                "unknown", note=short if data == sketch.SCHEME else _unreadable_note(name)
             )
     crests = sketch.unpack([sketch_a, sketch_b])
     votes = _agreeing_votes(crests)
@@ -66,7 +66,7 @@ def compare_sketches(
         return _verdict_without_match(a, b, len(votes.offset))
 
     if throughout and _differs_in_part(crests, votes, offset, (a, b)):
-        return AudioVerdict("unknown", remark="the sketches agree in only part of the clip")
+        return AudioVerdict("unknown", note="the sketches agree in only part of the clip")
 
     # An offset of a tick or so is within the sketch's error.
     causes = Causes(a, b, offset / sketch.TICKS_A_SECOND if abs(offset) > 1 else 0)
@@ -155,7 +155,7 @@ def _verdict_without_match(a: ClipFormat, b: ClipFormat, agreeing: int) -> Audio
     """Call a clip replaced only where the same recording would have shown many more crests."""
     shorter, longer = sorted((a.seconds, b.seconds))
     if shorter < _MIN_REPLACED_SECONDS:
-        return AudioVerdict("unknown", remark="too short for the sketches to settle")
+        return AudioVerdict("unknown", note="too short for the sketches to settle")
     # A short excerpt holds few of the whole clip's crests.
     by_chance = 4 if shorter >= 0.5 * longer else 2 if shorter >= 0.3 * longer else -1
     # A codec at a low rate moves most crests, and eight bits can bury all of a quiet clip's.
@@ -163,5 +163,5 @@ def _verdict_without_match(a: ClipFormat, b: ClipFormat, agreeing: int) -> Audio
     # A sketch is of the channels' mean, which one channel need not resemble.
     comparable = a.channels == b.channels and longer * sketch.TICKS_A_SECOND <= sketch.MAX_TICKS
     if agreeing > by_chance or not comparable:
-        return AudioVerdict("unknown", remark="the sketches do not settle it")
-    return AudioVerdict("replaced", remark="another waveform by sketch")
+        return AudioVerdict("unknown", note="the sketches do not settle it")
+    return AudioVerdict("replaced", note="another waveform by sketch")

@@ -168,7 +168,7 @@ def _are_close(pair: _Candidate, verdict: AudioVerdict | None) -> bool:
     # Under two labels, the small difference may be just what a detector is meant to find.
     if not verdict or not verdict.sizes or len(pair.labels) > 1:
         return False
-    return verdict.remark == FILTER or (verdict.sizes.residual_db or 0) <= _MAX_RESIDUAL_DB
+    return verdict.note == FILTER or (verdict.sizes.residual_db or 0) <= _MAX_RESIDUAL_DB
 
 
 def _caveat(pair: _Candidate, verdict: AudioVerdict | None) -> str:
@@ -181,11 +181,11 @@ def _caveat(pair: _Candidate, verdict: AudioVerdict | None) -> str:
             if pair.sketches_match and pair.is_strong_match
             else "their sketches agree only roughly"
         )
-    is_lookalike = verdict.remark in _CODEC_LOOKALIKES and pair.steady >= _STEADY_IF_LOOKALIKE
-    if verdict.remark and not is_lookalike and not verdict.remark.startswith(_STILL_A_COPY):
-        return f"they differ by {verdict.remark}"
+    is_lookalike = verdict.note in _CODEC_LOOKALIKES and pair.steady >= _STEADY_IF_LOOKALIKE
+    if verdict.note and not is_lookalike and not verdict.note.startswith(_STILL_A_COPY):
+        return f"they differ by {verdict.note}"
     has_codec_noise = is_lookalike or "lossy" in verdict.causes
-    if not pair.eight_bit and verdict.likeness < np.interp(
+    if not pair.eight_bit and verdict.similarity < np.interp(
         pair.steady, _STEADY_COUNTS, _MIN_COHERENCE
     ):
         return "they differ by more than a usual codec"

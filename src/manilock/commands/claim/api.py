@@ -84,7 +84,9 @@ def claim(
         withdraw: The id of a claim to withdraw. It stays in the history.
         reason: Why the earlier claim is superseded or withdrawn. Both require it.
         project: The project's folder. By default it is found from the working folder.
-        **scoring: Keywords of `score`, such as `rule`, `higher` and `where`.
+        **scoring: The keywords of `score` that say how scores are read: `rule`, `higher`,
+            `bonafide`, `column`, `columns`, `where`, `by`, `threshold`, `tuned_threshold`,
+            `bootstrap`, `resample` and `seed`.
 
     Returns:
         The claim, the file of its record, and its conflicts with other claims.

@@ -7,7 +7,6 @@ from typing import Any, get_args
 from msgspec.structs import replace
 
 from manilock.commands.claim.conflicts import disagree
-from manilock.commands.run.compare import file_state
 from manilock.commands.score.api import open_labels, score_rows, with_official_phase
 from manilock.commands.score.join import validate_settings
 from manilock.commands.score.origin import check_origins
@@ -18,6 +17,7 @@ from manilock.commands.score.score_files import (
     store_scores,
 )
 from manilock.commands.shared.arguments import PathLike, absolute
+from manilock.commands.shared.recorded_files import file_state
 from manilock.commands.shared.rendition import OpenRendition
 from manilock.commands.shared.run_evidence import find_doubt, pin_for, reproduces
 from manilock.errors import UsageError

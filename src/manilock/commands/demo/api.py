@@ -121,7 +121,9 @@ def _clear(root: Path) -> None:
     project = Project(root)
     require_replaceable(root / "report.html", project, "page", None)
     demo_files = {
-        project.local.own(file) for clip in _clips() for file in _clip_files(root / "data", *clip)
+        project.local.safe_path(file)
+        for clip in _clips()
+        for file in _clip_files(root / "data", *clip)
     }
     existing = (file for name in _RENDITIONS for file in (root / "data" / name).rglob("*"))
     if others := [

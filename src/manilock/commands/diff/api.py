@@ -25,7 +25,7 @@ from manilock.model.recipe import Recipe
 from manilock.model.runtime import Progress
 from manilock.model.scores import DEFAULT_DRAWS, EerRule, Higher
 from manilock.project.project import Project
-from manilock.reports.sharing import PathShortener
+from manilock.reports.path_shortener import PathShortener
 from manilock.results.diff import Comparison
 from manilock.results.records import RunDiff
 from manilock.scan.workers import Workers

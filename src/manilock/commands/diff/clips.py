@@ -65,7 +65,7 @@ class ClipColumns:
             self._columns[column] = LazyColumn(self.table[column])
         return self._columns[column]
 
-    def tally(self, column: str) -> dict[str, int]:
+    def value_counts(self, column: str) -> dict[str, int]:
         """Return how many clips have each value of a column."""
         if column not in self._counts:
             self._counts[column] = value_counts(self.table[column])

@@ -16,9 +16,9 @@ from manilock.commands.diff.clips import ClipColumns
 from manilock.commands.diff.pair import Pair, Pairing, add_pairs
 
 #: A row of A and a row of B.
-RowPairs = tuple[int, int]
+RowPair = tuple[int, int]
 #: Compares these rows' waveforms. It gives None for a pair whose audio is not available.
-CompareWaveforms = Callable[[Sequence[RowPairs]], Sequence[AudioVerdict | None]]
+CompareWaveforms = Callable[[Sequence[RowPair]], Sequence[AudioVerdict | None]]
 
 _SAME_LENGTH_SECONDS = 0.0002
 _MAX_WITH_SAME_LENGTH = 3
@@ -60,7 +60,7 @@ def _clip_format(clips: ClipColumns, row: int) -> ClipFormat:
 
 def _apply_verdict(pair: Pair, verdict: AudioVerdict) -> Pair:
     pair.audio, pair.causes = verdict.audio, verdict.causes
-    pair.sizes, pair.note = verdict.sizes, verdict.remark
+    pair.sizes, pair.note = verdict.sizes, verdict.note
     return pair
 
 
@@ -103,7 +103,7 @@ def _rows_with_length(clips: ClipColumns, seconds: Sequence[float]) -> list[int]
 
 def _candidates(
     a: ClipColumns, rows_a: Iterable[int], b: ClipColumns, rows_b: Iterable[int]
-) -> list[RowPairs]:
+) -> list[RowPair]:
     decoded_a, decoded_b = _decoded_rows(a, rows_a), _decoded_rows(b, rows_b)
     sketches = [a["sketch"][row] for row in decoded_a], [b["sketch"][row] for row in decoded_b]
     by_sketch = [(decoded_a[i], decoded_b[j]) for i, j in candidates_between(*sketches)]
@@ -112,7 +112,7 @@ def _candidates(
 
 def _candidates_by_length(
     a: ClipColumns, rows_a: list[int], b: ClipColumns, rows_b: list[int]
-) -> Iterator[RowPairs]:
+) -> Iterator[RowPair]:
     """Propose pairs that share a rare length, for clips with no sketch or a degraded one."""
     by_length = sorted((a["frames"][row] / a["rate"][row], row) for row in rows_a)
     lengths = [seconds for seconds, _ in by_length]
@@ -127,9 +127,9 @@ def _candidates_by_length(
 def _matches(
     a: ClipColumns,
     b: ClipColumns,
-    candidates: Sequence[RowPairs],
+    candidates: Sequence[RowPair],
     compare_waveforms: CompareWaveforms,
-) -> list[tuple[RowPairs, AudioVerdict]]:
+) -> list[tuple[RowPair, AudioVerdict]]:
     """Return the candidates that are one recording, the likeliest first."""
     verdicts = {(i, j): verdict_by_sketch(a, i, b, j) for i, j in candidates}
     # A clip that has a match by sketch is not compared with its uncertain candidates too.
@@ -142,4 +142,4 @@ def _matches(
     for rows, by_waveform in zip(to_compare, compare_waveforms(to_compare), strict=True):
         verdicts[rows] = by_waveform or verdicts[rows]
     same = [(rows, verdict) for rows, verdict in verdicts.items() if verdict.audio == "altered"]
-    return sorted(same, key=lambda match: (-match[1].likeness, match[0]))
+    return sorted(same, key=lambda match: (-match[1].similarity, match[0]))

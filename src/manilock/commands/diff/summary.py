@@ -99,7 +99,7 @@ def uneven_changes(a: ClipColumns, b: ClipColumns, pairing: Pairing) -> Iterator
         pair for pair in pairing.pairs if pair.audio == "misplaced" or pair.sizes or pair.note
     ]
     # Either side may be the one with the labels.
-    labelled = a if len(a.tally("label")) > 1 else b
+    labelled = a if len(a.value_counts("label")) > 1 else b
     if changed:
         rows = [pair.a if labelled is a else pair.b for pair in changed]
         if warning := _imbalance_warning(labelled, rows, "The audio changed in"):
@@ -120,7 +120,7 @@ def uneven_changes(a: ClipColumns, b: ClipColumns, pairing: Pairing) -> Iterator
 
 
 def _imbalance_warning(side: ClipColumns, rows: Sequence[int], prefix: str) -> str | None:
-    totals = side.tally("label")
+    totals = side.value_counts("label")
     if not 1 < len(totals) <= _MAX_CLASSES:
         return None
     affected = Counter(map(side["label"].__getitem__, rows))
@@ -172,7 +172,7 @@ def _best_group(
     """Return the field and values whose clips best match `rows`, and how many clips those are."""
     best: tuple[float, str | None, tuple[str, ...], int] = (0.0, None, (), 0)
     for field in _GROUPING_FIELDS:
-        totals = side.tally(field)
+        totals = side.value_counts(field)
         if field == skip or not totals:
             continue
         affected: Counter[str] = Counter(map(side[field].__getitem__, rows))

@@ -23,9 +23,9 @@ def _render(job: ExportJob) -> bytes:
     if location := find_location(job.project, job.name, job.pin):
         with suppress(ManilockError):  # The manifest is enough to go on with.
             files = locate_rows(job.pin, job.manifest, location)
-    if all(row in files and not files[row].pack.name for row in rows.values()):
+    if all(row in files and not files[row].container.name for row in rows.values()):
         rows = {str(files[row].key): row for row in rows.values()}
-        where = f"in {files[next(iter(rows.values()))].pack.file}"
+        where = f"in {files[next(iter(rows.values()))].container.file}"
     elif any(job.manifest.values("container")):
         where = f"in DIR, after `{job.extract_command}` has unpacked the files there"
     else:

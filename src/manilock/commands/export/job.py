@@ -76,7 +76,9 @@ class ExportJob(msgspec.Struct, kw_only=True):
         """Verify the data, and return the absolute path of each clip."""
         location = require_location(self.project, self.name, self.pin)
         files = locate_clips(self.pin, self.manifest, location)
-        if containers := sorted({file.pack.name for file in files.values() if file.pack.name}):
+        if containers := sorted(
+            {file.container.name for file in files.values() if file.container.name}
+        ):
             raise UsageError(
                 f"The {self.format} format needs a file for each clip, but those of pin "
                 f"'{self.name}' lie in {truncated_list(containers)}. "

@@ -275,7 +275,7 @@ class _Fetcher:
         )
 
     def _remember(self, location: Location) -> None:
-        self.project.local.remember(self.name, self.pin, location)
+        self.project.local.save_location(self.name, self.pin, location)
 
     def _verify(self, location: Location, quick: bool) -> Verification:
         return check_at(

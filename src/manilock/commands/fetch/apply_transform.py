@@ -22,7 +22,7 @@ from manilock.project.atomic import write_atomic
 from manilock.project.project import Project
 from manilock.results.pins import PinResult
 from manilock.scan.locate import locate_clips
-from manilock.scan.transformed_audio import file_name, write_clips
+from manilock.scan.transformed_audio import wav_path, write_clips
 from manilock.scan.workers import Workers
 from manilock.text import truncated_list
 
@@ -47,7 +47,7 @@ class TransformedPin:
             raise UsageError(f"There is a pin '{self._new_name}' already. Name another with --as.")
         self._manifest = project.manifest(pin)
         files = list_folder(folder).files if os.path.isdir(folder) else []
-        expected = {_PROTOCOL, *map(file_name, self._manifest.clips["id"].to_pylist())}
+        expected = {_PROTOCOL, *map(wav_path, self._manifest.clips["id"].to_pylist())}
         strays = (file.path for file in files if file.path not in expected)
         if others := [
             path for path in strays if not is_ignored(path) and not OWN_FILES.search(path)

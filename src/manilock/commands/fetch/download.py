@@ -13,13 +13,13 @@ from manilock.model.lock import Pin
 from manilock.model.manifest import Manifest
 from manilock.model.paths import nfc
 from manilock.scan.extract import extract, rows_to_extract
-from manilock.scan.locate import archives_in, locate_rows, outside_rows, source_files
+from manilock.scan.locate import locate_rows, outside_rows, pinned_archives, source_files
 from manilock.scan.workers import Workers
 from manilock.sources.base import LocalCopy, RemoteFile, cache_folder, path_filter
 from manilock.sources.http_client import NoRangesError
 from manilock.sources.registry import resolve_origin
 from manilock.sources.remote_zip import RemoteZip
-from manilock.sources.url import download_known
+from manilock.sources.url import download_by_hash
 from manilock.text import truncated_list
 
 # Past this share of a zip it is better to have the whole archive, which others can use too.
@@ -84,7 +84,7 @@ class Downloader:
             return {}
         partial_zips = {}
         places = list(zip(*map(self.manifest.values, ("container", "path")), strict=True))
-        for name in sorted(archives_in(self.manifest) & self.remote_files.keys()):
+        for name in sorted(pinned_archives(self.manifest) & self.remote_files.keys()):
             if not name.lower().endswith(".zip") or not _sizes_known(name, self.remote_files):
                 continue
             try:
@@ -117,7 +117,7 @@ def protocol_addresses(
 def with_protocols(location: Location, pin: Pin, manifest: Manifest) -> Location:
     """Download and link the outside protocols that the recipe gives an address for."""
     addresses = protocol_addresses(location, pin, manifest)
-    downloaded = {name: download_known(*address) for name, address in addresses.items()}
+    downloaded = {name: download_by_hash(*address) for name, address in addresses.items()}
     return replace(location, protocols=available_protocols(location) | downloaded)
 
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from manilock.commands.gates import checks, leaks
 from manilock.commands.gates.evaluation import Evaluation
 from manilock.commands.gates.results import collect_results
-from manilock.commands.run.compare import changed_protocols
 from manilock.commands.shared.arguments import (
     PathLike,
     Recipes,
@@ -16,6 +15,7 @@ from manilock.commands.shared.arguments import (
     resolve_recipes,
 )
 from manilock.commands.shared.locations import find_location
+from manilock.commands.shared.recorded_files import changed_protocols
 from manilock.commands.shared.rights import clip_rights
 from manilock.commands.verify.api import verify
 from manilock.errors import InputError, SourceError

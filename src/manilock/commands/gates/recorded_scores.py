@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from manilock.commands.run.compare import explain_line_ends, file_state
 from manilock.commands.score.api import score_rows
 from manilock.commands.score.origin import find_path_mismatch
 from manilock.commands.score.score_files import ScoreRows, read_score_file, read_stored_scores
-from manilock.commands.shared.rendition import open_edition
+from manilock.commands.shared.recorded_files import explain_line_ends, file_state
+from manilock.commands.shared.rendition import open_pin_version
 from manilock.commands.shared.run_evidence import find_reading_doubt
 from manilock.errors import InputError, ManilockError, UsageError
 from manilock.model.lock import Pin, PinVersion
@@ -35,7 +35,7 @@ class RecordedScores:
     def __init__(self, project: Project, name: str, pin: Pin, runs: Sequence[RunRecord]) -> None:
         """`runs` are all of the project's, oldest first."""
         self.project, self.name, self.pin, self.runs = project, name, pin, runs
-        self.side = open_edition(name, pin, project)
+        self.side = open_pin_version(name, pin, project)
         self._sides = {pin.digest: self.side}
         self._cached = cache(self._read)
 
@@ -48,7 +48,7 @@ class RecordedScores:
     ) -> ScoreResult:
         """Compute the metrics of score files on one version of the pin."""
         if pin_version.digest not in self._sides:
-            self._sides[pin_version.digest] = open_edition(self.name, pin_version, self.project)
+            self._sides[pin_version.digest] = open_pin_version(self.name, pin_version, self.project)
         reading = ScoreSettings(column=settings.column, columns=settings.columns)
         rows = [self._cached(source, pin_version.digest, reading) for source in sources]
         return score_rows(self._sides[pin_version.digest], rows, settings)

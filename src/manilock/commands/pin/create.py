@@ -27,7 +27,7 @@ from manilock.model.location import Location
 from manilock.model.lock import FORMAT, LOCAL, Pin, is_project_path
 from manilock.model.manifest import Manifest, write_name_list
 from manilock.model.transform import Transform
-from manilock.project.gitattributes import keep_line_ends
+from manilock.project.gitattributes import preserve_line_ends
 from manilock.project.project import Project
 from manilock.project.resume import Journal
 from manilock.results.pins import PinResult
@@ -306,13 +306,15 @@ def _write_pin(
                     location = replace(location, prefix_map=(pinned_top, local_top))
         for table in tables:
             project.store(table)
-        project.local.remember(request.name, new, location)
+        project.local.save_location(request.name, new, location)
         if new != current:
             paths = ["manifests", new.data_path, *new.protocol_paths.values()]
-            keep_line_ends(project, [project.absolute(path) for path in paths if path])
+            preserve_line_ends(project, [project.absolute(path) for path in paths if path])
         pins[request.name] = new
     project.mark_validated(new)
-    project.local.keep(new, location, snapshot.stat_cache(location.prefix_map or ("", "")))
+    project.local.save_stat_cache(
+        new, location, snapshot.stat_cache(location.prefix_map or ("", ""))
+    )
     return status, new, changes
 
 

@@ -8,7 +8,7 @@ from manilock.commands.report.latex import latex_lines
 from manilock.commands.report.markdown import markdown_lines
 from manilock.commands.report.outline import outline
 from manilock.model.output_checksum import with_checksum
-from manilock.reports.sharing import PathShortener
+from manilock.reports.path_shortener import PathShortener
 from manilock.results.gates import Report
 
 

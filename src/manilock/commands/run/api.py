@@ -235,7 +235,7 @@ class Run:
                 software=program_versions(program, environment),
                 **self._details,
             )
-            environment = {**environment, RUN_VARIABLE: live.announce(environment)}
+            environment = {**environment, RUN_VARIABLE: live.variable_value(environment)}
             return self._launch(arguments, environment, stdout)
 
     def _location(self, placeholder: re.Match[str]) -> str:

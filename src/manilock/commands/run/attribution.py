@@ -13,7 +13,7 @@ from msgspec.structs import asdict, replace
 
 from manilock.commands.run.access import Access
 from manilock.commands.score.score_files import ScoreRows, read_score_file, store_scores
-from manilock.commands.shared.rendition import OpenRendition, open_edition
+from manilock.commands.shared.rendition import OpenRendition, open_pin_version
 from manilock.containers.contents import Scope
 from manilock.errors import InputError, UsageError
 from manilock.model.manifest import UNLISTED, Manifest
@@ -125,7 +125,7 @@ class _PinMatcher:
 
     def __init__(self, project: Project, access: Access) -> None:
         self.access = access
-        self.side = open_edition(access.name, access.pin, project)
+        self.side = open_pin_version(access.name, access.pin, project)
         self._ids: list[str] = self.side.manifest.clips["id"].to_pylist()
         self._root = self.side.location.root if self.side.location else ""
         self._linked: dict[str, bool] = {}
@@ -242,7 +242,7 @@ class _PinMatcher:
             rows = zip(manifest.values("path"), manifest.values("role"), strict=True)
             others = [*self.side.left_out(), *(path for path, role in rows if role == UNLISTED)]
             own = {ref.file for ref in self.side.audio().values()}
-            if any(ref.pack.name for ref in self.side.audio().values()):
+            if any(ref.container.name for ref in self.side.audio().values()):
                 files += others
             for path in self._audio_paths or [self._root]:
                 files += (file for file in _walk(path) if file not in own)
@@ -261,7 +261,7 @@ class _PinMatcher:
             if "/" not in name or name == (id := ids[clip]):
                 continue
             ref = self.side.audio().get(id)
-            file = "" if not ref else f"{ref.file}/{ref.path}" if ref.pack.name else ref.file
+            file = "" if not ref else f"{ref.file}/{ref.path}" if ref.container.name else ref.file
             key = name.rpartition("/")[0], posixpath.splitext(name)[1], file.rpartition(os.sep)[0]
             # Links in one folder may each lead to another, so every one of those is followed.
             if key not in targets or (targets[key] == "data" and self._is_linked(key[0])):

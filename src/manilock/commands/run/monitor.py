@@ -10,9 +10,9 @@ from manilock.commands.verify.api import Verification, verify_at
 from manilock.containers.file_stat import (
     all_settled,
     file_systems_without_ctime,
+    has_same_size_and_times,
     is_settled,
     is_unchanged,
-    same_size_and_times,
 )
 from manilock.errors import ProjectError
 from manilock.model.location import StatCache
@@ -46,7 +46,7 @@ class DataMonitor:
                     stack.close()
             check, self._before, links = self._verify(quick, workers)
         # A signature says nothing about a link, a folder, or a file that was only just written.
-        files, signatures = self._before.files, self._before.stamps
+        files, signatures = self._before.files, self._before.signatures
         pairs = () if all_settled(signatures) else zip(files, signatures, strict=True)
         fresh = [file for file, signature in pairs if not is_settled(signature)]
         pinned_links = set(links).intersection(files) if links else ()
@@ -59,13 +59,13 @@ class DataMonitor:
         problems = {problem.path: problem.kind for problem in check.problems}
         yield from (f"{path} ({kind})" for path, kind in problems.items())
         touched = self._watch.touched()
-        if after.stamps != self._before.stamps:
-            now = dict(zip(after.files, after.stamps, strict=True))
-            then = zip(self._before.files, self._before.stamps, strict=True)
+        if after.signatures != self._before.signatures:
+            now = dict(zip(after.files, after.signatures, strict=True))
+            then = zip(self._before.files, self._before.signatures, strict=True)
             touched += [
                 f
                 for f, signature in then
-                if now.get(f) and not same_size_and_times(signature, now[f])
+                if now.get(f) and not has_same_size_and_times(signature, now[f])
             ]
         for file in dict.fromkeys(touched):
             if (path := self._display_path(file)) not in problems:
@@ -106,7 +106,7 @@ class DataMonitor:
         return nfc(file[len(root) + 1 :]) if inside else os.path.basename(file)
 
     def _stat_cache(self) -> StatCache | None:
-        return self._project.local.checked(self.pin, self.location)
+        return self._project.local.load_stat_cache(self.pin, self.location)
 
     def _verify(self, quick: bool, workers: Workers) -> Verification:
         verified = verify_at(
@@ -118,4 +118,4 @@ class DataMonitor:
 
 def _is_usable(cached: StatCache | None) -> bool:
     """Tell whether a stat cache is usable. A new copy or mount of the data makes it stale."""
-    return bool(cached and cached.files and is_unchanged(cached.stamps[0], cached.files[0]))
+    return bool(cached and cached.files and is_unchanged(cached.signatures[0], cached.files[0]))

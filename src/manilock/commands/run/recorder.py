@@ -29,7 +29,7 @@ from manilock.model.records import (
     new_record,
     record_path,
 )
-from manilock.project.gitattributes import keep_line_ends
+from manilock.project.gitattributes import preserve_line_ends
 from manilock.project.live_runs import LiveRun, OutputInUseError, Reads, log_read
 from manilock.project.local_state import LocalState
 from manilock.project.project import Project
@@ -137,7 +137,7 @@ class RunRecorder:
             p for p in configurations_in(words) if p not in (*self._inputs, *self._outputs)
         ]
         files = [*scripts, *configurations, *self._inputs, *self._outputs]
-        keep_line_ends(self._project, files)
+        preserve_line_ends(self._project, files)
         self._handover.ignored = set(files)
         self._handover.add_command(words)
         self._handover.add_inputs(self._inputs)

@@ -16,7 +16,7 @@ from manilock.commands.shared.terminal import (
 from manilock.commands.verify.view import format_verify
 from manilock.model.lock import short_hash
 from manilock.model.records import Git, RecordedFile, RunRecord, UsedPin
-from manilock.results.records import CheckResult, RunDiff, RunReport, RunResult, RunSummary
+from manilock.results.records import RunDiff, RunReport, RunResult, RunSummary
 from manilock.text import escape_controls, join_with_and, pluralize, quote_command, truncated_list
 
 MAX_LISTED = 10
@@ -131,17 +131,6 @@ def format_run_diff(result: RunDiff) -> Iterator[str]:
 
 def _aspects_with(result: RunDiff, verdict: str) -> list[str]:
     return [name for name in _ASPECTS if getattr(result, name).verdict == verdict]
-
-
-def format_check(result: CheckResult) -> Iterator[str]:
-    """Yield the lines that `check` prints."""
-    counts = {"pin": result.pins, "manifest table": result.tables}
-    counts |= {"run": result.runs, "claim": result.claims}
-    extent = ", ".join(pluralize(number, noun) for noun, number in counts.items() if number)
-    if result.ok:
-        yield heading("Consistent:", f"{extent}. No data was read; `verify` does that.", "green")
-    yield from (heading("FAILED", problem, "red") for problem in result.problems[:MAX_LISTED])
-    yield from more_line(len(result.problems), MAX_LISTED)
 
 
 def describe_file(file: RecordedFile) -> str:

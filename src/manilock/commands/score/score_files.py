@@ -71,7 +71,7 @@ def store_scores(project: Project, side: OpenRendition, rows: ScoreRows) -> Kept
     return KeptScores(sha256=rows.file.sha256, table=table, unmatched=rows.unmatched)
 
 
-def open_kept_table(project: Project, stored: KeptScores) -> pa.Table:
+def open_stored_scores(project: Project, stored: KeptScores) -> pa.Table:
     """Open the stored copy of a score file, and check its columns."""
     table = project.table(stored.table)
     if table.schema != _STORED_SCHEMA or any(column.null_count for column in table.columns):
@@ -85,7 +85,7 @@ def read_stored_scores(
     project: Project, side: OpenRendition, stored: KeptScores, path: str
 ) -> ScoreRows:
     """Read the stored copy of a score file. `path` is where the file was recorded."""
-    table = open_kept_table(project, stored)
+    table = open_stored_scores(project, stored)
     index = {id: row for row, id in enumerate(side.manifest.clips["id"].to_pylist())}
     names = table["name"].to_pylist()
     clips = np.array([index.get(name, -1) for name in names], np.int64)

@@ -12,7 +12,7 @@ from manilock.model.location import Location
 from manilock.model.lock import LOCAL, PinVersion
 from manilock.model.paths import is_ignored
 from manilock.project.project import Project
-from manilock.project.relocation import entries
+from manilock.project.relocation import folder_entries
 from manilock.sources.registry import resolve_origin
 
 
@@ -65,7 +65,7 @@ def _project_data(project: Project, pin: PinVersion) -> str | None:
     if not pin.data_path:
         return None
     root = project.absolute(pin.data_path)
-    return root if os.path.isfile(root) or not all(map(is_ignored, entries(root))) else None
+    return root if os.path.isfile(root) or not all(map(is_ignored, folder_entries(root))) else None
 
 
 def project_protocols(project: Project, pin: PinVersion) -> dict[str, str]:

@@ -100,7 +100,7 @@ def write_output(target: Path, data: bytes, project: Project, kind: str) -> None
     """Write a file that has passed the checks above, and remember it as manilock's own."""
     write_atomic(target, data)
     if kind not in _KINDS_WITH_CHECKSUM and project.lock_file.exists():
-        project.local.cache(
+        project.local.write_cache(
             _marker_file(target, project, kind, hashlib.sha256(data).hexdigest()), b""
         )
 
@@ -113,7 +113,7 @@ def _marker_file(target: Path, project: Project, kind: str, sha256: str) -> Path
     """Return the cache entry whose existence shows that manilock wrote this output."""
     root = _real_path(project.root)
     place = target.relative_to(root) if target.is_relative_to(root) else target
-    return project.local.cached("output", str(place), kind, sha256)
+    return project.local.cache_path("output", str(place), kind, sha256)
 
 
 def _why_reserved(output: PathLike, project: Project) -> str | None:

@@ -21,7 +21,7 @@ from manilock.model.lock import LOCK_NAME, Pin, PinVersion, short_hash
 from manilock.model.manifest import SIDECAR, Manifest, is_manifest
 from manilock.model.paths import media_type
 from manilock.model.rules import NEWEST_READING, ReadingVersion, Rules
-from manilock.project.project import Project, checked_manifest, parse_lock, untrusted_manifest
+from manilock.project.project import Project, parse_lock, untrusted_manifest, validated_manifest
 from manilock.scan.locate import locate_clips
 from manilock.scan.manifest_from_table import read_table_as_manifest
 from manilock.sources.git import git_bytes
@@ -106,7 +106,7 @@ def open_stored(text: str, project: Project) -> OpenRendition | None:
     return None
 
 
-def open_edition(name: str, version: PinVersion, project: Project) -> OpenRendition:
+def open_pin_version(name: str, version: PinVersion, project: Project) -> OpenRendition:
     """Open one version of a pin, such as the one that a run read."""
     return _from_pin(name, name, version, project.manifest(version), project)
 
@@ -218,5 +218,5 @@ def _from_git(text: str, project: Project) -> OpenRendition:
         raise UsageError(
             f"There is no pin '{name}' at {revision}. Use one of: {truncated_list(list(pins), 8)}."
         )
-    manifest = checked_manifest(read_blob(pins[name].manifest), pins[name])
+    manifest = validated_manifest(read_blob(pins[name].manifest), pins[name])
     return _from_pin(text, name, pins[name], manifest, project)

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from manilock.errors import UsageError
 from manilock.model.lock import PinVersion
 from manilock.model.manifest import Manifest
-from manilock.model.recipe import IN_DOUBT, Recipe
+from manilock.model.recipe import UNCERTAIN_LICENCE, Recipe
 from manilock.project.recipes import pin_recipe
 
 _NO_INFORMATION = r"^[\s\pP]*(unknown|none|null|nan|n/?a|tbd|todo|pending|missing)?[\s\pP]*$"
@@ -48,7 +48,9 @@ def clip_rights(
     null = pa.scalar(None, pa.string())
     inherited = pa.scalar((recipe and recipe.settled_licence) or None, pa.string())
     stated = [
-        pc.if_else(_matches(column, f"{_NO_INFORMATION}|{_PLACEHOLDER}|{IN_DOUBT}"), null, column)
+        pc.if_else(
+            _matches(column, f"{_NO_INFORMATION}|{_PLACEHOLDER}|{UNCERTAIN_LICENCE}"), null, column
+        )
         for column in (licence, consent)
     ]
     # A clip whose own licence is uncertain does not fall back on the corpus's.

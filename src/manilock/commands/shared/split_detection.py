@@ -14,10 +14,10 @@ from manilock.model.lock import Pin
 from manilock.model.manifest import Manifest
 from manilock.model.paths import shared_folders
 from manilock.model.recipe import alphanumeric
-from manilock.model.splits import _WORDS, SplitUse, is_split_word, split_use, split_word
+from manilock.model.splits import SPLIT_WORDS, SplitUse, is_split_word, split_use, split_word
 
 _HEADERS = re.compile("split|subset|partition|fold$|phase|usage|stage|^(set|part|use)$")
-_FILE_PREFIX = rf"(?i)(?:^|/)(?P<word>{'|'.join(_WORDS)})[^a-z/][^/]*$"
+_FILE_PREFIX = rf"(?i)(?:^|/)(?P<word>{'|'.join(SPLIT_WORDS)})[^a-z/][^/]*$"
 _TRUE, _FALSE = {"1", "true", "yes"}, {"0", "false", "no"}
 _MAX_VALUES = 30
 

@@ -89,7 +89,7 @@ def remove(*names: str, project: PathLike | None = None) -> Removal:
         for name in removed:
             del pins[name]
     for name in removed:
-        current_project.local.forget(name)
+        current_project.local.delete_location(name)
     return Removal(removed=removed)
 
 
@@ -119,7 +119,8 @@ def _overview(project: Project, pins: dict[str, Pin]) -> ProjectOverview:
 
 
 def _find_record(project: Project, name: str) -> RunReport | ListedClaim | None:
-    from manilock.commands.run.compare import check_run, is_run_name
+    from manilock.commands.run.compare import is_run_name
+    from manilock.commands.show.run_check import check_run
 
     records = Records(project)
     if name.startswith("run-") or is_run_name(name, project.root):
@@ -172,7 +173,7 @@ def _pin_details(project: Project, name: str, pin: Pin) -> PinDetails:
         clips=len(clips),
         manifest=pin.manifest,
         location=location.root if location else None,
-        speakers=len(clips.tally("speaker")),
+        speakers=len(clips.value_counts("speaker")),
         formats=dict(formats.most_common()),
         decode_errors=dict(islice(manifest.decode_errors().items(), 10)),
         warnings=tuple(transform_warnings(pin.transform, manifest)),

@@ -119,7 +119,7 @@ class Verification(NamedTuple):
 
     check: PinCheck
     #: The stat signatures of the files that passed.
-    checked: StatCache
+    stat_cache: StatCache
     #: The files that are links.
     links: list[str]
 
@@ -165,17 +165,17 @@ def check_at(
     `diff_arguments` are the words that follow `diff NAME` in the command that explains a failure.
     """
     workers.progress("Listing", 0, 0)
-    old_cache = project.local.checked(pin, location)
+    old_cache = project.local.load_stat_cache(pin, location)
     cached_check = CachedCheck(old_cache, quick, workers)
-    project.confirm(pin)
+    project.validate_manifest(pin)
     listing = list_folder(location.root)
     if not (outcome := cached_check.outcome(listing)):
         from manilock.commands.verify.files import check_files
 
         manifest, left_out = project.manifest(pin), set(project.names(pin.left_out))
         outcome = check_files(pin, manifest, left_out, location, listing, workers, cached_check)
-    if outcome.checked != old_cache:
-        project.local.keep(pin, location, outcome.checked)
+    if outcome.stat_cache != old_cache:
+        project.local.save_stat_cache(pin, location, outcome.stat_cache)
 
     problems, explain = tuple(outcome.problems), None
     protocols = project_protocols(project, pin)
@@ -191,7 +191,7 @@ def check_at(
         from manilock.commands.shared.transform import transform_problems
 
         problems = (*transform_problems(pin.transform, project), *problems)
-    unchecked, advice, notes = outcome.checked.unlinked, None, outcome.notes
+    unchecked, advice, notes = outcome.stat_cache.unlinked, None, outcome.notes
     if unchecked and location.no_protocol:
         notes = [
             f"{truncated_list(unchecked)} was not checked, as `link --no-protocol` chose.",
@@ -211,17 +211,19 @@ def check_at(
         clips=pin.counts.clips,
         read=outcome.read,
         bytes_read=outcome.bytes_read,
-        skipped=outcome.checked.count - outcome.read,
+        skipped=outcome.stat_cache.count - outcome.read,
         problems=problems,
         explain=explain,
         notes=tuple(notes),
     )
-    return Verification(result, outcome.checked, listing.links)
+    return Verification(result, outcome.stat_cache, listing.links)
 
 
 def _protocols_read(location: Location, outcome: CheckOutcome) -> dict[str, str]:
     """Return the outside protocols, without those that only an earlier version of the pin uses."""
-    return {key: file for key, file in location.protocols.items() if file in outcome.checked.files}
+    return {
+        key: file for key, file in location.protocols.items() if file in outcome.stat_cache.files
+    }
 
 
 def _protocol_advice(name: str, pin: Pin, unchecked: Sequence[str]) -> str:

@@ -32,23 +32,23 @@ def check_files(
 ) -> CheckOutcome:
     """Hash the pinned files that the cached check did not cover."""
     located, builder = locate(pin, manifest, left_out, location, listing), _ProblemBuilder(manifest)
-    unchanged, already_hashed = cached_check.unchanged_files(), cached_check.readings()
+    unchanged, already_hashed = cached_check.unchanged_files(), cached_check.hash_results()
     files = [ref.file for ref in located.items]
-    containers = {ref.pack for ref in located.items if ref.pack.name}
+    containers = {ref.container for ref in located.items if ref.container.name}
     trusted = {
         container
         for container in containers
-        if all(file in unchanged for file in container.stamps())
+        if all(file in unchanged for file in container.signatures())
     }
     unread = [
         index
         for index, (ref, file) in enumerate(zip(located.items, files, strict=True))
-        if (ref.pack not in trusted if ref.pack.name else file not in unchanged)
+        if (ref.container not in trusted if ref.container.name else file not in unchanged)
     ]
     to_hash = [
         located.items[index]
         for index in unread
-        if located.items[index].pack.name or files[index] not in already_hashed
+        if located.items[index].container.name or files[index] not in already_hashed
     ]
     results = iter(hash_files(to_hash, workers, "Verifying"))
 
@@ -56,14 +56,14 @@ def check_files(
     signatures, bytes_read = [unchanged.get(file, b"") for file in files], 0
     for index in unread:
         ref, row = located.items[index], located.rows[index]
-        result = (not ref.pack.name and already_hashed.get(files[index])) or next(results)
+        result = (not ref.container.name and already_hashed.get(files[index])) or next(results)
         bytes_read += result.size
         if result.sha256 == builder.hashes[row]:
-            signatures[index] = result.stamp
+            signatures[index] = result.signature
         else:
             problems.append(builder.mismatch(row, ref, result))
-            corrupt.add(ref.pack)
-            if ref.path in manifest.shards and not result.fault:
+            corrupt.add(ref.container)
+            if ref.path in manifest.shards and not result.error:
                 changed_shards.append(ref)
     mismatches = len(problems)
     problems += builder.missing(located)
@@ -92,7 +92,7 @@ def check_files(
         problems=sorted(problems, key=lambda problem: (problem.path, problem.kind)),
         read=len(unread),
         bytes_read=bytes_read,
-        checked=replace(checked, unlinked=[builder.paths[row] for row in located.unlinked]),
+        stat_cache=replace(checked, unlinked=[builder.paths[row] for row in located.unlinked]),
         notes=cached_check.notes,
     )
 
@@ -120,7 +120,7 @@ class _ProblemBuilder:
         self._path_by_hash: dict[str, str] = {}
 
     def mismatch(self, row: int, ref: FileRef, result: HashResult) -> Problem:
-        error, size = result.fault, self._cell("size", row)
+        error, size = result.error, self._cell("size", row)
         if error and error.points_to:
             which = "the pinned bytes" if error.points_to == self.hashes[row] else "other bytes"
             detail = f"{error.detail} (it points to {which})"
@@ -131,7 +131,7 @@ class _ProblemBuilder:
         elif other := self._path_with_hash(result.sha256):
             detail = f"it now holds the bytes of {other}"
         elif result.size != size:
-            could_be_text = not ref.pack.name and not media_type(ref.path)
+            could_be_text = not ref.container.name and not media_type(ref.path)
             is_similar_size = size <= 2 * result.size <= 4 * size
             advice = (
                 could_be_text and is_similar_size and line_end_advice(ref.file, self.hashes[row])
@@ -199,7 +199,7 @@ class _ProblemBuilder:
         refs = [ref for ref in (current.items if current else ()) if ref.path in pinned]
         for ref, result in zip(refs, hash_files(refs, workers, "Comparing"), strict=True):
             row = pinned.pop(ref.path, None)
-            if row is not None and result.sha256 != self.hashes[row] and not result.fault:
+            if row is not None and result.sha256 != self.hashes[row] and not result.error:
                 yield self.mismatch(row, ref, result)
         yield from (
             self._missing_problem(row, f"no longer in {shard.path}") for row in pinned.values()

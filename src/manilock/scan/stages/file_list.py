@@ -10,7 +10,7 @@ from manilock.containers.archive import (
     ARCHIVE_ENDINGS,
     is_archive,
     is_checkpoint,
-    main_part,
+    parent_zip,
     with_members,
 )
 from manilock.containers.base import FileRef
@@ -75,7 +75,7 @@ def _list_in_scope(plan: Plan, summary: Summary) -> tuple[list[FileRef], list[Fi
     # One search of all the names together spares most sources a test of each.
     names = "/".join(paths)
     if scope.is_narrow or "manilock" in names or "manifests/" in names or "runs/" in names:
-        refs = list(filter(scope.holds, refs))
+        refs = list(filter(scope.includes_file, refs))
     if not is_ignored(names):
         return refs, []
     return [r for r in refs if not is_ignored(r.path)], [r for r in refs if is_ignored(r.path)]
@@ -85,7 +85,7 @@ def _open_archives(listing: Listing, scope: Scope, plan: Plan) -> list[FileRef]:
     """Return a folder's files, with each archive that is to be opened replaced by its members."""
     # For a comparison with a pin, the pin's archives are opened whatever lies beside them now.
     pinned = value_counts(plan.known.table["container"]) if plan.known and plan.lenient else {}
-    scope.expect(pinned, listing.files)
+    scope.note_missing_containers(pinned, listing.files)
     archives = archives_to_open(listing.files, scope, os.path.isfile(plan.root))
     archives += [
         ref
@@ -106,8 +106,8 @@ def _check_names(refs: Iterable[FileRef]) -> None:
     for ref in refs:
         if (
             ref.path.endswith(".z01")
-            and not ref.pack.name
-            and not os.path.exists(main_part(ref.file))
+            and not ref.container.name
+            and not os.path.exists(parent_zip(ref.file))
         ):
             raise InputError(f"{ref.path} is one part of a split zip. Put the .zip beside it.")
         if not is_utf8(ref.path):
@@ -115,7 +115,7 @@ def _check_names(refs: Iterable[FileRef]) -> None:
                 f"The name {ref.path!a} is not UTF-8. Rename the file, or leave it out with "
                 "--exclude."
             )
-        if previous and previous.path == ref.path and previous.pack is ref.pack:
+        if previous and previous.path == ref.path and previous.container is ref.container:
             raise InputError(
                 f"{previous.key!a} and {ref.key!a} are one name in two Unicode forms, which other "
                 "systems cannot keep apart. Rename or delete one of them."
@@ -128,7 +128,7 @@ def _parquet_files(refs: Sequence[FileRef], summary: Summary) -> list[FileRef]:
     endings = (".parquet", *ARCHIVE_ENDINGS)
     packed = [ref for ref in refs if ref.path.lower().endswith(endings)]
     packed = [ref for ref in packed if not (is_archive(ref.path) and is_checkpoint(ref))]
-    if closed := [ref.path for ref in packed if ref.pack.name or is_archive(ref.path)]:
+    if closed := [ref.path for ref in packed if ref.container.name or is_archive(ref.path)]:
         summary.notes.append(
             f"Pinned as plain files, not opened: {truncated_list(closed)}. An archive is opened "
             "where no audio lies beside it, and nothing is opened inside one."

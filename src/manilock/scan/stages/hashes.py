@@ -108,8 +108,8 @@ class FileHasher:
             for batch, results in job.results:
                 rows = job.batches[batch]
                 tables.append(_result_table(job.indices.take(rows), results))
-                errors |= {rows[i].as_py(): r.fault for i, r in enumerate(results) if r.fault}
-                if any(result.facts for result in results):
+                errors |= {rows[i].as_py(): r.error for i, r in enumerate(results) if r.error}
+                if any(result.audio_info for result in results):
                     self._add_audio_info(to_list(job.files["path"].take(rows)), results)
                 done += len(results)
                 self._workers.progress("Reading", done, total)
@@ -120,7 +120,9 @@ class FileHasher:
 
     def _add_audio_info(self, paths: Sequence[str], results: Sequence[HashResult]) -> None:
         pairs = zip(paths, results, strict=True)
-        rows = [(path, result.sha256, *result.facts) for path, result in pairs if result.facts]
+        rows = [
+            (path, result.sha256, *result.audio_info) for path, result in pairs if result.audio_info
+        ]
         columns = zip(zip(*rows, strict=True), _AUDIO_INFO, strict=True)
         arrays = [pa.array(values, column.type) for values, column in columns]
         self._audio_info.append(pa.table(arrays, schema=_AUDIO_INFO))
@@ -150,7 +152,7 @@ def _result_table(indices: pa.Array, results: Sequence[HashResult]) -> pa.Table:
         "index": indices,
         "sha256": [result.sha256 for result in results],
         "size": [result.size for result in results],
-        "signature": [result.stamp for result in results],
-        "error": [result.fault and result.fault.detail for result in results],
+        "signature": [result.signature for result in results],
+        "error": [result.error and result.error.detail for result in results],
     }
     return pa.table(columns, schema=_RESULTS)

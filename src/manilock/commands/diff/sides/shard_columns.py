@@ -68,8 +68,8 @@ def _available_shards(side: OpenRendition) -> _ShardRows | None:
     """Return the shards' rows, or None if any shard is missing or has changed."""
     shards: _ShardRows = {}
     for id, ref in side.audio().items():
-        if isinstance(ref.pack, Shard):
-            shards.setdefault(ref.pack, {})[ref.key] = id
+        if isinstance(ref.container, Shard):
+            shards.setdefault(ref.container, {})[ref.key] = id
     clips = side.manifest.clips
     if sum(map(len, shards.values())) < len(clips) - clips["row"].null_count:
         return None

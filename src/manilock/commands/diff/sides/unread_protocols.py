@@ -17,7 +17,7 @@ from manilock.errors import ManilockError
 from manilock.model.labels import known_class
 from manilock.model.paths import without_media_extension
 from manilock.model.rules import FIELDS, Options, Rules
-from manilock.scan.fields import free_name
+from manilock.scan.fields import manifest_column_name
 from manilock.scan.manifest_from_table import read_table_as_manifest
 from manilock.scan.plan import Plan
 from manilock.scan.stages.file_list import list_files
@@ -128,7 +128,7 @@ def _field_columns(name: str, data: bytes) -> list[str]:
     table = read_protocol(data, name)
     limit = max(2, min(_MAX_CLASSES, len(table.names) - 1))
     return [
-        free_name(field, {})
+        manifest_column_name(field, {})
         for field, values in table.fields.items()
         if field != "media"
         and any(values)

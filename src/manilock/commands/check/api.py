@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator, Sequence
 
 from manilock.commands.claim.api import list_claims
 from manilock.commands.claim.conflicts import ended_claim
-from manilock.commands.run.compare import changed_protocols, explain_line_ends, file_state
 from manilock.commands.run.outputs import TABLE_ENDINGS
-from manilock.commands.score.score_files import open_kept_table
+from manilock.commands.score.score_files import open_stored_scores
 from manilock.commands.shared.arguments import PathLike
+from manilock.commands.shared.recorded_files import changed_protocols, explain_line_ends, file_state
 from manilock.commands.shared.run_evidence import reproduces
 from manilock.model.lock import LOCK_NAME, PinVersion
 from manilock.model.paths import is_contained
@@ -53,7 +53,7 @@ def _check_project(project: Project) -> CheckResult:
         *(scores for claim in results for scores in claim.kept),
     ]
     for scores in {scores.table: scores for scores in saved}.values():
-        open_kept_table(project, scores)
+        open_stored_scores(project, scores)
     standing = [claim for claim in list_claims(records).values() if claim.status == "standing"]
     needed = list(_score_files_without_copy(runs, standing))
     record_ids = {*records.ids("run"), *records.ids("claim")}
