@@ -99,7 +99,7 @@ def test_a_run_on_another_copy_is_none(mine, line):
     assert not manilock.report(jobs=1)
 
 
-def test_running_again_on_the_pin_mends_the_table(mine):
+def test_running_again_on_the_pin_repairs_the_table(mine):
     pin("other", "old")
     shell("python eval.py dat[a] s.txt")
     assert set(figures().values()) == {None}
@@ -405,3 +405,15 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
     subprocess.run([sys.executable, "main.py"], check=True)
     report = manilock.report(jobs=1)
     assert (report.ok, report.boards[0].rows[0].score.seeds.n) == (True, 2)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "differs"), [("c@new", "c@old", False), ("train", "eval", True)]
+)
+def test_a_rendition_named_in_the_command_is_not_a_setting(mine, a, b, differs):
+    write(".", {"loader.py": LOADER.replace("place / 7", "place / 7 + len(sys.argv[2])")})
+    for name, folder in ((a, "data"), (b, "old")):
+        pin(name, folder)
+        command = [sys.executable, "loader.py", name, f"{folder}.txt"]
+        manilock.run(name, command=command, detector="D", output=f"{folder}.txt", jobs=1)
+    assert bool(manilock.diff(a, b, scores=["data.txt", "old.txt"]).scores.setup) == differs

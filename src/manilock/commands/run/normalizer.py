@@ -63,6 +63,9 @@ class Normalizer:
             return None
         if role := self._roles.get(path := absolute(token)):
             return role
+        # A name without a rendition, such as "train", may equally be a setting of the program.
+        if "@" in token and token in self._roots:
+            return f"{{data:{token}}}"
         for name, root in sorted(self._roots.items(), key=lambda pair: -len(pair[1])):
             if (reference := pin_reference(name).match(token)) and TOKEN.fullmatch(token):
                 return f"{{data:{name}}}{token[reference.end() :]}"
