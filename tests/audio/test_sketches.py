@@ -6,12 +6,12 @@ from support.corpora import write
 from support.sounds import RATE, encoded, speech
 
 import manilock
-from manilock.audio.compare.verdict import ClipFormat
 from manilock.audio.info import read_audio_info
 from manilock.audio.sketch import format as sketch
 from manilock.audio.sketch.compute import Sketcher
 from manilock.audio.sketch.index import candidates_among, candidates_between
 from manilock.audio.sketch.match import compare_sketches
+from manilock.audio.verdict import ClipFormat
 
 LONG = np.concatenate([speech(words) for words in range(18)]).astype(np.float32)
 

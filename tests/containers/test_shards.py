@@ -69,7 +69,7 @@ def test_a_changed_shard_names_its_clips(project, tmp_path):
     write(root, {"a.parquet": shard(columns())[:-9]})
     (root / "b.parquet").unlink()
     assert problems() == [("a.parquet", "changed"), ("b.parquet", "missing")]
-    with pytest.raises(manilock.InputError, match=r"a\.parquet is not a whole Parquet file"):
+    with pytest.raises(manilock.InputError, match=r"a\.parquet is not a complete Parquet file"):
         manilock.pin("again", root)
 
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 import numpy as np
 
-from manilock.audio.compare.verdict import AudioVerdict
 from manilock.audio.compare.waveforms import MAX_SAMPLES, Waveform, compare_waveforms
 from manilock.audio.decode import DecodeError, decode
+from manilock.audio.verdict import AudioVerdict
 from manilock.containers.base import Content, FileRef, ReadError
 from manilock.errors import InputError, SourceError
 from manilock.model.manifest import Manifest

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from string import Template
-
-import regex
+from typing import TYPE_CHECKING
 
 from manilock.errors import InputError
 from manilock.model.paths import without_media_extension
 from manilock.model.rules import Pattern
+
+if TYPE_CHECKING:
+    import regex
 
 #: A lock from someone else may hold a pattern that backtracks without end.
 _TIMEOUT_SECONDS = 1
@@ -17,7 +19,7 @@ class PathParser:
     """Applies a recipe's patterns. The first pattern to give a value wins."""
 
     def __init__(self, patterns: Sequence[Pattern]) -> None:
-        self._patterns = [(regex.compile(p.regex).search, p.set) for p in patterns]
+        self._patterns = [(_compile(p.regex).search, p.set) for p in patterns]
 
     def __call__(self, name: str) -> dict[str, str]:
         """Return the id, fields and other groups that the patterns give a path or row's name."""
@@ -39,3 +41,9 @@ class PathParser:
                     if value:
                         values.setdefault(field, value)
         return values
+
+
+def _compile(pattern: str) -> "regex.Pattern[str]":
+    import regex  # Most pins have no patterns, and need not wait for this import.
+
+    return regex.compile(pattern)

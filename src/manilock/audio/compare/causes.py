@@ -8,7 +8,7 @@ cause by its name, in the order of `Cause`.
 import math
 
 from manilock.audio.compare.residual import FILTER, Residual, decibels, step
-from manilock.audio.compare.verdict import Causes, ClipFormat
+from manilock.audio.verdict import Causes, ClipFormat
 
 _USUAL_RATES = (8_000, 11_025, 12_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
 _MIN_GAIN_DB, _MIN_GAIN_DB_IF_FILTERED, _MIN_GAIN_DB_IF_NOISY = 0.005, 0.1, 0.75

@@ -9,9 +9,9 @@ from manilock.audio.compare.align import Overlay, correlation, dot
 from manilock.audio.compare.causes import name_causes
 from manilock.audio.compare.residual import Residual, step
 from manilock.audio.compare.similarity import measure_similarity
-from manilock.audio.compare.verdict import AudioVerdict, ClipFormat
 from manilock.audio.decode import DecodedAudio
 from manilock.audio.sketch.compute import Mono, mix_to_mono
+from manilock.audio.verdict import AudioVerdict, ClipFormat
 
 #: Frames times channels. Comparing takes about 100 bytes of memory for each.
 MAX_SAMPLES = 2**24

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from manilock.audio.compare.verdict import AudioVerdict, Causes, ClipFormat
 from manilock.audio.sketch import format as sketch
+from manilock.audio.verdict import AudioVerdict, Causes, ClipFormat
 
 
 class _Tolerance(NamedTuple):

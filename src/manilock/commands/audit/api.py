@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from msgspec.structs import replace
 
-from manilock.audio.compare.verdict import AudioVerdict
+from manilock.audio.verdict import AudioVerdict
 from manilock.commands.audit.coverage import audited_parts, rules_out_leaks
 from manilock.commands.audit.findings import collect_findings
 from manilock.commands.audit.inputs import omitted_training_pins, open_audit_inputs

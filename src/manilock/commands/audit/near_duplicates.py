@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from manilock.audio.compare.residual import FILTER
-from manilock.audio.compare.verdict import AudioVerdict, ClipFormat
 from manilock.audio.sketch.index import candidates_among
 from manilock.audio.sketch.match import compare_sketches
+from manilock.audio.verdict import AudioVerdict, ClipFormat
 from manilock.commands.audit.crests import count_crests
 from manilock.commands.audit.pool import Pool
 from manilock.commands.diff.pair_by_audio import CompareWaveforms

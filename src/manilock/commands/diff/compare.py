@@ -5,7 +5,7 @@ from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from manilock.audio.compare.verdict import AudioVerdict
+from manilock.audio.verdict import AudioVerdict
 from manilock.commands.diff.changes import build_diff, moved_clips, shared_fields, with_status
 from manilock.commands.diff.clips import ClipColumns
 from manilock.commands.diff.pair import pair_clips, undecided_rows

@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 import pyarrow.compute as pc
 
-from manilock.audio.compare.verdict import AudioVerdict, ClipFormat
 from manilock.audio.sketch.index import candidates_between
 from manilock.audio.sketch.match import compare_sketches
+from manilock.audio.verdict import AudioVerdict, ClipFormat
 from manilock.commands.diff.clips import ClipColumns
 from manilock.commands.diff.pair import Pair, Pairing, add_pairs
 
