@@ -74,24 +74,27 @@ def _concerns(steps: Sequence[Step], rate: int, channels: int) -> Iterator[str]:
         yield f"the model gets {channels} channels, since no step mixes them down or picks one"
 
 
-def step_differences(a: Transform | None, b: Transform | None) -> Iterator[str]:
+def step_differences(
+    a: Transform | None, b: Transform | None, name_a: str = "A", name_b: str = "B"
+) -> Iterator[str]:
     """Yield a sentence for each difference between two transforms, in steps or in output."""
     if not a or not b:
         if either := a or b:
-            yield f"Only {'A' if a else 'B'} has a transform: {either}"
+            yield f"Only {name_a if a else name_b} has a transform: {either}"
     elif a.steps == b.steps:
         for in_a, in_b in zip(a.probes, b.probes, strict=True):
             if mismatch := in_a.mismatch(in_b):
                 step = a.steps[in_a.step - 1]
                 yield (
-                    f"Step {in_a.step} ({step}) gives different output ({mismatch}): A has "
-                    f"{computed_by(step, a.libraries)}; B has {computed_by(step, b.libraries)}"
+                    f"Step {in_a.step} ({step}) gives different output ({mismatch}): "
+                    f"{name_a} has {computed_by(step, a.libraries)}; "
+                    f"{name_b} has {computed_by(step, b.libraries)}"
                 )
     else:
-        yield from _chain_differences(a, b)
+        yield from _chain_differences(a, b, name_a, name_b)
 
 
-def _chain_differences(a: Transform, b: Transform) -> Iterator[str]:
+def _chain_differences(a: Transform, b: Transform, name_a: str, name_b: str) -> Iterator[str]:
     def describe(transform: Transform, index: int) -> str:
         step = transform.steps[index]
         plain = step.libraries == ("numpy",)
@@ -101,8 +104,8 @@ def _chain_differences(a: Transform, b: Transform) -> Iterator[str]:
     for tag, a_start, a_end, b_start, b_end in matcher.get_opcodes():
         in_a, in_b = range(a_start, a_end), range(b_start, b_end)
         if tag != "equal":
-            yield from (f"Only A has step {i + 1}: {describe(a, i)}" for i in in_a)
-            yield from (f"Only B has step {j + 1}: {describe(b, j)}" for j in in_b)
+            yield from (f"Only {name_a} has step {i + 1}: {describe(a, i)}" for i in in_a)
+            yield from (f"Only {name_b} has step {j + 1}: {describe(b, j)}" for j in in_b)
             continue
         for i, j in zip(in_a, in_b, strict=True):
             if a.steps[i] != b.steps[j]:
@@ -110,7 +113,8 @@ def _chain_differences(a: Transform, b: Transform) -> Iterator[str]:
                     ". The output differs on test signals" if _probes_differ(a, i, b, j) else ""
                 )
                 yield (
-                    f"Step {i + 1} differs: A has {describe(a, i)}; B has {describe(b, j)}{effect}"
+                    f"Step {i + 1} differs: {name_a} has {describe(a, i)}; "
+                    f"{name_b} has {describe(b, j)}{effect}"
                 )
 
 

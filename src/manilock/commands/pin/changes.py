@@ -27,7 +27,8 @@ def changes_between(
         for name, (was, now) in settings.items()
         if was != now
     ]
-    changes += [f"Transform: {text}" for text in step_differences(old.transform, new.transform)]
+    steps = step_differences(old.transform, new.transform, "the old version", "the new version")
+    changes += [f"Transform: {text}" for text in steps]
     if old.selection.without_files() != new.selection.without_files():
         other = "other " if str(old.selection) == str(new.selection) else ""
         changes.append(f"The selection goes from {old.selection} to {other}{new.selection}")
