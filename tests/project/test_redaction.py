@@ -77,6 +77,8 @@ def redactor(project, monkeypatch):
         ("API_KEY_VOICES=made1up2abcd", "API_KEY_VOICES={secret}"),
         ("env HF_TOKEN_READ=made1up2abcd tool", "env HF_TOKEN_READ={secret} tool"),
         ("sshpass -p madeup scp a b", "sshpass -p {secret} scp a b"),
+        ("mysql -u me -p'made up' db; mkdir -pv a", "mysql -u me -p{secret} db; mkdir -pv a"),
+        ("mysqldump -p db | sort -pv", "mysqldump -p db | sort -pv"),
         ("tool --db-pw madeup --jwt abc", "tool --db-pw {secret} --jwt {secret}"),
         ("--creds=me:madeup", "--creds={secret}"),
         *((word, word) for word in ("--pw=0.5", "--creds=c.json", "--token-type=bpe5k2unigram")),
@@ -209,3 +211,8 @@ def test_a_page_keeps_an_id_that_looks_like_a_path(project, tmp_path):
     page = Path("page.html").read_text()
     assert "take 1 /b/d" in page
     assert str(tmp_path) not in page
+
+
+def test_a_password_joined_to_the_mysql_option_stays_out_of_records(redactor):
+    assert redactor.words(["mysql", "-u", "me", "-pmadeup"])[-1] == "-p{secret}"
+    assert redactor.words(["python", "-pmodel"])[-1] == "-pmodel"

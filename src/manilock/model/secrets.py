@@ -63,6 +63,10 @@ _ANY_SETTING = re.compile(rf"(?i){_ENDINGS}[\\\"' =:]")
 _AUTH_SCHEME = re.compile(r"(?i)\b(bearer +|authorization: *\w+ +)([^\s\"']+)")
 _WORD = re.compile(r"\W*[^\W\d_]{1,15}\W*")
 _USER_OPTION = re.compile(r"((?<!\S)(?:-u|--user)[ =]?[^\s:]+:|\bsshpass +-p *)[^\s\"']+")
+MYSQL_CLIENT = r"(?:mysql|mariadb)(?:-?(?:dump|admin|import|sh))?"
+_DATABASE_PASSWORD = re.compile(
+    rf"""(\b{MYSQL_CLIENT}(?: +[^\s;|&]+)*? +-p)(?:'[^']*'|"[^"]*"|[^\s"']+)"""
+)
 _USER_INFO = re.compile(r"://(?:[^/\s?]+|[^/\s:@]*:(?!\d+[/?])[^\s@]+)@")
 _QUERY = re.compile(r"(://[^\s?\"']+\?)([^\s\"']+)")
 _SECRET_PARAMETER = re.compile(
@@ -148,6 +152,8 @@ def redact_secrets(text: str, strict: bool = False) -> str:
             lambda m: m[0] if not strict and _WORD.fullmatch(m[2]) else m[1] + REDACTED, text
         )
         text = _USER_OPTION.sub(rf"\1{REDACTED}", text)
+    if strict:
+        text = _DATABASE_PASSWORD.sub(rf"\1{REDACTED}", text)
     return _redact_settings(text, strict) if _ANY_SETTING.search(text) else text
 
 

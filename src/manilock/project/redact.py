@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 from manilock.model.path_patterns import PATH_END, PATH_START
 from manilock.model.records import LOCAL_PREFIX
-from manilock.model.secrets import REDACTED, is_secret, redact_secrets
+from manilock.model.secrets import MYSQL_CLIENT, REDACTED, is_secret, redact_secrets
 from manilock.project.local_paths import last_name, replace_paths
 
 _QUOTED = re.compile(r"(?<!\w)([\"'])((?:/|[A-Za-z]:\\)[^\"'\n]*[/\\][^\"'\n]*)\1")
@@ -67,10 +67,13 @@ class Redactor:
 
     def words(self, words: Sequence[str]) -> tuple[str, ...]:
         """Redact a command, in which an option's value may be the next word."""
-        redacted = []
+        redacted, is_mysql = [], False
         for two_before, before, word in zip(["", "", *words], ["", *words], words, strict=False):
             if (os.path.basename(two_before), before) in (("wandb", "login"), ("sshpass", "-p")):
                 before = "--key" if before == "login" else "--password"
+            if is_mysql and len(word) > 2 and word.startswith("-p"):
+                word = f"-p{REDACTED}"
+            is_mysql = is_mysql or bool(re.fullmatch(MYSQL_CLIENT, os.path.basename(word)))
             redacted.append(self.value(before if _OPTION.fullmatch(before) else "", word))
         return tuple(redacted)
 
