@@ -105,12 +105,14 @@ class FileHasher:
         self._workers.progress("Reading", done, total)
         for job in jobs:
             errors: dict[int, ReadError] = {}
+            # Taking from a chunked column would join its chunks again for every batch.
+            paths = job.files["path"].combine_chunks()
             for batch, results in job.results:
                 rows = job.batches[batch]
                 tables.append(_result_table(job.indices.take(rows), results))
                 errors |= {rows[i].as_py(): r.error for i, r in enumerate(results) if r.error}
                 if any(result.audio_info for result in results):
-                    self._add_audio_info(to_list(job.files["path"].take(rows)), results)
+                    self._add_audio_info(to_list(paths.take(rows)), results)
                 done += len(results)
                 self._workers.progress("Reading", done, total)
             if errors:
