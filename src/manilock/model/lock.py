@@ -118,6 +118,11 @@ class PinVersion(Value, frozen=True, kw_only=True):
             if not is_project_path(path):
                 raise ValueError(f"the path {path!r} leaves the project")
 
+    @property
+    def pin_version(self) -> "PinVersion":
+        """This version alone, without the fields that a lock's entry or a run adds."""
+        return PinVersion(**{field: getattr(self, field) for field in PinVersion.__struct_fields__})
+
 
 class Pin(PinVersion, frozen=True, kw_only=True):
     """A pin's entry in the lock: its current version, with the earlier ones, oldest first."""
@@ -130,11 +135,6 @@ class Pin(PinVersion, frozen=True, kw_only=True):
     def versions(self) -> tuple[PinVersion, ...]:
         """Every version, oldest first."""
         return (*self.history, self)
-
-    @property
-    def pin_version(self) -> PinVersion:
-        """The current version alone, without the history and the checksum."""
-        return PinVersion(**{field: getattr(self, field) for field in PinVersion.__struct_fields__})
 
     def with_history(self, earlier: "Pin") -> "Pin":
         """Return this pin with `earlier` as the last entry of its history."""

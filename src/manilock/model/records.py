@@ -91,11 +91,6 @@ class UsedPin(PinVersion, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
 
     @property
-    def pin_version(self) -> PinVersion:
-        """The pin's version alone, without what the run adds."""
-        return PinVersion(**{field: getattr(self, field) for field in PinVersion.__struct_fields__})
-
-    @property
     def steps(self) -> tuple[Step, ...]:
         """The steps that the audio is known or stated to have gone through."""
         applied = self.transform and self.transform_use != "not applied"
