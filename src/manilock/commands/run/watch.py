@@ -53,24 +53,24 @@ class FileWatch:
     def _folder_signature(self, folder: str) -> _Signature:
         """Return the change time of the folder or its link, and when its entries last changed."""
         try:
-            link_status = os.lstat(folder)
-            status = os.stat(folder) if stat.S_ISLNK(link_status.st_mode) else link_status
+            link_status, status = self._stat(folder)
         except OSError:
             return None
-        self._track_newest(status)
         return link_status.st_ctime_ns, status.st_mtime_ns, stat.S_ISLNK(link_status.st_mode)
 
-    def _track_newest(self, status: os.stat_result) -> None:
+    def _stat(self, path: str) -> tuple[os.stat_result, os.stat_result]:
+        """Return the status of a path and of what it links to, and remember the newest change."""
+        link_status = os.lstat(path)
+        status = os.stat(path) if stat.S_ISLNK(link_status.st_mode) else link_status
         if not self._newest or status.st_ctime_ns > self._newest.st_ctime_ns:
             self._newest = status
+        return link_status, status
 
     def _file_signature(self, file: str) -> _Signature:
         try:
-            link_status = os.lstat(file)
-            status = os.stat(file) if stat.S_ISLNK(link_status.st_mode) else link_status
+            link_status, status = self._stat(file)
         except OSError:
             return None
-        self._track_newest(status)
         return status.st_size, status.st_mtime_ns, status.st_ctime_ns, link_status.st_ctime_ns
 
 
