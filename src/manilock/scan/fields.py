@@ -10,9 +10,10 @@ from collections.abc import Iterable, Mapping, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from manilock.model.columns import map_values
 from manilock.model.manifest import RESERVED
 from manilock.model.rules import FIELDS, ReadingVersion, Rules
-from manilock.scan.file_table import FileTable, is_in, map_values
+from manilock.scan.file_table import FileTable, is_in
 from manilock.scan.path_parser import PathParser
 
 Column = list[str | None]

@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from manilock.containers.base import Container, FileRef
+from manilock.model.columns import map_values, to_list
 from manilock.model.manifest import AUDIO_COLUMNS, SCHEMA
 
 _TEXT, _FLAG = pa.string(), pa.bool_()
@@ -185,27 +186,9 @@ class FileTable:
         return FileTable(pa.table({**columns, **arrays}), self.containers)
 
 
-def to_list(column: pa.Array | pa.ChunkedArray) -> list[Any]:
-    """Return a column's values, several times faster than `to_pylist` does."""
-    if column.null_count == len(column):
-        return [None] * len(column)
-    if column.null_count and pa.types.is_integer(column.type):  # NumPy would make them floats.
-        return list(column.to_pylist())
-    values: list[Any] = column.to_numpy(zero_copy_only=False).tolist()
-    return values
-
-
 def distinct(column: pa.Array | pa.ChunkedArray) -> list[Any]:
     """Return each value of a column once, null included."""
     return to_list(column.unique())
-
-
-def map_values(
-    column: pa.ChunkedArray, function: Callable[[Any], Any], type: pa.DataType = _TEXT
-) -> pa.ChunkedArray:
-    """Apply a function to a column, calling it once for each distinct value, null included."""
-    values = column.unique()
-    return pa.array(map(function, to_list(values)), type).take(pc.index_in(column, values))
 
 
 def matches(column: pa.ChunkedArray, test: Callable[[Any], bool]) -> Mask:

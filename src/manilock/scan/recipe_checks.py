@@ -10,10 +10,11 @@ from collections.abc import Iterator, Mapping, Sequence
 import pyarrow.compute as pc
 
 from manilock.errors import InputError
+from manilock.model.columns import to_list
 from manilock.model.manifest import CLIP, SIDECAR, Manifest, value_counts
 from manilock.model.recipe import Published, Recipe
 from manilock.model.selection import Condition, excludes
-from manilock.scan.file_table import FileTable, to_list
+from manilock.scan.file_table import FileTable
 from manilock.scan.plan import Plan
 from manilock.scan.summary import Summary
 from manilock.sources.base import RemoteFile, file_in, matches_checksum

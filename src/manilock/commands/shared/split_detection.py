@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from manilock.model.columns import map_values
 from manilock.model.lock import Pin
 from manilock.model.manifest import Manifest
 from manilock.model.paths import shared_folders
@@ -32,7 +33,7 @@ def detect_pin_splits(name: str, pin: Pin | None, manifest: Manifest) -> pa.Chun
     if split_use(declared) == "train":
         # Whatever such a pin holds was there to be trained on.
         unchanged = {v for v in values if split_use(v) in ("train", "dev") and len(values) > 1}
-        return _map_values(stated, lambda value: value if value in unchanged else declared)
+        return map_values(stated, lambda value: value if value in unchanged else declared)
     # `asvspoof19@holdout` may be selected from train, and the Hub calls any lone split train.
     selected = word and pin and pin.selection
     if len(values) == 1 and (selected or (declared and split_use(values[0]) == "train")):
@@ -87,14 +88,14 @@ def _from_columns(manifest: Manifest) -> Iterator[pa.ChunkedArray]:
         if words and _HEADERS.search(alphanumeric(header)):
             yield column
         elif 2 * words > len(values):
-            yield _map_values(column, lambda value: split_word(value or ""))
+            yield map_values(column, lambda value: split_word(value or ""))
         elif (
             split_use(header) in ("train", "test") and {v.lower() for v in values} <= _TRUE | _FALSE
         ):
             marked = pc.is_in(pc.utf8_lower(column), pa.array(sorted(_TRUE)))
             yield pc.if_else(marked, split_word(header), "other")
         elif alphanumeric(header) == "fold" and len(values) > 1:
-            yield _map_values(column, lambda value: value and f"fold {value}")
+            yield map_values(column, lambda value: value and f"fold {value}")
 
 
 def _from_paths(manifest: Manifest) -> Iterator[pa.ChunkedArray]:
@@ -108,12 +109,12 @@ def _from_paths(manifest: Manifest) -> Iterator[pa.ChunkedArray]:
             names = (folder or "").removeprefix(top).split("/")
             return split_word(next(filter(matches, names), ""))
 
-        return _map_values(folders, word)
+        return map_values(folders, word)
 
     exact = outermost(is_split_word)
     within_names = (
         pc.coalesce(exact, outermost(split_word)),
-        _map_values(manifest.clips["container"], lambda name: split_word(name or "")),
+        map_values(manifest.clips["container"], lambda name: split_word(name or "")),
         pc.utf8_lower(pc.struct_field(pc.extract_regex(paths, _FILE_PREFIX), "word")),
     )
     # One folder called train_station or val_kilmer makes no split.
@@ -124,14 +125,6 @@ def _from_paths(manifest: Manifest) -> Iterator[pa.ChunkedArray]:
 
 def _uses(splits: pa.ChunkedArray) -> set[SplitUse]:
     return set(map(split_use, splits.unique().to_pylist())) - {"unknown"}
-
-
-def _map_values(
-    column: pa.ChunkedArray, convert: Callable[[str | None], str | None]
-) -> pa.ChunkedArray:
-    values = column.unique()
-    converted = pa.array(map(convert, values.to_pylist()), pa.string())
-    return pc.take(converted, pc.index_in(column, values))
 
 
 def _constant(split: str | None, manifest: Manifest) -> pa.ChunkedArray:

@@ -2,10 +2,11 @@
 
 import pyarrow.compute as pc
 
+from manilock.model.columns import map_values
 from manilock.model.labels import bonafide_classes, normalise_label
 from manilock.model.private_values import redact_column
 from manilock.scan.fields import GROUP_PREFIX
-from manilock.scan.file_table import FileTable, distinct, is_in, map_values
+from manilock.scan.file_table import FileTable, distinct, is_in
 from manilock.scan.plan import Plan
 from manilock.scan.summary import Summary
 from manilock.text import truncated_list

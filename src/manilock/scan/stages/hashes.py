@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 
 from manilock.containers.base import FileRef, ReadError
 from manilock.containers.contents import unreadable_error
+from manilock.model.columns import to_list
 from manilock.model.manifest import AUDIO_COLUMNS, SCHEMA
-from manilock.scan.file_table import FileTable, Mask, count_true, is_in, release_memory, to_list
+from manilock.scan.file_table import FileTable, Mask, count_true, is_in, release_memory
 from manilock.scan.plan import Plan
 from manilock.scan.read import ALWAYS, HashResult, start_hashing
 from manilock.scan.workers import Workers

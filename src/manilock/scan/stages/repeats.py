@@ -3,9 +3,10 @@
 import pyarrow.compute as pc
 
 from manilock.errors import InputError
+from manilock.model.columns import to_list
 from manilock.model.manifest import CLIP, REPEAT, UNLISTED
 from manilock.model.rules import FIELDS
-from manilock.scan.file_table import FileTable, to_list
+from manilock.scan.file_table import FileTable
 from manilock.scan.plan import Plan
 from manilock.text import pluralize
 
