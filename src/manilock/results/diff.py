@@ -14,17 +14,26 @@ GRID = 120
 #: same recording, processed (`altered`), another id's recording (`misplaced`), another recording
 #: (`replaced`), or not settled by the evidence (`unknown`).
 AudioChange = Literal["identical", "repacked", "altered", "misplaced", "replaced", "unknown"]
-#: How an `altered` clip was processed.
+#: How an `altered` clip was processed. `resynthesised` goes with `replaced` or `unknown` instead:
+#: the same utterance and timing with another waveform, which is never the same recording.
 Cause = Literal[
     "resampled",
+    "rate_header",
+    "speed",
     "requantized",
     "gain",
     "polarity",
     "channels",
     "trimmed",
     "padded",
+    "repeated",
+    "cut",
+    "filtered",
+    "clipped",
+    "noise",
     "lossy",
     "other",
+    "resynthesised",
 ]
 
 
@@ -45,7 +54,20 @@ class Sizes(Result, frozen=True, kw_only=True, gc=False):
     #: Samples that B has gained (positive) or lost (negative) at each end, at A's rate.
     start: int | None = None
     end: int | None = None
-    #: The difference that is left after aligning and matching the level, relative to the signal.
+    #: How many times faster B plays than A, for `speed` and `rate_header`.
+    speed: float | None = None
+    #: How many times B holds the clip, for `repeated`.
+    repeats: float | None = None
+    #: How many stretches were removed inside the clip, and their samples in all, at A's rate.
+    cuts: int | None = None
+    cut_samples: int | None = None
+    #: The least and the greatest gain of the filter, at the frequencies where it was measured.
+    filter_db: tuple[float, float] | None = None
+    #: The level at which the samples saturate, where full scale is 1.
+    clip_level: float | None = None
+    #: The power of the signal over that of the added noise.
+    snr_db: float | None = None
+    #: The difference that is left after replaying the causes, relative to the signal.
     residual_db: float | None = None
     #: The same as a root mean square in steps of 16-bit audio. Dither is about 1.
     residual_steps: float | None = None
@@ -62,7 +84,7 @@ class ClipDiff(Result, frozen=True, kw_only=True, gc=False):
     values: dict[str, tuple[str | None, str | None]] | None = None
     #: What became of the audio. Null unless both sides have bytes to compare.
     audio: AudioChange | None = None
-    #: For `altered`: how the audio was processed.
+    #: For `altered`: how the audio was processed. Otherwise empty, or only `resynthesised`.
     causes: tuple[Cause, ...] = ()
     #: The causes' measured sizes, which `detail` gives in words.
     sizes: Sizes | None = None
