@@ -1,13 +1,18 @@
 """Each step against the library call, or the arithmetic, that it stands for."""
 
+import io
+
 import librosa
 import numpy as np
 import pytest
+import scipy.signal
+import soundfile
 from support.waveforms import noise
 
 from manilock.model.steps import STEPS
+from manilock.transforms import catalogue
 from manilock.transforms.apply import apply_chain
-from manilock.transforms.parse import inline_steps
+from manilock.transforms.parse import format_chain, inline_steps
 from manilock.transforms.probes import run_probe
 from manilock.transforms.sound import Sound, StepError
 
@@ -42,6 +47,13 @@ def test_resampling_gives_librosas_samples(method, rates):
         ("channel:1", [[1, 0], [0.5, -1]], [0, -1]),
         ("crop:2:1", [1, 2, 3, 4], [2, 3]),
         ("crop:9", [1, 2], [1, 2]),
+        ("crop_centre:2", [1, 2, 3, 4, 5], [2, 3]),
+        ("crop_last:2", [1, 2, 3], [2, 3]),
+        ("crop_center:3,crop_last:3", [1, 2], [1, 2]),
+        ("preemphasis:0.5", [1, 2, 2], [1, 1.5, 1]),
+        ("truncate", [1, -3], [1 - 2**-15, -1]),
+        ("truncate:overflow=wrap", [1], [-1]),
+        ("preemphasis:1:librosa,truncate,crop_last:1", [], []),
         ("repeat:5", [1, 2], [1, 2, 1, 2, 1]),
         ("repeat:3", [[1, 2], [3, 4]], [[1, 2], [3, 4], [1, 2]]),
         ("repeat:1,pad:1", [1, 2], [1, 2]),
@@ -58,6 +70,39 @@ def test_resampling_gives_librosas_samples(method, rates):
 )
 def test_small_cases(chain, samples, expected):
     np.testing.assert_array_equal(through(chain, samples), np.float32(expected))
+
+
+def test_fft_resampling_is_scipys():
+    samples = noise(1_001, 2)
+    expected = scipy.signal.resample(samples, int(len(samples) * 16_000 / 22_050))
+    np.testing.assert_array_equal(through("resample:16000:fft", samples, 22_050), expected)
+
+
+def test_truncation_is_numpys_and_libsndfiles():
+    samples = noise(50_000)
+    for scale in 32_767, 32_768:
+        expected = (samples * scale).astype(np.int16)
+        np.testing.assert_array_equal(through(f"truncate:{scale}", samples) * 2**15, expected)
+    for chain, container in ("truncate:towards=down", "WAV"), ("requantize", "FLAC"):
+        file = io.BytesIO()
+        soundfile.write(file, samples * 9, 16_000, format=container)
+        expected = soundfile.read(io.BytesIO(file.getvalue()))[0]
+        np.testing.assert_array_equal(through(chain, samples * 9), expected)
+
+
+def test_preemphasis_is_librosas():
+    samples = noise(100)
+    expected = librosa.effects.preemphasis(samples)
+    np.testing.assert_allclose(through("preemphasis:first=librosa", samples), expected, atol=1e-7)
+
+
+def test_every_step_of_the_catalogue_is_written_as_it_is_read():
+    steps = [*catalogue.channel_choices(2), *catalogue.resamplers(16_000), *catalogue.REQUANTIZERS]
+    steps += [*catalogue.NORMALIZERS, *catalogue.GAINS, *catalogue.TRIMS, *catalogue.PREEMPHASES]
+    steps += [*catalogue.crops(5), *catalogue.fills(5), *inline_steps("mel:80:fmax=4000:htk=true")]
+    assert all(inline_steps(format_chain([step])) == (step,) for step in steps)
+    for text in "resample:16000:ffmpeg, requantize:16", "mono, truncate:32768:overflow=wrap":
+        assert format_chain(inline_steps(text)) == text
 
 
 def test_trim_and_mel_are_librosas():

@@ -7,7 +7,6 @@ every setting, so a default here only decides what a new pin gets.
 from collections.abc import Sequence
 from typing import Annotated, ClassVar, Literal, get_args
 
-import msgspec
 from msgspec import Meta
 
 from manilock.model.base import Value
@@ -17,6 +16,23 @@ Length = Annotated[int, Meta(ge=1, le=2**26)]
 Window = Annotated[int, Meta(ge=16, le=2**14)]
 Decibels = Annotated[float, Meta(ge=-120, le=120)]
 Hertz = Annotated[float, Meta(ge=0, le=192_000)]
+#: The most usual come first, since searches try them in this order.
+ResampleMethod = Literal[
+    "soxr_hq",
+    "kaiser_best",
+    "ffmpeg",
+    "torchaudio",
+    "polyphase",
+    "sox",
+    "ffmpeg_s16",
+    "kaiser_fast",
+    "fft",
+    "soxr_vhq",
+    "torchaudio_kaiser",
+    "soxr_mq",
+    "soxr_lq",
+    "soxr_qq",
+]
 
 _MP3_KBPS = {
     (8_000, 11_025, 12_000): (8, 16, 24, 32, 40, 48, 56, 64),
@@ -45,9 +61,12 @@ class BaseStep(Value, frozen=True, omit_defaults=False, tag_field="step"):
 
     def __str__(self) -> str:
         """Return the step as it is written in an inline chain."""
-        settings = msgspec.structs.asdict(self).items()
-        words = (f"{key}={str(value).lower().removesuffix('.0')}" for key, value in settings)
+        words = (f"{key}={self.setting_text(key)}" for key in self.__struct_fields__)
         return ":".join([self.name(), *words])
+
+    def setting_text(self, key: str) -> str:
+        """Return a setting's value as it is written in an inline chain."""
+        return str(getattr(self, key)).lower().removesuffix(".0")
 
 
 class Mono(BaseStep, frozen=True, tag="mono"):
@@ -62,25 +81,24 @@ class Channel(BaseStep, frozen=True, tag="channel"):
 
 
 class Resample(BaseStep, frozen=True, tag="resample"):
-    """Change the rate, as `librosa.resample` does with this `res_type`."""
+    """Change the rate, as `librosa.resample` does with this `res_type`, or as the named program."""
 
     rate: Rate
-    method: Literal[
-        "soxr_vhq",
-        "soxr_hq",
-        "soxr_mq",
-        "soxr_lq",
-        "soxr_qq",
-        "kaiser_best",
-        "kaiser_fast",
-        "polyphase",
-    ] = "soxr_hq"
+    method: ResampleMethod = "soxr_hq"
 
     @property
     def libraries(self) -> tuple[str, ...]:
-        if self.method.startswith("soxr"):
-            return "soxr", "libsoxr"
-        return ("scipy", "numpy") if self.method == "polyphase" else ("resampy", "numba")
+        match self.method.partition("_")[0]:
+            case "soxr" | "sox":
+                return "soxr", "libsoxr"
+            case "kaiser":
+                return "resampy", "numba"
+            case "ffmpeg":
+                return "av", "ffmpeg"
+            case "torchaudio":
+                return ("numpy",)
+            case _:
+                return "scipy", "numpy"
 
 
 class AssumeRate(BaseStep, frozen=True, tag="assume_rate"):
@@ -96,6 +114,20 @@ class Crop(BaseStep, frozen=True, tag="crop"):
     tolerance = None
     length: Length
     start: Annotated[int, Meta(ge=0, le=2**28)] = 0
+
+
+class CropCenter(BaseStep, frozen=True, tag="crop_center"):
+    """Keep the middle `length` samples of a longer clip. An odd sample is cut from the end."""
+
+    tolerance = None
+    length: Length
+
+
+class CropLast(BaseStep, frozen=True, tag="crop_last"):
+    """Keep the last `length` samples of a longer clip."""
+
+    tolerance = None
+    length: Length
 
 
 class Repeat(BaseStep, frozen=True, tag="repeat"):
@@ -137,10 +169,28 @@ class Normalize(BaseStep, frozen=True, tag="normalize"):
     db: Decibels = 0.0
 
 
+class Preemphasis(BaseStep, frozen=True, tag="preemphasis"):
+    """Subtract from each sample the one before it, multiplied by `coefficient`."""
+
+    coefficient: Annotated[float, Meta(gt=0, le=1)] = 0.97
+    #: The first sample is kept, or treated as `librosa.effects.preemphasis` treats it.
+    first: Literal["keep", "librosa"] = "keep"
+
+
 class Requantize(BaseStep, frozen=True, tag="requantize"):
     """Round to `bits` bits, ties to even, and clip. There is no dither."""
 
     bits: Annotated[int, Meta(ge=2, le=24)] = 16
+
+
+class Truncate(BaseStep, frozen=True, tag="truncate"):
+    """Multiply by `scale` and drop the fraction, which leaves 16-bit samples."""
+
+    scale: Annotated[int, Meta(ge=32_767, le=32_768)] = 32_768
+    #: NumPy's `astype` rounds towards zero. libsndfile rounds down when it writes a WAV file.
+    towards: Literal["zero", "down"] = "zero"
+    #: `astype` wraps a value that does not fit, unless the program clips it first.
+    overflow: Literal["clip", "wrap"] = "clip"
 
 
 class Codec(BaseStep, frozen=True, tag="codec"):
@@ -219,12 +269,16 @@ Step = (
     | Resample
     | AssumeRate
     | Crop
+    | CropCenter
+    | CropLast
     | Repeat
     | Pad
     | Trim
     | Gain
     | Normalize
+    | Preemphasis
     | Requantize
+    | Truncate
     | Codec
     | G711
     | Mel

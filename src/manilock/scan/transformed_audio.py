@@ -10,7 +10,7 @@ from manilock.errors import InputError, UsageError
 from manilock.model.lock import PinVersion
 from manilock.model.manifest import Manifest
 from manilock.model.paths import is_contained
-from manilock.model.steps import G711, Mel, Requantize, Step
+from manilock.model.steps import G711, Mel, Requantize, Step, Truncate
 from manilock.project.atomic import write_atomic, write_errors
 from manilock.scan.clip_audio import (
     PinnedClip,
@@ -68,7 +68,9 @@ def _check_paths(ids: Iterable[str], root: str) -> None:
 
 def _write_batch(steps: Sequence[Step], root: str, clips: list[PinnedClip]) -> list[str]:
     last = steps[-1] if steps else None
-    as_integers = isinstance(last, G711) or (isinstance(last, Requantize) and last.bits <= 16)
+    as_integers = isinstance(last, G711 | Truncate) or (
+        isinstance(last, Requantize) and last.bits <= 16
+    )
     for clip, audio in zip(clips, load_clips(clips, steps), strict=True):
         file, data = Path(root, wav_path(clip.id)), wav_bytes(audio, as_integers)
         with write_errors(file):

@@ -12,10 +12,8 @@ from manilock.model import steps as kinds
 from manilock.model.steps import Step
 from manilock.text import pluralize
 from manilock.transforms import codecs
+from manilock.transforms.resample import resample
 from manilock.transforms.sound import Floats, Sound, StepError, check_size, with_length
-
-# A polyphase filter's length grows with the rate, which a file's header may state as it likes.
-_MAX_RATE = 768_000
 
 
 def apply_chain(steps: Sequence[Step], sound: Sound) -> Sound:
@@ -67,11 +65,16 @@ def _transform_samples(step: Step, samples: Floats, rate: int) -> Floats:
                 raise StepError(f"the clip has {pluralize(channels, 'channel')}, counted from 0")
             return samples[:, step.index : step.index + 1]
         case kinds.Resample():
-            return samples if rate == step.rate or not frames else _resample(step, samples, rate)
+            unchanged = rate == step.rate or not frames
+            return samples if unchanged else resample(step, _require_finite(samples), rate)
         case kinds.AssumeRate():
             return samples
         case kinds.Crop():
             return samples[step.start : step.start + step.length]
+        case kinds.CropCenter():
+            return samples[max(frames - step.length, 0) // 2 :][: step.length]
+        case kinds.CropLast():
+            return samples[-step.length :]
         case kinds.Repeat():
             return samples if frames >= step.length else _repeat(samples, step.length)
         case kinds.Pad():
@@ -82,6 +85,10 @@ def _transform_samples(step: Step, samples: Floats, rate: int) -> Floats:
             return _scale(samples, 10 ** (step.db / 20))
         case kinds.Normalize():
             return _normalize(step, samples)
+        case kinds.Preemphasis():
+            return _preemphasize(step, samples)
+        case kinds.Truncate():
+            return _truncate(step, _require_finite(samples))
         case kinds.Requantize():
             return _requantize(_require_finite(samples), step.bits)
         case kinds.Codec():
@@ -92,32 +99,6 @@ def _transform_samples(step: Step, samples: Floats, rate: int) -> Floats:
             return _mel(step, _require_finite(samples), rate)
         case _:
             assert_never(step)
-
-
-def _resample(step: kinds.Resample, samples: Floats, rate: int) -> Floats:
-    """Give what `librosa.resample` gives, without the seconds that importing it takes."""
-    if rate > _MAX_RATE:
-        raise StepError(f"the clip's rate of {rate:,} Hz is over {_MAX_RATE:,}")
-    # Dividing first, in floating point, is how librosa computes the length.
-    frames = math.ceil(len(samples) * (step.rate / rate))
-    check_size(frames * samples.shape[1])
-    samples = np.ascontiguousarray(_require_finite(samples))
-    if step.method == "polyphase":
-        from scipy.signal import resample_poly
-
-        output = resample_poly(samples, step.rate, rate)
-    elif step.method.startswith("soxr"):
-        import soxr
-
-        output = soxr.resample(samples, rate, step.rate, step.method)
-    elif len(samples) * step.rate < rate:
-        raise StepError("the clip is shorter than one sample at the new rate")
-    else:
-        import resampy  # type: ignore[import-untyped]
-
-        columns = [resampy.resample(c, rate, step.rate, filter=step.method) for c in samples.T]
-        output = np.stack(columns, axis=1)
-    return with_length(output.astype(np.float32, copy=False), frames)
 
 
 def _repeat(samples: Floats, frames: int) -> Floats:
@@ -160,6 +141,27 @@ def _requantize(samples: Floats, bits: int) -> Floats:
     # Adding zero turns -0.0 into 0.0, as storing an integer would.
     rounded: Floats = np.rint(np.clip(samples, -1, 1 - 1 / top) * top) / top + 0.0
     return rounded
+
+
+def _truncate(step: kinds.Truncate, samples: Floats) -> Floats:
+    # The bound keeps the product finite. In 32-bit floats, it rounds as it does in a user's script.
+    scaled = np.clip(samples, -(2**15), 2**15) * np.float32(step.scale)
+    # libsndfile rounds to 32 bits, and then drops the lower 16.
+    whole = (
+        np.trunc(scaled) if step.towards == "zero" else np.floor(np.rint(scaled * 2**16) / 2**16)
+    )
+    if step.overflow == "clip":
+        whole = np.clip(whole, -(2**15), 2**15 - 1)
+    return whole.astype(np.int32).astype(np.int16) * np.float32(2**-15)
+
+
+def _preemphasize(step: kinds.Preemphasis, samples: Floats) -> Floats:
+    output = samples.copy()
+    with np.errstate(over="ignore", invalid="ignore"):
+        output[1:] -= np.float32(step.coefficient) * samples[:-1]
+        if step.first == "librosa" and len(samples) > 1:
+            output[0] += 2 * samples[0] - samples[1]
+    return _require_finite(output)
 
 
 def _mel(step: kinds.Mel, samples: Floats, rate: int) -> Floats:

@@ -1,4 +1,4 @@
-"""Reading the steps that a user asks for: presets, inline chains and TOML documents."""
+"""Reading steps from presets, inline chains and TOML documents, and writing inline chains."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from manilock.errors import UsageError
-from manilock.model.steps import STEPS, Mel, Step, rate_after
+from manilock.model.steps import STEPS, Mel, Resample, Step, rate_after
 from manilock.model.transform import MAX_STEPS
 
 PRESETS = {
@@ -15,7 +15,7 @@ PRESETS = {
     "arena": "mono, resample:16000:kaiser_best, crop:64600, repeat:64600",
     "speech-spoof-bench": "mono, resample:16000:polyphase",
 }
-_SPELLINGS = {"normalise": "normalize", "requantise": "requantize"}
+_SPELLINGS = {"normalise": "normalize", "requantise": "requantize", "crop_centre": "crop_center"}
 _EXAMPLE = "mono,resample:16000:soxr_hq,crop:64600"
 
 
@@ -24,6 +24,23 @@ def inline_steps(text: str) -> tuple[Step, ...]:
     expanded = ",".join(PRESETS.get(part.strip(), part) for part in text.split(","))
     tables = [_inline_table(part) for part in expanded.split(",")]
     return _build_steps(tables, "The transform", strict=False)
+
+
+def format_chain(steps: Sequence[Step]) -> str:
+    """Write steps in the short form that `inline_steps` reads back.
+
+    Defaults are left out, except for a step's first setting and a resampler's method.
+    """
+    return ", ".join(map(_format_step, steps))
+
+
+def _format_step(step: Step) -> str:
+    words = [step.name()]
+    for position, field in enumerate(msgspec.structs.fields(step)):
+        if not position or isinstance(step, Resample) or getattr(step, field.name) != field.default:
+            value = step.setting_text(field.name)
+            words.append(value if len(words) == position + 1 else f"{field.name}={value}")
+    return ":".join(words)
 
 
 def document_steps(document: dict[str, Any], origin: str) -> tuple[Step, ...]:

@@ -1,0 +1,117 @@
+"""Changing the sample rate as other programs do, down to the length of what they return."""
+
+import math
+from fractions import Fraction
+from functools import lru_cache
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from manilock.model.steps import Resample
+from manilock.transforms.sound import Floats, StepError, check_size, with_length
+
+# A polyphase filter's length grows with the rate, which a file's header may state as it likes.
+_MAX_RATE = 768_000
+# torchaudio's defaults: the sinc's zero crossings on each side, its cutoff, and Kaiser's beta.
+_TORCH_ZEROS, _TORCH_ROLLOFF, _TORCH_BETA = 6, 0.99, 14.769656459379492
+
+
+def resample(step: Resample, samples: Floats, rate: int) -> Floats:
+    """Resample finite samples that are at another rate than the step's."""
+    if rate > _MAX_RATE:
+        raise StepError(f"the clip's rate of {rate:,} Hz is over {_MAX_RATE:,}")
+    # Dividing first, in floating point, is how librosa computes the length.
+    frames = math.ceil(len(samples) * (step.rate / rate))
+    check_size(frames * samples.shape[1])
+    samples = np.ascontiguousarray(samples)
+    # librosa's methods do not call librosa, which takes seconds to import.
+    match step.method.partition("_")[0]:
+        case "soxr":
+            import soxr
+
+            output = soxr.resample(samples, rate, step.rate, step.method)
+        case "polyphase":
+            from scipy.signal import resample_poly
+
+            output = resample_poly(samples, step.rate, rate)
+        case "kaiser":
+            import resampy  # type: ignore[import-untyped]
+
+            _whole_frames(step, samples, rate)
+            columns = [resampy.resample(c, rate, step.rate, filter=step.method) for c in samples.T]
+            output = np.stack(columns, axis=1)
+        case "fft":
+            import scipy.signal
+
+            frames = _whole_frames(step, samples, rate)
+            output = scipy.signal.resample(samples, frames)
+        case "sox":
+            import soxr
+
+            return np.asarray(soxr.resample(samples, rate, step.rate, "HQ"))
+        case "ffmpeg":
+            return np.stack([_ffmpeg(step, column, rate) for column in samples.T], axis=1)
+        case _:
+            return np.stack([_torchaudio(step, column, rate) for column in samples.T], axis=1)
+    return with_length(output.astype(np.float32, copy=False), frames)
+
+
+def _whole_frames(step: Resample, samples: Floats, rate: int) -> int:
+    if frames := len(samples) * step.rate // rate:
+        return frames
+    raise StepError("the clip is shorter than one sample at the new rate")
+
+
+def _ffmpeg(step: Resample, channel: Floats, rate: int) -> Floats:
+    import av
+
+    internal = "s16p" if step.method == "ffmpeg_s16" else "fltp"
+    graph = av.filter.Graph()
+    graph.link_nodes(
+        graph.add_abuffer(
+            sample_rate=rate, format="fltp", layout="mono", time_base=Fraction(1, rate)
+        ),
+        graph.add("aresample", f"{step.rate}:out_sample_fmt=fltp:internal_sample_fmt={internal}"),
+        graph.add("abuffersink"),
+    )
+    frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(channel[np.newaxis]), "fltp", "mono")
+    frame.sample_rate, frame.pts = rate, 0
+    parts = [channel[:0]]
+    try:
+        graph.push(frame)
+        graph.push(None)
+        while True:
+            parts.append(graph.pull().to_ndarray()[0])
+    except EOFError:
+        return np.concatenate(parts)
+    except av.FFmpegError as error:
+        raise StepError(f"FFmpeg's resampler did not work ({error})") from None
+
+
+def _torchaudio(step: Resample, channel: Floats, rate: int) -> Floats:
+    up, down = Fraction(step.rate, rate).as_integer_ratio()
+    taps = _torchaudio_taps(up, down, kaiser=step.method == "torchaudio_kaiser")
+    # torchaudio rounds the length to a 32-bit float before it rounds it up.
+    frames = math.ceil(np.float32(up * len(channel) / down))
+    reach = taps.shape[1] // 2
+    windows = sliding_window_view(np.pad(channel, (reach, reach + down)), taps.shape[1])
+    output = np.empty(frames, np.float32)
+    for phase in range(min(up, frames)):
+        wanted = output[phase::up]
+        wanted[:] = windows[phase * down // up :: down][: len(wanted)] @ taps[phase]
+    return output
+
+
+@lru_cache(8)
+def _torchaudio_taps(up: int, down: int, kaiser: bool) -> Floats:
+    """Return a windowed sinc for each of `up` outputs in a row, around the input before it."""
+    cutoff = _TORCH_ROLLOFF * min(up / down, 1)
+    reach = math.ceil(_TORCH_ZEROS / cutoff)
+    fractions = np.arange(up)[:, np.newaxis] * down % up / up
+    position = np.clip((np.arange(-reach, reach + 1) - fractions) * cutoff / _TORCH_ZEROS, -1, 1)
+    if kaiser:
+        window = np.i0(_TORCH_BETA * np.sqrt(1 - position**2)) / np.i0(_TORCH_BETA)
+    else:
+        window = np.cos(position * np.pi / 2) ** 2
+    taps: Floats = (cutoff * np.sinc(position * _TORCH_ZEROS) * window).astype(np.float32)
+    return taps
