@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from manilock.errors import ProjectError, UsageError
+from manilock.model.asv import AsvErrors
 from manilock.model.base import (
     Count,
     StoredTable,
@@ -20,6 +21,7 @@ from manilock.model.base import (
     to_builtins,
     validate,
 )
+from manilock.model.metrics import MetricName
 from manilock.model.paths import is_contained
 from manilock.model.rules import Options, Rules
 from manilock.model.selection import Selection
@@ -69,6 +71,8 @@ class CorpusInfo(Value, frozen=True, kw_only=True):
     homepage: str = ""
     licence: str = ""
     citation: str = ""
+    main_metric: MetricName = "eer"
+    asv: dict[str, AsvErrors] = {}
 
 
 class PinVersion(Value, frozen=True, kw_only=True):

@@ -6,8 +6,10 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from manilock.errors import InputError
+from manilock.model.asv import AsvErrors
 from manilock.model.base import Count, Sha256, Value, validate
 from manilock.model.lock import PinName
+from manilock.model.metrics import MetricName
 from manilock.model.rules import Rules
 
 FORMAT = 1
@@ -114,6 +116,10 @@ class Recipe(Value, frozen=True, kw_only=True):
     default: str = ""
     renditions: dict[str, Rendition] = {}
     published: tuple[Published, ...] = ()
+    #: The metric by which the organisers rank systems.
+    main_metric: MetricName = "eer"
+    #: For the t-DCF: the errors of the organisers' speaker verifier, by split.
+    asv: dict[str, AsvErrors] = {}
     rules: Rules = Rules()
     claims: tuple[PublishedClaim, ...] = ()
 

@@ -4,6 +4,9 @@ from typing import Literal
 
 import msgspec
 
+from manilock.model.asv import AsvErrors
+from manilock.model.metrics import METRICS, MetricName
+
 EerRule = Literal["asvspoof", "interpolated"]
 Higher = Literal["bonafide", "spoof"]
 Unit = Literal["clip", "speaker"]
@@ -91,15 +94,32 @@ class Metrics(msgspec.Struct, frozen=True, kw_only=True):
     bonafide: int
     spoof: int
     unscored: int
+    #: These are null where one class has no scored clip. Only the EER is in percent.
+    min_dcf: float | None = None
+    act_dcf: float | None = None
+    #: In bits. JSON has null for infinity.
+    cllr: float | None = None
+    #: The revised form of 2021 and the legacy form of 2019, where the verifier's errors are known.
+    min_tdcf: float | None = None
+    min_tdcf_legacy: float | None = None
     #: The lowest and highest EER that scores for the unscored clips could give.
     eer_range: tuple[float, float] | None = None
+    #: The EER's interval, or its spread over several files.
     interval: Interval | None = None
     seeds: Seeds | None = None
+    #: The same for each metric, by its key.
+    intervals: dict[MetricName, Interval] = {}
+    spreads: dict[MetricName, Seeds] = {}
     default: Decisions | None = None
     tuned: Decisions | None = None
     predicted: Decisions | None = None
     #: Expected calibration error over ten equal bins, where all scores lie in 0 to 1.
     calibration_error: float | None = None
+
+    def value_of(self, metric: MetricName) -> float | None:
+        """Return a metric by its key."""
+        value: float | None = getattr(self, metric)
+        return value
 
 
 class Subgroup(Metrics, frozen=True, kw_only=True):
@@ -123,11 +143,18 @@ class Coverage(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class ScoreResult(Metrics, frozen=True, kw_only=True):
-    """The result of `score`. For several files, `eer` is the mean of the results in `runs`."""
+    """The result of `score`. For several files, each metric is the mean of those in `runs`."""
 
     name: str
     eer: float
     rule: EerRule
+    #: The metric by which the corpus's organisers rank systems.
+    main_metric: MetricName = "eer"
+    #: Whether all the scores of a file lie between 0 and 1.
+    probabilities: bool = False
+    #: The verifier behind the t-DCF, and where its errors come from.
+    asv_errors: AsvErrors | None = None
+    asv_source: str | None = None
     #: Null unless `name` is a pin.
     version: str | None = None
     digest: str | None = None
@@ -149,6 +176,16 @@ class ScoreResult(Metrics, frozen=True, kw_only=True):
     runs: "tuple[ScoreResult, ...]" = ()
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+
+    @property
+    def presented_metrics(self) -> list[MetricName]:
+        """The metrics that have a value and make sense for these scores, the main one first."""
+        return [
+            name
+            for name in dict.fromkeys([self.main_metric, *METRICS])
+            if self.value_of(name) is not None
+            and not (self.probabilities and METRICS[name].needs_ratios)
+        ]
 
 
 class GapParts(msgspec.Struct, frozen=True, kw_only=True):
