@@ -63,15 +63,22 @@ def shard(columns, features=None, **options):
     return buffer.getvalue()
 
 
+def dfadd_names(full=True):
+    """Return the folder of each stem in DFADD's test split: at its real size, or a few."""
+    return {
+        f"{speaker}_{number:03}_{attack}".rstrip("_"): folder
+        for attack, folder in DFADD_FOLDERS.items()
+        for speaker, bona_fide in (("p227", 389), ("p228", 366))
+        for number in range(1, 1 + ((300 if attack else bona_fide) if full else 2))
+    }
+
+
 def dfadd_clips(full=False):
-    """Return (folder, file name, bytes) for DFADD's test split: at its real size, or a few."""
+    """Return (folder, file name, bytes) for each of those stems."""
     clips = []
-    for attack, folder in DFADD_FOLDERS.items():
-        for speaker, bona_fide in (("p227", 389), ("p228", 366)):
-            for number in range(1, 1 + ((300 if attack else bona_fide) if full else 2)):
-                stem = f"{speaker}_{number:03}_{attack}".rstrip("_")
-                kind = "FLAC" if attack else "WAV"
-                clips.append((folder, f"{stem}.{kind.lower()}", clip(stem, kind, frames=64)))
+    for stem, folder in dfadd_names(full).items():
+        kind = "FLAC" if stem.count("_") > 1 else "WAV"
+        clips.append((folder, f"{stem}.{kind.lower()}", clip(stem, kind, frames=64)))
     return clips
 
 

@@ -17,6 +17,7 @@ from manilock.cli.options import (
     common_options,
     examples,
     force_option,
+    recipe_option,
     scoring_options,
     worker_options,
 )
@@ -56,6 +57,7 @@ from manilock.cli.progress import ProgressBar
     type=float,
     help="A threshold tuned on other data. [default: tuned on these scores]",
 )
+@recipe_option
 @scoring_options
 @click.option(
     "--resample",
@@ -68,8 +70,9 @@ from manilock.cli.progress import ProgressBar
 def score(name: str, scores: tuple[str, ...], as_json: bool, **options: Any) -> int:
     """Compute the EER and other metrics of a score file.
 
-    NAME is a pin, a manifest or a protocol file. Rows are joined to its clips by id. Several
-    files are runs with different seeds. Exits 1 if a clip has no score.
+    NAME is a pin, a manifest or a protocol file, or a recipe whose clips' names give their labels.
+    Rows are joined to its clips by id. Several files are runs with different seeds. Exits 1 if a
+    clip has no score.
     """
     from manilock.commands.score.view import format_score
 
@@ -220,6 +223,7 @@ def run(names: tuple[str, ...], command: list[str], as_json: bool, **options: An
 )
 @click.option("--protocol", type=FILE, help="Labels for the scores, where there is no pin.")
 @click.option("--where", metavar="FIELD=V", multiple=True, help="Score only the clips that match.")
+@recipe_option
 @scoring_options
 @click.option("--supersede", metavar="CLAIM", help="The claim that this one corrects.")
 @click.option("--withdraw", metavar="CLAIM", help="Take a claim back. It stays in the history.")

@@ -31,6 +31,11 @@ columns_option = click.option(
     multiple=True,
     help="Name a table's columns, as in name,-,label or name,-,score.",
 )
+recipe_option = click.option(
+    "--recipe",
+    metavar="RECIPE",
+    help="Read a protocol file by this recipe file or built-in recipe.",
+)
 force_option = click.option(
     "--force", is_flag=True, help="Replace a file that manilock did not write as this output."
 )

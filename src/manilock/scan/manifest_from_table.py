@@ -1,20 +1,27 @@
 """A protocol or a list of hashes, taken as the manifest of files that are not here."""
 
+import hashlib
 import os
 import re
 from collections.abc import Container, Mapping, Sequence
+from itertools import chain
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from manilock.errors import InputError
+from manilock.model.columns import to_list
 from manilock.model.manifest import CLIP, REPEAT, SIDECAR, UNLISTED, Manifest
 from manilock.model.paths import (
     OWN_FILES,
+    glob_pattern,
     is_ignored,
     media_type,
     shared_folders,
     without_media_extension,
 )
-from manilock.model.rules import NEWEST_READING, ReadingVersion, Rules
-from manilock.scan.fields import Column, manifest_column_name
+from manilock.model.rules import FIELDS, NEWEST_READING, ProtocolRule, ReadingVersion, Rules
+from manilock.scan.fields import Column, manifest_column_name, parse_names
 from manilock.scan.path_parser import PathParser
 from manilock.tables.checksums import (
     BAG_DECLARATION,
@@ -46,18 +53,21 @@ def read_table_as_manifest(
     left_out: Sequence[str] = (),
     column_names: Sequence[str] = (),
     reading: ReadingVersion = NEWEST_READING,
+    rule: ProtocolRule | None = None,
 ) -> tuple[Manifest, list[str]]:
     """Return a protocol or checksum list as a manifest, and notes on how it differs from `like`.
 
     Each row takes its id from the clip of `like` that it names, or else from its path. Hashes of
-    the files in `left_out`, which the selection of `like` did not take, are dropped.
+    the files in `left_out`, which the selection of `like` did not take, are dropped. `rule` is
+    what a recipe says of this protocol.
     """
     if is_checksum_list(data):
         hashes = _listed_hashes(data, origin, like)
         table = _clip_table(hashes, origin, like)
         fields, stated_ids = {}, None
     else:
-        table = read_protocol(data, origin, column_names, reading)
+        names = column_names or (rule.columns if rule else ())
+        table = read_protocol(data, origin, names, reading, from_recipe=not column_names)
         fields = dict(table.fields)
         hashes, stated_ids = (
             _exported_hashes(table.names, fields) if table.is_export else ({}, None)
@@ -101,6 +111,27 @@ def read_table_as_manifest(
         }
     )
     return Manifest(manifest.table.filter(manifest.table["role"].is_valid())), notes
+
+
+def protocol_rule(rules: Rules, file: str, data: bytes) -> ProtocolRule | None:
+    """Return the rule for a protocol file: the one with its hash, or else the one with its path."""
+    sha256, path = hashlib.sha256(data).hexdigest(), os.path.abspath(file).replace(os.sep, "/")
+    by_hash = (rule for rule in rules.protocols if rule.sha256 == sha256)
+    by_path = (rule for rule in rules.protocols if glob_pattern([rule.path]).fullmatch(path))
+    return next(chain(by_hash, by_path), None)
+
+
+def with_recipe_fields(manifest: Manifest, rules: Rules, rule: ProtocolRule | None) -> Manifest:
+    """Add the fields that a protocol's rule sets, and those that patterns read from the names."""
+    table = manifest.table
+    names = pc.if_else(table["id"].is_valid(), table["path"], None)
+    _, parsed = parse_names(to_list(names), rules)
+    fixed = rule.set if rule else {}
+    for field in (parsed.keys() | fixed.keys()) & set(FIELDS):
+        values = fixed.get(field) or pa.array(parsed[field], pa.string())
+        column = pc.coalesce(table[field], values)
+        table = table.set_column(table.column_names.index(field), field, column)
+    return Manifest(table)
 
 
 def _listed_hashes(data: bytes, origin: str, like: Manifest | None) -> dict[str, str]:

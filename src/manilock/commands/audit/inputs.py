@@ -5,7 +5,6 @@ import os
 from collections.abc import Sequence
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from manilock.commands.audit.pool import AuditInput
 from manilock.commands.shared.arguments import read_table_file
@@ -16,11 +15,11 @@ from manilock.errors import UsageError
 from manilock.model.manifest import Manifest
 from manilock.model.paths import without_media_extension
 from manilock.model.recipe import Recipe
-from manilock.model.rules import FIELDS, ProtocolRule, Rules
+from manilock.model.rules import ProtocolRule, Rules
 from manilock.model.splits import split_use
 from manilock.project.project import Project
 from manilock.project.recipes import built_in_recipes, pin_recipe
-from manilock.scan.manifest_from_table import manifest_from_table
+from manilock.scan.manifest_from_table import manifest_from_table, with_recipe_fields
 from manilock.scan.path_parser import PathParser
 
 
@@ -87,21 +86,15 @@ def _input_from_protocol(
     recipe, published = _find_published_protocol(hashlib.sha256(data).hexdigest(), recipes)
     recipe = recipe or (recipes[0] if len(recipes) == 1 else None)
     rules = recipe.rules if recipe else Rules()
-    table = manifest_from_table(data, file, rules, None, header).clips
+    manifest = manifest_from_table(data, file, rules, None, header)
+    table = with_recipe_fields(manifest, rules, published).clips
 
-    paths = table["path"].to_pylist()
-    parsed = list(map(PathParser(rules.patterns), paths)) if rules.patterns else [{}] * len(paths)
+    parse = PathParser(rules.patterns)
     # Ids keep their folders, or train/1.wav and test/1.wav would pass for one clip.
     ids = [
-        fields.get("id") or without_media_extension(path)
-        for fields, path in zip(parsed, paths, strict=True)
+        parse(path).get("id") or without_media_extension(path) for path in table["path"].to_pylist()
     ]
-    columns = dict(zip(table.column_names, table.columns, strict=True), id=pa.array(ids))
-    fixed = published.set if published else {}
-    for field in FIELDS if recipe else ():
-        values = [fixed.get(field) or fields.get(field) for fields in parsed]
-        columns[field] = pc.coalesce(table[field], pa.array(values, pa.string()))
-    manifest = Manifest(pa.table(columns))
+    manifest = Manifest(table.set_column(table.column_names.index("id"), "id", pa.array(ids)))
     splits = detect_protocol_splits(os.path.basename(file), display_name, manifest, alone)
     # Protocol files that are audited together are assumed to describe one corpus.
     return AuditInput(display_name, recipe.name if recipe else "", manifest, recipe, None, splits)

@@ -53,6 +53,7 @@ def claim(
     scores: Paths | None = None,
     run: Texts = (),
     protocol: PathLike | None = None,
+    recipe: Recipe | PathLike | None = None,
     supersede: str | None = None,
     withdraw: str | None = None,
     reason: str | None = None,
@@ -79,7 +80,9 @@ def claim(
         rendition: What is known about data that was not pinned.
         scores: The score files to compute the result from, one for each seed.
         run: The runs whose outputs to compute the result from, one for each seed.
-        protocol: A protocol file with the labels, for scores on data that is not pinned.
+        protocol: A protocol file with the labels, for scores on data that is not pinned. It is not
+            needed where the recipe of `name` reads the labels from the clips' names.
+        recipe: The recipe to read `protocol` by, if it is not the built-in one of `name`.
         supersede: The id of an earlier claim that this one corrects.
         withdraw: The id of a claim to withdraw. It stays in the history.
         reason: Why the earlier claim is superseded or withdrawn. Both require it.
@@ -161,9 +164,9 @@ def claim(
 
         scoring["split"] = split
         stated, notes = recompute_claim(
-            current_project, stated, as_tuple(scores), as_tuple(run), protocol, scoring
+            current_project, stated, as_tuple(scores), as_tuple(run), protocol, recipe, scoring
         )
-    elif not stated.value or scoring or protocol:
+    elif not stated.value or scoring or protocol or recipe:
         raise UsageError(
             "Give the result with --value, or compute it with --scores FILE or --run RUN. "
             "The options for scoring need --scores or --run."

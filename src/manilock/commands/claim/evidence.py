@@ -7,8 +7,9 @@ from typing import Any, get_args
 from msgspec.structs import replace
 
 from manilock.commands.claim.conflicts import disagree
-from manilock.commands.score.api import open_labels, score_rows, with_official_phase
+from manilock.commands.score.api import score_rows, with_official_phase
 from manilock.commands.score.join import validate_settings
+from manilock.commands.score.labels import open_labels, open_recipe
 from manilock.commands.score.origin import check_origins
 from manilock.commands.score.score_files import (
     ScoreRows,
@@ -21,9 +22,11 @@ from manilock.commands.shared.recorded_files import file_state
 from manilock.commands.shared.rendition import OpenRendition
 from manilock.commands.shared.run_evidence import find_doubt, pin_for, reproduces
 from manilock.errors import UsageError
+from manilock.model.recipe import Recipe
 from manilock.model.records import Claim, RecordedFile, RunRecord, TransformUse, evidence_level
 from manilock.model.scores import ScoreSettings
 from manilock.project.project import Project
+from manilock.project.recipes import find_recipe
 from manilock.project.records import Records
 from manilock.project.redact import Redactor
 from manilock.scan.file_hashes import hash_path
@@ -37,6 +40,7 @@ def recompute_claim(
     files: Sequence[str],
     runs: Sequence[str],
     protocol: PathLike | None,
+    recipe: Recipe | PathLike | None,
     scoring: Mapping[str, Any],
 ) -> tuple[Claim, list[str]]:
     """Compute a claim's figure from score files or runs. Return the claim, and notes on it."""
@@ -44,7 +48,8 @@ def recompute_claim(
         raise UsageError(
             "Score files give the EER with its n and SD. Remove --metric, --n and --sd."
         )
-    if not (labels := stated.pin or protocol):
+    built_in = find_recipe(stated.corpus)
+    if not (stated.pin or protocol or (built_in and files and not recipe)):
         raise UsageError(
             f"Scores need labels, and this claim is not on a pin of '{stated.corpus}'. Name a pin, "
             "or give --protocol FILE."
@@ -52,7 +57,13 @@ def recompute_claim(
     records, redactor = Records(project), Redactor(project.root)
     named_runs = [records.run(text) for text in runs]
     settings = validate_settings(**scoring)
-    side = open_labels(os.fspath(labels), project, settings)
+    if protocol:
+        side = open_labels(os.fspath(protocol), project, settings, recipe=recipe or built_in)
+    elif stated.pin:
+        side = open_labels(stated.pin, project, settings, recipe=recipe)
+    else:
+        assert built_in
+        side = open_recipe(built_in, files, settings)
     settings = with_official_phase(side, settings)
 
     def hash_file(file: PathLike) -> RecordedFile:
@@ -106,7 +117,7 @@ def recompute_claim(
         runs=run_ids,
         transform_use=use,
     )
-    return claim, [*(notes or warnings), *result.warnings]
+    return claim, [*side.label_notes, *(notes or warnings), *result.warnings]
 
 
 def _only_output(run: RunRecord, pin: str | None) -> RecordedFile:

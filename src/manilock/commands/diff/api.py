@@ -70,7 +70,7 @@ def diff(
             is compared with its data.
         b: The other side, in any of the same forms. A run can be compared only with a run.
         protocol: The protocol of the sides that are sources: one for both, or one for each.
-        recipe: The recipe to read sources by: a `Recipe`, a file or a built-in recipe's name.
+        recipe: The recipe for sources and protocols: a `Recipe`, a file or a built-in one's name.
         audio: Whether to read audio. If false, pins are compared by their manifests alone.
         scores: A's score file, or A's and then B's, to account for the gap between their EERs.
         claimed: An EER that was reported for B, in percent, to check against `scores`.
@@ -149,9 +149,11 @@ def diff(
     sides: Sides = {}
     with Workers(jobs, executor, progress) as workers:
         if len(side_names) == 2:
-            rules = resolve_recipe(recipe).rules if recipe else None
             read_options = ReadOptions(
-                protocols=protocols, rules=rules, columns=protocol_columns, bonafide=bonafide
+                protocols=protocols,
+                recipe=resolve_recipe(recipe) if recipe else None,
+                columns=protocol_columns,
+                bonafide=bonafide,
             )
             first, second = open_sides(side_names, read_options, current_project, workers)
             sides[None] = first, second

@@ -1,4 +1,4 @@
-"""`score`: the metrics of a score file, on the labels of a pin, manifest or protocol."""
+"""`score`: the metrics of a score file, on the labels of a pin, protocol or recipe."""
 
 import os
 import shlex
@@ -18,14 +18,16 @@ from manilock.commands.score.join import (
     unscored_trials,
     validate_settings,
 )
+from manilock.commands.score.labels import open_labels
 from manilock.commands.score.metrics import Scorer
 from manilock.commands.score.origin import check_origins
 from manilock.commands.score.score_files import ScoreRows, read_score_file
 from manilock.commands.score.trials import NO_CLASS, Trials
 from manilock.commands.shared.arguments import PathLike, Texts, as_tuple
-from manilock.commands.shared.rendition import OpenRendition, is_table, open_stored, open_table
+from manilock.commands.shared.rendition import OpenRendition
 from manilock.errors import UsageError
 from manilock.model.labels import SPOOF, known_class
+from manilock.model.recipe import Recipe
 from manilock.model.scores import (
     DEFAULT_DRAWS,
     EerRule,
@@ -38,7 +40,6 @@ from manilock.model.scores import (
 )
 from manilock.model.selection import Condition, allowed_values
 from manilock.project.project import Project
-from manilock.tables.columns import parse_columns
 from manilock.text import pluralize, truncated_list
 
 _FEW_SPEAKERS = 10
@@ -48,6 +49,7 @@ _MAX_GROUPS = 5000
 def score(
     name: PathLike,
     *scores: PathLike,
+    recipe: Recipe | PathLike | None = None,
     rule: EerRule = "asvspoof",
     higher: Higher = "bonafide",
     bonafide: str | None = None,
@@ -66,8 +68,10 @@ def score(
     """Join score files to the labels of `name` by clip id, and compute their metrics.
 
     Args:
-        name: A pin, a manifest file or a protocol file, which supplies the labels.
+        name: A pin, a manifest file or a protocol file, which supplies the labels. Or a recipe
+            that is not pinned, whose patterns read them from the names in the score files.
         *scores: The score files. Several files are runs of one system with different seeds.
+        recipe: The recipe to read a protocol file by: a `Recipe`, a file or a built-in one's name.
         rule: The EER rule: "asvspoof", or "interpolated" for an interpolated ROC curve.
         higher: The class that a higher score stands for: "bonafide" or "spoof".
         bonafide: The label that means bona fide, where the labels are values such as 0 and 1.
@@ -112,7 +116,7 @@ def score(
     if not scores:
         raise UsageError("Name a score file: manilock score NAME SCORES")
     current_project = Project.find(project)
-    side = open_labels(os.fspath(name), current_project, settings)
+    side = open_labels(os.fspath(name), current_project, settings, as_tuple(scores), recipe)
     settings = with_official_phase(side, settings)
     files = [read_score_file(side, file, settings) for file in as_tuple(scores)]
     warnings = check_origins(current_project, side, files)
@@ -145,29 +149,6 @@ def _check_selection(side: OpenRendition, settings: ScoreSettings) -> tuple[Ints
     selected = _select_clips(side, clips, settings)
     require_both_classes(side.name, clips.take(selected, "label"))
     return clips.classes, selected
-
-
-def open_labels(text: str, project: Project, settings: ScoreSettings) -> OpenRendition:
-    """Open the pin, manifest or protocol whose labels the scores are joined to."""
-    columns = parse_columns(settings.columns).protocol
-    if stored := open_stored(text, project):
-        if columns:
-            raise UsageError(
-                f"{text} already has labels, so --columns can only describe the score file. "
-                "Name one of its columns 'score', as in name,-,score."
-            )
-        return stored
-    if is_table(text):
-        return open_table(text, None, columns)
-    pins = list(project.lock().pins)
-    raise UsageError(
-        f"'{text}' is not a pin, a manifest or a protocol file. "
-        + (
-            f"Use one of: {truncated_list(pins, 8)}."
-            if pins
-            else "Check the path, or pin the corpus first."
-        )
-    )
 
 
 def _select_clips(side: OpenRendition, clips: Trials, settings: ScoreSettings) -> Ints:
@@ -213,7 +194,7 @@ def _score_file(
             f"({truncated_list(others)})."
         )
     splits, in_split = trials.codes("split")
-    notes = []
+    notes = list(side.label_notes)
     scored_splits = [splits[code] for code in np.unique(in_split[trials.scored])]
     if len(scored_splits) < len(splits) and all(scored_splits):
         options = shlex.join(word for split in scored_splits for word in ("--split", split))

@@ -35,9 +35,7 @@ def read_score_rows(
 
 def _clip_test(side: OpenRendition) -> ClipTest:
     """Return a function that tells whether any of some cells names a clip."""
-    parse_path = (
-        PathParser(side.pin.rules.patterns) if side.pin and side.pin.rules.patterns else None
-    )
+    parse_path = PathParser(side.rules.patterns) if side.rules.patterns else None
 
     @cache
     def known_names() -> set[str]:
@@ -77,8 +75,8 @@ def _match_clips(side: OpenRendition, table: ProtocolTable) -> Ints:
     names, lines, excluded = table.names, table.lines, set[int]()
     if has_folders and (left_out := list(filter(media_type, side.left_out()))):
         excluded = {row for row in rows_left_out(names, paths, left_out) if names[row] not in index}
-    if side.pin and side.pin.rules.patterns:
-        names, other_splits = _recipe_ids(side, PathParser(side.pin.rules.patterns), names, index)
+    if side.rules.patterns:
+        names, other_splits = _recipe_ids(side, PathParser(side.rules.patterns), names, index)
         excluded |= other_splits
     rows: Sequence[int] = range(len(names))
     if excluded:

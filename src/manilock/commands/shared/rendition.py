@@ -20,10 +20,15 @@ from manilock.model.location import Location
 from manilock.model.lock import LOCK_NAME, Pin, PinVersion, short_hash
 from manilock.model.manifest import SIDECAR, Manifest, is_manifest
 from manilock.model.paths import media_type
+from manilock.model.recipe import Recipe
 from manilock.model.rules import NEWEST_READING, ReadingVersion, Rules
 from manilock.project.project import Project, parse_lock, untrusted_manifest, validated_manifest
 from manilock.scan.locate import locate_clips
-from manilock.scan.manifest_from_table import read_table_as_manifest
+from manilock.scan.manifest_from_table import (
+    protocol_rule,
+    read_table_as_manifest,
+    with_recipe_fields,
+)
 from manilock.sources.git import git_bytes
 from manilock.sources.registry import is_remote
 from manilock.tables.checksums import BAG_MANIFEST, is_checksum_list
@@ -39,6 +44,8 @@ class OpenRendition(msgspec.Struct, kw_only=True):
     manifest: Manifest
     pin: Pin | None = None
     location: Location | None = None
+    #: The recipe that a protocol, or the names in score files, were read by.
+    recipe: Recipe | None = None
     #: The fields that this side provides, or None for all.
     known_fields: Collection[str] | None = None
     #: Whether it is a table of clips, which says nothing of other files.
@@ -48,6 +55,8 @@ class OpenRendition(msgspec.Struct, kw_only=True):
     #: Returns the paths that a pin's selection left out.
     left_out: Callable[[], Sequence[str]] = list
     notes: list[str] = []
+    #: What a reader of scores must know about where the labels came from.
+    label_notes: Sequence[str] = ()
     #: What this side holds that could not be read, and how to supply it.
     unchecked: list[str] = []
     #: The SHA-256 of each file whose rows gave this side its fields.
@@ -72,6 +81,12 @@ class OpenRendition(msgspec.Struct, kw_only=True):
             for field in self.manifest.stated_fields
             if self.known_fields is None or field in self.known_fields
         ]
+
+    @property
+    def rules(self) -> Rules:
+        """The rules of its pin or recipe."""
+        source = self.pin or self.recipe
+        return source.rules if source else Rules()
 
     @property
     def reading(self) -> ReadingVersion:
@@ -122,18 +137,25 @@ def is_table(text: str) -> bool:
 
 
 def open_table(
-    text: str, other: OpenRendition | None, columns: Sequence[str] = ()
+    text: str,
+    other: OpenRendition | None,
+    columns: Sequence[str] = (),
+    recipe: Recipe | None = None,
 ) -> OpenRendition:
-    """Open a protocol or a list of hashes, by the rules of the `other` side if there is one."""
-    rules = other.pin.rules if other and other.pin else Rules()
+    """Open a protocol or a list of hashes, by `recipe` or else the rules of the `other` side."""
+    rules = recipe.rules if recipe else other.rules if other else Rules()
     file = os.path.join(text, BAG_MANIFEST) if is_bag(text) else text
     reference, left_out = (other.manifest, other.left_out()) if other else (None, ())
     data = read_table_file(file)
     reading = other.reading if other else NEWEST_READING
+    rule = protocol_rule(recipe.rules, file, data) if recipe else None
     manifest, notes = read_table_as_manifest(
-        data, file, rules, reference, left_out, columns, reading
+        data, file, rules, reference, left_out, columns, reading, rule
     )
-    rendition = OpenRendition(name=text, manifest=manifest, known_fields=manifest.stated_fields)
+    manifest = with_recipe_fields(manifest, rules, rule) if recipe else manifest
+    rendition = OpenRendition(
+        name=text, manifest=manifest, recipe=recipe, known_fields=manifest.stated_fields
+    )
     rendition.clips_only = not is_checksum_list(data)
     rendition.protocols = {hashlib.sha256(data).hexdigest()} if rendition.clips_only else set()
     rendition.neighbours = [absolute(text)] if is_bag(text) else []

@@ -25,10 +25,10 @@ def open_sides(
     for side in filter(None, sides):
         side.protocols = _protocol_hashes(side)
     sources = [i for i, name in enumerate(names) if not sides[i] and not is_table(name)]
-    if len(read_options.protocols) > len(sources) or (read_options.rules and not sources):
+    if len(read_options.protocols) > len(sources) or (read_options.recipe and all(sides)):
         raise UsageError(
-            "--protocol and --recipe say how to read a source. Give at most one protocol for each "
-            "side that is a folder, archive, shard or address."
+            "--protocol says how to read a source, and --recipe a source or a protocol. Give at "
+            "most one protocol for each side that is a folder, archive, shard or address."
         )
     if (
         read_options.columns
@@ -45,7 +45,9 @@ def open_sides(
         )
         sides[index] = open_source(names[index], sides[1 - index], side_options, workers)
     for index, name in enumerate(names):
-        sides[index] = sides[index] or open_table(name, sides[1 - index], read_options.columns)
+        sides[index] = sides[index] or open_table(
+            name, sides[1 - index], read_options.columns, read_options.recipe
+        )
     a, b = filter(None, sides)
     for side, other in ((a, b), (b, a)):
         if side.clips_only:

@@ -16,7 +16,8 @@ from manilock.containers.contents import Scope
 from manilock.containers.parquet import ANY_COLUMN
 from manilock.errors import InputError, UsageError
 from manilock.model.manifest import CLIP, UNLISTED, Manifest
-from manilock.model.rules import NEWEST_READING, Options, Rules
+from manilock.model.recipe import Recipe
+from manilock.model.rules import NEWEST_READING, Options
 from manilock.scan.plan import Plan
 from manilock.scan.snapshot import take_snapshot
 from manilock.scan.workers import Workers
@@ -28,7 +29,7 @@ class ReadOptions(msgspec.Struct, frozen=True, kw_only=True):
     """The user's options for reading the two sides."""
 
     protocols: Sequence[str] = ()
-    rules: Rules | None = None
+    recipe: Recipe | None = None
     columns: tuple[str, ...] = ()
     bonafide: str | None = None
 
@@ -57,7 +58,8 @@ def open_source(
             left_out=set(reference.left_out()),
         )
     options = replace(plan.options, bytes_only=True)
-    plan = replace(plan, rules=read_options.rules or plan.rules, options=options)
+    rules = read_options.recipe.rules if read_options.recipe else plan.rules
+    plan = replace(plan, rules=rules, options=options)
     root = origin.download(origin.resolve(), Scope(plan.rules, plan.options), workers.progress).root
     # A pin of a whole bag is compared with the whole bag.
     bag = (
