@@ -140,6 +140,7 @@ from manilock.results.records import (
     Conflicts as Conflicts,
     ListedClaim as ListedClaim,
     ProjectOverview as ProjectOverview,
+    Resolution as Resolution,
     RunDiff as RunDiff,
     RunReport as RunReport,
     RunResult as RunResult,

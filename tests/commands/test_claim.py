@@ -112,7 +112,7 @@ def test_corrections_stay_in_the_history(cli, project):
 
     (group,) = manilock.conflicts("librisevoc").conflicts
     manilock.claim(withdraw=group.claims[0].id, reason="other clips")
-    assert group.claims[0] not in manilock.conflicts("librisevoc").conflicts[0].claims
+    assert manilock.conflicts("librisevoc").ok
 
 
 def test_a_conflict_names_its_renditions_and_a_command_that_runs(cli, corpus, tmp_path):

@@ -213,6 +213,9 @@ def run(names: tuple[str, ...], command: list[str], as_json: bool, **options: An
     "--rendition", metavar="TEXT", help="What is known about the data, if it is not pinned."
 )
 @click.option(
+    "--ablation", metavar="TEXT", help="What was changed on purpose, so that it is no conflict."
+)
+@click.option(
     "--scores",
     multiple=True,
     type=FILE,
@@ -226,7 +229,11 @@ def run(names: tuple[str, ...], command: list[str], as_json: bool, **options: An
 @recipe_option
 @scoring_options
 @click.option("--supersede", metavar="CLAIM", help="The claim that this one corrects.")
-@click.option("--withdraw", metavar="CLAIM", help="Take a claim back. It stays in the history.")
+@click.option(
+    "--withdraw",
+    metavar="CLAIM",
+    help="Take back a claim or an explanation. It stays in the history.",
+)
 @click.option("--reason", metavar="TEXT", help="Why the claim is superseded or withdrawn.")
 @common_options
 def claim(as_json: bool, **options: Any) -> int:
@@ -244,14 +251,27 @@ def claim(as_json: bool, **options: Any) -> int:
     return print_result(result, as_json, format_claim_result)
 
 
-@click.command(epilog=examples("conflicts", "conflicts dfadd"))
+@click.command(
+    epilog=examples(
+        "conflicts",
+        "conflicts dfadd",
+        "conflicts mine --explain 4.2 6.8 --reason 'Their loader trims silence'",
+    )
+)
 @click.argument("corpus", required=False, shell_complete=pin_names)
+@click.option(
+    "--explain",
+    nargs=2,
+    metavar="CLAIM CLAIM",
+    help="Record why two claims differ. Name each by its id or its figure.",
+)
+@click.option("--reason", metavar="TEXT", help="The explanation to record.")
 @common_options
 def conflicts(as_json: bool, **options: Any) -> int:
     """List published and recorded results that disagree.
 
-    Says for each pair whether the renditions are the same, and what would settle it. Exits 1 if it
-    lists any.
+    Says for each pair whether the renditions are the same, and what would settle it. Exits 1 if a
+    conflict is open. One that is explained, or is a deliberate ablation, is not open.
     """
     from manilock.commands.claim.view import format_conflicts
 

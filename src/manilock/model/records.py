@@ -1,4 +1,4 @@
-"""What `runs/` contains: a record of each run, each claim and each withdrawal of a claim.
+"""What `runs/` contains: a record of each run, claim, explanation and withdrawal.
 
 A record's meaning never changes within one `format`. Each carries a checksum, so that an edit is
 caught. Only a run's own process writes its record again; a claim is corrected by a later record.
@@ -22,7 +22,7 @@ from manilock.model.base import (
     validate,
 )
 from manilock.model.lock import Digest, PinName, PinVersion
-from manilock.model.scores import Interval, ScoreSettings
+from manilock.model.scores import Interval, ScoreFile, ScoreSettings
 from manilock.model.steps import Step
 
 FORMAT = 2
@@ -235,6 +235,8 @@ class Claim(Value, frozen=True, kw_only=True):
     digest: Digest | None = None
     #: What is known of data that nobody pinned.
     rendition: str = ""
+    #: What was changed on purpose for this result, so that it is not compared with the others.
+    ablation: str = ""
     #: A possible reason why it disagrees with others, not confirmed.
     lead: str = ""
     #: The score files, how `score` read them, and the protocol where there is no pin.
@@ -268,14 +270,25 @@ class ClaimRecord(Record, frozen=True, kw_only=True, tag="claim"):
 
 
 class Withdrawal(Record, frozen=True, kw_only=True, tag="withdrawal"):
-    """The record that takes a claim back."""
+    """The record that takes a claim or an explanation back."""
 
-    #: The claim's id.
+    #: Its id.
     withdraws: str
     reason: Annotated[str, msgspec.Meta(min_length=1)]
 
 
-AnyRecord = RunRecord | ClaimRecord | Withdrawal
+class ExplanationRecord(Record, frozen=True, kw_only=True, tag="explanation"):
+    """The record of why two results differ."""
+
+    #: The ids of the claims that state the one result, and the other.
+    a: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+    b: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+    reason: Annotated[str, msgspec.Meta(min_length=1)]
+    #: The files that `explain` computed the reason from. Empty if the user stated it.
+    scores: tuple[ScoreFile, ...] = ()
+
+
+AnyRecord = RunRecord | ClaimRecord | Withdrawal | ExplanationRecord
 
 
 def evidence_level(scores: tuple[RecordedFile, ...], runs: tuple[str, ...]) -> Evidence:

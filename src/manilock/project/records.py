@@ -11,6 +11,7 @@ from manilock.model.records import (
     RUN_ID,
     AnyRecord,
     ClaimRecord,
+    ExplanationRecord,
     RunRecord,
     Withdrawal,
     parse_record,
@@ -61,7 +62,17 @@ class Records:
 
     def claims(self) -> list[ClaimRecord | Withdrawal]:
         """Return every claim and withdrawal, oldest first."""
-        return [record for record in self._all("claim") if not isinstance(record, RunRecord)]
+        return [r for r in self._all("claim") if isinstance(r, ClaimRecord | Withdrawal)]
+
+    def explanations(self) -> list[ExplanationRecord]:
+        """Return the explanations that were not withdrawn, newest first."""
+        records = self._all("claim")
+        withdrawn = {record.withdraws for record in records if isinstance(record, Withdrawal)}
+        return [
+            record
+            for record in reversed(records)
+            if isinstance(record, ExplanationRecord) and record.id not in withdrawn
+        ]
 
     def run(self, text: str) -> RunRecord:
         """Return the run that `text` names: its id, either end of that, its file or `last[~N]`."""
@@ -84,7 +95,8 @@ class Records:
             except ProjectError as error:
                 if self._problems is None:
                     raise
-                self._problems.append(str(error))
+                if str(error) not in self._problems:
+                    self._problems.append(str(error))
         return sorted(records, key=lambda record: record.date)
 
 

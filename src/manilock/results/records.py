@@ -104,6 +104,17 @@ class ListedClaim(Claim, frozen=True, kw_only=True, omit_defaults=False):
     reason: str = ""
 
 
+class Resolution(Result, frozen=True, kw_only=True):
+    """Why two results that differ are not an open conflict."""
+
+    #: A recorded explanation, a deliberate change, or a gap that an EER rule alone can cause.
+    kind: Literal["explained", "ablation", "rule"]
+    text: str
+    #: For `explained`: the record's id, and whether `explain` computed it or the user stated it.
+    record: str | None = None
+    basis: Literal["computed", "stated"] | None = None
+
+
 class Conflict(Result, frozen=True, kw_only=True):
     """Two results that disagree beyond their printed precision."""
 
@@ -117,6 +128,10 @@ class Conflict(Result, frozen=True, kw_only=True):
     finding: str
     #: The command that would settle it. Words in capitals stand for what has to be obtained.
     settle: str
+    #: The command that explains as much as the scores alone can.
+    without_audio: str
+    #: Null while the conflict is open.
+    resolution: Resolution | None = None
 
 
 class ConflictGroup(Result, frozen=True, kw_only=True):
@@ -128,17 +143,21 @@ class ConflictGroup(Result, frozen=True, kw_only=True):
     metric: str
     #: Every standing claim of the group, lowest first.
     claims: tuple[ListedClaim, ...]
-    #: The pairs of those claims that disagree.
+    #: The pairs of those claims that are in open conflict.
     pairs: tuple[Conflict, ...]
 
 
 class Conflicts(Result, frozen=True, kw_only=True):
-    """What `conflicts` returns. It is true if any results disagree, and is then not `ok`."""
+    """What `conflicts` returns. It is true if any conflict is open, and is then not `ok`."""
 
     ok: bool
     #: How many standing claims were compared.
     claims: int
     conflicts: tuple[ConflictGroup, ...]
+    #: The pairs that differ and are not open conflicts, by the `kind` of their `resolution`.
+    explained: tuple[Conflict, ...] = ()
+    ablations: tuple[Conflict, ...] = ()
+    folded: tuple[Conflict, ...] = ()
 
     def __bool__(self) -> bool:
         return not self.ok
@@ -149,7 +168,8 @@ class ClaimResult(Result, frozen=True, kw_only=True):
 
     #: The path of the record that was written, or of an earlier one that says the same.
     file: str
-    claim: ListedClaim
+    #: Null if an explanation was withdrawn.
+    claim: ListedClaim | None
     #: The claims that disagree with this one.
     conflicts: tuple[Conflict, ...] = ()
     notes: tuple[str, ...] = ()

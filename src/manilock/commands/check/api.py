@@ -13,7 +13,14 @@ from manilock.commands.shared.recorded_files import changed_protocols, explain_l
 from manilock.commands.shared.run_evidence import reproduces
 from manilock.model.lock import LOCK_NAME, PinVersion
 from manilock.model.paths import is_contained
-from manilock.model.records import ClaimRecord, RecordedFile, RunRecord, Withdrawal, record_path
+from manilock.model.records import (
+    ClaimRecord,
+    ExplanationRecord,
+    RecordedFile,
+    RunRecord,
+    Withdrawal,
+    record_path,
+)
 from manilock.project.project import Project
 from manilock.project.records import Records
 from manilock.results.records import CheckResult, ListedClaim
@@ -57,7 +64,7 @@ def _check_project(project: Project) -> CheckResult:
     standing = [claim for claim in list_claims(records).values() if claim.status == "standing"]
     needed = list(_score_files_without_copy(runs, standing))
     record_ids = {*records.ids("run"), *records.ids("claim")}
-    problems += _dangling_references(project, claims, runs, record_ids)
+    problems += _dangling_references(project, [*claims, *records.explanations()], runs, record_ids)
     problems += changed_protocols(project, pins)
     problems += [
         f"{file.path} is {state}, and {id} keeps no copy of its scores. "
@@ -106,7 +113,7 @@ def _is_table(output: RecordedFile) -> bool:
 
 def _dangling_references(
     project: Project,
-    claims: Sequence[ClaimRecord | Withdrawal],
+    claims: Sequence[ClaimRecord | Withdrawal | ExplanationRecord],
     runs: Sequence[RunRecord],
     present: Collection[str],
 ) -> Iterator[str]:
@@ -114,7 +121,11 @@ def _dangling_references(
     by_id = {run.id: run for run in runs}
     for record in claims:
         cited = record.claim.runs if isinstance(record, ClaimRecord) else ()
-        for id in (*cited, ended_claim(record)):
+        if isinstance(record, ExplanationRecord):
+            references = (*record.a, *record.b)
+        else:
+            references = (*cited, ended_claim(record))
+        for id in references:
             if id.startswith(("run-", "claim-")) and id not in present:
                 yield f"{record.id} cites {record_path(id)}, which is not there. Restore it."
         if isinstance(record, ClaimRecord) and record.format > 1:

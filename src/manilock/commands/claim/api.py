@@ -1,7 +1,7 @@
 """`claim` and `conflicts`: record a result with its evidence, and list those that disagree."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -9,9 +9,12 @@ from msgspec.structs import replace
 from manilock.commands.claim.conflicts import (
     claim_history,
     conflicts_across,
+    disagree,
     find_conflicts,
     normalize_name,
 )
+from manilock.commands.claim.explanations import ClaimTest, record_explanation
+from manilock.commands.claim.resolutions import ClaimContext
 from manilock.commands.shared.arguments import PathLike, Paths, Texts, as_tuple
 from manilock.commands.shared.run_comparison import pins_read
 from manilock.commands.shared.run_evidence import reproduces
@@ -31,7 +34,7 @@ from manilock.model.scores import ScoreSettings
 from manilock.model.selection import parse_splits
 from manilock.project.project import Project
 from manilock.project.recipes import built_in_recipes, find_recipe
-from manilock.project.records import Records, resolve_id
+from manilock.project.records import Records, matching_ids, resolve_id
 from manilock.project.redact import Redactor
 from manilock.results.diff import Side
 from manilock.results.records import ClaimResult, Conflict, Conflicts, ListedClaim
@@ -50,6 +53,7 @@ def claim(
     source: str | None = None,
     unpinned: bool = False,
     rendition: str | None = None,
+    ablation: str | None = None,
     scores: Paths | None = None,
     run: Texts = (),
     protocol: PathLike | None = None,
@@ -78,13 +82,14 @@ def claim(
         source: Where the result was published, such as a paper and its table.
         unpinned: State that the result was not measured on the pin called `name`.
         rendition: What is known about data that was not pinned.
+        ablation: What was changed on purpose, so that the result does not conflict with others.
         scores: The score files to compute the result from, one for each seed.
         run: The runs whose outputs to compute the result from, one for each seed.
         protocol: A protocol file with the labels, for scores on data that is not pinned. It is not
             needed where the recipe of `name` reads the labels from the clips' names.
         recipe: The recipe to read `protocol` by, if it is not the built-in one of `name`.
         supersede: The id of an earlier claim that this one corrects.
-        withdraw: The id of a claim to withdraw. It stays in the history.
+        withdraw: The id of a claim or an explanation to withdraw. It stays in the history.
         reason: Why the earlier claim is superseded or withdrawn. Both require it.
         project: The project's folder. By default it is found from the working folder.
         **scoring: The keywords of `score` that say how scores are read: `rule`, `higher`,
@@ -113,7 +118,8 @@ def claim(
     if withdraw:
         if name or system or scores or run or supersede or value is not None or scoring:
             raise UsageError("--withdraw takes only --reason. To correct a claim, use --supersede.")
-        id = _find_active_claim(records, withdraw).id
+        explanations = matching_ids(withdraw, [record.id for record in records.explanations()])
+        id = explanations[0] if len(explanations) == 1 else _find_active_claim(records, withdraw).id
         return _save_record(
             current_project, Withdrawal(**new_record("claim"), withdraws=id, reason=reason), id
         )
@@ -154,6 +160,7 @@ def claim(
         pin=name if pin else None,
         digest=pin.digest if pin else None,
         rendition=redact(rendition or ""),
+        ablation=redact(ablation or "").strip(),
     )
     if stated.metric == "eer" and stated.value and not 0 <= float(stated.value) <= 100:
         raise UsageError(f"An EER of {stated.value} is impossible. Give it in percent, 0 to 100.")
@@ -186,45 +193,83 @@ def claim(
     )
 
 
-def conflicts(corpus: str | None = None, *, project: PathLike | None = None) -> Conflicts:
-    """List the published and recorded results that disagree beyond their printed precision.
+def conflicts(
+    corpus: str | None = None,
+    *,
+    explain: tuple[str | float, str | float] | None = None,
+    reason: str | None = None,
+    project: PathLike | None = None,
+) -> Conflicts:
+    """List the published and recorded results that disagree, and that nothing accounts for.
 
     Args:
         corpus: List only the conflicts on this corpus, or on the corpus of this pin.
+        explain: First record `reason` against the conflict between these two claims. Each is an
+            id, or a figure that stands for all the claims that agree with it.
+        reason: Why the two differ.
         project: The project's folder. By default it is found from the working folder.
 
     Returns:
-        The conflicts, grouped by corpus, split, system and metric. `ok` is true if there are none.
+        The open conflicts, grouped by corpus, split, system and metric. `ok` is true if there are
+        none. Differences that are explained, deliberate or within an EER rule are listed apart.
 
     Raises:
-        UsageError: No pin, recipe or claim has that corpus.
+        UsageError: No pin, recipe or claim has that corpus, or `explain` names no open conflict.
         ProjectError: The lock or a record is damaged.
     """
-    current_project = Project.find(project)
-    pins, claims = current_project.lock().pins, list(_all_claims(Records(current_project)).values())
-    if corpus is not None:
-        known = {claim.corpus for claim in claims} | {recipe.name for recipe in built_in_recipes()}
-        known |= {_corpus_name(name, pin) for name, pin in pins.items()}
-        wanted = normalize_name(_corpus_name(corpus, pins.get(corpus)))
-        if wanted not in map(normalize_name, known):
-            raise UsageError(
-                f"There is no corpus '{corpus}'. Use one of: {truncated_list(sorted(known), 12)}."
-            )
-        claims = [claim for claim in claims if normalize_name(claim.corpus) == wanted]
-    groups = find_conflicts(claims, pins)
-    active = sum(claim.status == "standing" for claim in claims)
-    return Conflicts(ok=not groups, claims=active, conflicts=tuple(groups))
+    records, reason = Records(Project.find(project)), (reason or "").strip()
+    if bool(explain) != bool(reason):
+        raise UsageError('--explain goes with --reason "TEXT". Give both or neither.')
+    claims = _claims_on(corpus, records)
+    if explain:
+        sides = {str(text): _claim_test(str(text), claims) for text in explain}
+        if len(sides) != 2:
+            raise UsageError("--explain takes two different claims, by their ids or figures.")
+        groups = find_conflicts(claims, _context(records)).conflicts
+        record_explanation(records, groups, sides, reason)
+    return find_conflicts(claims, _context(records))
+
+
+def _claims_on(corpus: str | None, records: Records) -> list[ListedClaim]:
+    pins, claims = records.project.lock().pins, list(_all_claims(records).values())
+    if corpus is None:
+        return claims
+    known = {claim.corpus for claim in claims} | {recipe.name for recipe in built_in_recipes()}
+    known |= {_corpus_name(name, pin) for name, pin in pins.items()}
+    wanted = normalize_name(_corpus_name(corpus, pins.get(corpus)))
+    if wanted not in map(normalize_name, known):
+        raise UsageError(
+            f"There is no corpus '{corpus}'. Use one of: {truncated_list(sorted(known), 12)}."
+        )
+    return [claim for claim in claims if normalize_name(claim.corpus) == wanted]
+
+
+def _claim_test(text: str, claims: Sequence[ListedClaim]) -> ClaimTest:
+    """Return a test for the claims that an id or a figure names."""
+    ids = [claim.id for claim in claims]
+    if re.fullmatch(FIGURE, text) and not matching_ids(text, ids):
+        return lambda claim: not disagree(claim.value, text)
+    id = resolve_id(text, ids, "claim")
+    return lambda claim: claim.id == id
+
+
+def _context(records: Records) -> ClaimContext:
+    # A damaged run only loses its settings, by which an ablation is recognised.
+    runs = Records(records.project, []).runs() if records.ids("claim") else []
+    return ClaimContext(
+        pins=records.project.lock().pins,
+        recipes={recipe.name: recipe for recipe in built_in_recipes()},
+        runs={run.id: run for run in runs},
+        explanations=records.explanations(),
+    )
 
 
 def conflicts_between(a: Side, b: Side, project: PathLike | None = None) -> tuple[Conflict, ...]:
     """Return the conflicts of a claim on one side of a diff with a claim on the other."""
     if not a.version or not b.version or a.version == b.version:
         return ()
-    current_project = Project.find(project)
-    claims = _all_claims(
-        Records(current_project, [])
-    ).values()  # A damaged record must not stop a diff.
-    return tuple(conflicts_across(a, b, claims, current_project.lock().pins))
+    records = Records(Project.find(project), [])  # A damaged record must not stop a diff.
+    return tuple(conflicts_across(a, b, _all_claims(records).values(), _context(records)))
 
 
 def _all_claims(records: Records) -> dict[str, ListedClaim]:
@@ -264,13 +309,12 @@ def _save_record(
 def _build_result(
     project: Project, record: str, claim_id: str, notes: Iterable[str]
 ) -> ClaimResult:
-    claims = _all_claims(Records(project))
-    pairs = (
-        p for group in find_conflicts(claims.values(), project.lock().pins) for p in group.pairs
-    )
+    claims = _all_claims(records := Records(project))
+    groups = find_conflicts(list(claims.values()), _context(records)).conflicts
+    pairs = (pair for group in groups for pair in group.pairs)
     return ClaimResult(
         file=record_path(record),
-        claim=claims[claim_id],
+        claim=claims.get(claim_id),
         conflicts=tuple(pair for pair in pairs if claim_id in (pair.a.id, pair.b.id)),
         notes=tuple(notes),
     )

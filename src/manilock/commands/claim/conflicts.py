@@ -1,19 +1,21 @@
 """Finding results that disagree. They are never averaged, and no cause is inferred."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import combinations, permutations
 from operator import attrgetter
 
 from msgspec.structs import asdict, replace
 
+from manilock.commands.claim.resolutions import ClaimContext, last_digit, resolve
 from manilock.model.base import canonical_json
-from manilock.model.lock import Pin, short_hash
+from manilock.model.lock import short_hash
 from manilock.model.recipe import Recipe
 from manilock.model.records import LOCAL_PREFIX, UNPINNED, ClaimRecord, Withdrawal
 from manilock.results.diff import Side
-from manilock.results.records import Agreement, Conflict, ConflictGroup, ListedClaim
+from manilock.results.records import Agreement, Conflict, ConflictGroup, Conflicts, ListedClaim
 from manilock.text import manilock_command
 
 
@@ -67,8 +69,7 @@ def disagree(a: str, b: str) -> bool:
 
     That much is allowed because some tables round and others truncate.
     """
-    digits = min(len(figure.partition(".")[2]) for figure in (a, b))
-    return abs(Decimal(a) - Decimal(b)) > Decimal(1).scaleb(-digits)
+    return abs(Decimal(a) - Decimal(b)) > max(last_digit(a), last_digit(b))
 
 
 def normalize_name(name: str) -> str:
@@ -76,13 +77,17 @@ def normalize_name(name: str) -> str:
     return "".join(letter for letter in name.casefold() if letter not in " -_.")
 
 
-def find_conflicts(claims: Iterable[ListedClaim], pins: Mapping[str, Pin]) -> list[ConflictGroup]:
-    """Group the standing claims by corpus, split, system and metric; keep those that disagree."""
-    groups = []
+def find_conflicts(claims: Sequence[ListedClaim], context: ClaimContext) -> Conflicts:
+    """Group the standing claims by corpus, split, system and metric, and compare them."""
+    groups, resolved = [], defaultdict[str, list[Conflict]](list)
     for group in _comparable_groups(claims, lambda claim: normalize_name(claim.corpus)):
         first, group = group[0], sorted(group, key=lambda claim: Decimal(claim.value))
-        pairs = [(a, b) for a, b in combinations(group, 2) if disagree(a.value, b.value)]
-        if pairs:
+        open_pairs: list[Conflict] = []
+        for a, b in combinations(group, 2):
+            if disagree(a.value, b.value):
+                pair = _build_conflict(a, b, context)
+                (resolved[pair.resolution.kind] if pair.resolution else open_pairs).append(pair)
+        if open_pairs:
             groups.append(
                 ConflictGroup(
                     corpus=first.corpus,
@@ -90,23 +95,32 @@ def find_conflicts(claims: Iterable[ListedClaim], pins: Mapping[str, Pin]) -> li
                     system=first.system,
                     metric=first.metric,
                     claims=tuple(group),
-                    pairs=tuple(_build_conflict(a, b, pins) for a, b in pairs),
+                    pairs=tuple(open_pairs),
                 )
             )
-    return groups
+    return Conflicts(
+        ok=not groups,
+        claims=sum(claim.status == "standing" for claim in claims),
+        conflicts=tuple(groups),
+        explained=tuple(resolved["explained"]),
+        ablations=tuple(resolved["ablation"]),
+        folded=tuple(resolved["rule"]),
+    )
 
 
 def conflicts_across(
-    a: Side, b: Side, claims: Iterable[ListedClaim], pins: Mapping[str, Pin]
+    a: Side, b: Side, claims: Iterable[ListedClaim], context: ClaimContext
 ) -> Iterator[Conflict]:
-    """Yield the conflicts between the claims on two sides, whatever their corpora are called."""
+    """Yield the open conflicts between the claims on two sides, whatever their corpus."""
     # Sides that hold the same clips, as under two transforms, differ only in their versions.
     key = attrgetter("version" if a.digest == b.digest else "digest")
     on_either = (claim for claim in claims if key(claim) in (key(a), key(b)))
     for group in _comparable_groups(on_either, lambda claim: ""):
         for x, y in permutations(group, 2):
             if (key(x), key(y)) == (key(a), key(b)) and disagree(x.value, y.value):
-                yield _build_conflict(x, y, pins)
+                pair = _build_conflict(x, y, context)
+                if not pair.resolution:
+                    yield pair
 
 
 def _comparable_groups(
@@ -134,7 +148,7 @@ def _group_by(
     return [groups[name] for name in sorted(groups)]
 
 
-def _build_conflict(a: ListedClaim, b: ListedClaim, pins: Mapping[str, Pin]) -> Conflict:
+def _build_conflict(a: ListedClaim, b: ListedClaim, context: ClaimContext) -> Conflict:
     renditions: Agreement
     if a.digest and a.digest == b.digest:
         renditions = "same"
@@ -142,7 +156,7 @@ def _build_conflict(a: ListedClaim, b: ListedClaim, pins: Mapping[str, Pin]) -> 
         if len(a.runs) == len(b.runs) == 1 and a.runs != b.runs:
             words = ["diff", *a.runs, *b.runs]
         elif a.scores and b.scores:
-            words = _diff_command(a, b, pins)
+            words = _diff_command(a, b, context)
         else:
             words = ["run", str(a.pin), "--output", "SCORES", "--", "COMMAND"]
     else:
@@ -153,7 +167,7 @@ def _build_conflict(a: ListedClaim, b: ListedClaim, pins: Mapping[str, Pin]) -> 
             "One rendition was not pinned, so it is unknown whether they are the same.",
             "The renditions are different, which may or may not account for the gap.",
         )[len(pinned)]
-        words = _diff_command(a, b, pins)
+        words = _diff_command(a, b, context)
     return Conflict(
         a=a,
         b=b,
@@ -161,14 +175,15 @@ def _build_conflict(a: ListedClaim, b: ListedClaim, pins: Mapping[str, Pin]) -> 
         renditions=renditions,
         finding=finding,
         settle=manilock_command(*words),
+        without_audio=manilock_command(*_explain_command(a, b, context)),
+        resolution=resolve(a, b, context),
     )
 
 
-def _diff_command(a: ListedClaim, b: ListedClaim, pins: Mapping[str, Pin]) -> list[str]:
+def _diff_command(a: ListedClaim, b: ListedClaim, context: ClaimContext) -> list[str]:
     """Return the words of a `diff` command that compares two claims' data and scores."""
-    if b.scores and not a.scores:
-        a, b = b, a
-    sides = [_pin_argument(a, "COPY_A", pins), _pin_argument(b, "COPY_B", pins)]
+    a, b = sorted((a, b), key=lambda claim: not claim.scores)
+    sides = [_pin_argument(a, "COPY_A", context), _pin_argument(b, "COPY_B", context)]
     if a.scores and not b.scores and normalize_name(b.metric) == "eer":
         return ["diff", *sides, "--scores", _scores_argument(a, "SCORES_A"), "--claimed", b.value]
     return [
@@ -181,13 +196,21 @@ def _diff_command(a: ListedClaim, b: ListedClaim, pins: Mapping[str, Pin]) -> li
     ]
 
 
-def _pin_argument(claim: ListedClaim, placeholder: str, pins: Mapping[str, Pin]) -> str:
-    pin = pins.get(claim.pin or "")
-    if not pin or claim.version not in (pin_version.version for pin_version in pin.versions):
+def _explain_command(a: ListedClaim, b: ListedClaim, context: ClaimContext) -> list[str]:
+    """Return the words of an `explain` command, which needs only scores."""
+    a, b = sorted((a, b), key=lambda claim: (not claim.scores, not claim.pin))
+    labelled = a if a.pin or not b.pin else b
+    words = ["explain", _pin_argument(labelled, a.corpus, context), _scores_argument(a, "SCORES_A")]
+    if a.scores and not b.scores and normalize_name(b.metric) == "eer":
+        return [*words, "--claimed", b.value]
+    return [*words, _scores_argument(b, "SCORES_B")]
+
+
+def _pin_argument(claim: ListedClaim, placeholder: str, context: ClaimContext) -> str:
+    if not claim.pin or not context.pin_version(claim):
         return placeholder
-    return str(claim.pin) + (
-        "" if pin.version == claim.version else f"~{short_hash(claim.version)}"
-    )
+    is_current = context.pins[claim.pin].version == claim.version
+    return claim.pin if is_current else f"{claim.pin}~{short_hash(claim.version)}"
 
 
 def _scores_argument(claim: ListedClaim, placeholder: str) -> str:

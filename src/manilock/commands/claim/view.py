@@ -8,13 +8,23 @@ from manilock.commands.run.view import MAX_LISTED, TRANSFORM_USES, describe_file
 from manilock.commands.shared.terminal import format_notes, format_table, heading, more_line
 from manilock.model.lock import short_hash
 from manilock.reports.claim_lines import claim_figure, describe_conflicts, metric_name
-from manilock.results.records import ClaimResult, Conflict, ConflictGroup, Conflicts, ListedClaim
+from manilock.results.records import (
+    ClaimResult,
+    Conflict,
+    ConflictGroup,
+    Conflicts,
+    ListedClaim,
+    Resolution,
+)
 from manilock.text import escape_controls, pluralize, truncated_list
 
 
 def format_claim_result(result: ClaimResult) -> Iterator[str]:
     """Yield the lines that `claim` prints."""
-    claim = result.claim
+    if not (claim := result.claim):
+        yield heading("Withdrawn", "the explanation, so its conflict is open again", "green")
+        yield from format_table([("record", result.file)])
+        return
     word = "Withdrawn" if claim.status == "withdrawn" else "Claimed"
     yield heading(word, f"{_describe_subject(claim)} {claim_figure(claim)}", "green")
     yield from format_table([*_detail_rows(claim), ("record", result.file)])
@@ -50,14 +60,35 @@ def format_conflicts(result: Conflicts) -> Iterator[str]:
     for group in result.conflicts:
         yield from _format_group(group)
         yield ""
+    for word, pairs in (("Explained:", result.explained), ("Ablation:", result.ablations)):
+        yield from _format_resolved(word, pairs)
     among = f"among {pluralize(result.claims, 'standing claim')}"
     if result.ok:
-        yield heading("No conflicts", among, "green")
-        return
-    yield (
-        f"{pluralize(len(result.conflicts), 'conflict')} {among}. These records establish no cause."
-    )
-    yield "In a command, a word in capitals stands for something that has to be obtained."
+        is_resolved = result.explained or result.ablations
+        yield heading("No open conflicts" if is_resolved else "No conflicts", among, "green")
+    else:
+        count = pluralize(len(result.conflicts), "conflict")
+        yield f"{count} {among}. These records establish no cause."
+        yield "In a command, a word in capitals stands for something that has to be obtained."
+    if result.folded:
+        count = pluralize(len(result.folded), "difference")
+        yield f"Left out: {count} that an EER rule alone can cause. Add --json to see which."
+
+
+def _format_resolved(word: str, pairs: Sequence[Conflict]) -> Iterator[str]:
+    groups: dict[tuple[str, Resolution], list[Conflict]] = {}
+    for pair in pairs:
+        assert pair.resolution
+        groups.setdefault((_describe_subject(pair.a), pair.resolution), []).append(pair)
+    for (subject, resolution), group in groups.items():
+        lower, higher = [pair.a.value for pair in group], [pair.b.value for pair in group]
+        figures = f"{_join_values(lower)} against {_join_values(higher)}"
+        yield heading(word, f"{subject} {figures}", "green")
+        yield f"  {escape_controls(resolution.text)}"
+        if resolution.record:
+            basis = "Computed by `explain`" if resolution.basis == "computed" else "As stated"
+            yield f"  {basis}, in {resolution.record}."
+        yield ""
 
 
 def format_conflict_notes(pairs: Sequence[Conflict]) -> Iterator[str]:
@@ -80,15 +111,18 @@ def _format_group(group: ConflictGroup) -> Iterator[str]:
     yield from format_table(rows)
     yield from more_line(len(group.claims), MAX_LISTED)
     # Pairs with the same finding and the same command are printed together.
-    by_finding: dict[tuple[str, str], dict[str, list[str]]] = {}
+    by_finding: dict[tuple[str, ...], dict[str, list[str]]] = {}
     for pair in group.pairs:
-        against = by_finding.setdefault((pair.finding, pair.settle), {})
+        without_audio = pair.without_audio if pair.renditions == "unknown" else ""
+        against = by_finding.setdefault((pair.finding, pair.settle, without_audio), {})
         against.setdefault(pair.a.value, []).append(pair.b.value)
-    for (finding, settle), against in list(by_finding.items())[:MAX_LISTED]:
+    for (finding, settle, without_audio), against in list(by_finding.items())[:MAX_LISTED]:
         pairs = [f"{a} against {_join_values(others)}" for a, others in against.items()]
         yield "  " + style("; ".join(pairs[:4]) + ("; ..." if pairs[4:] else ""), bold=True)
         yield f"    {finding}"
         yield f"    To settle it: {escape_controls(settle)}"
+        if without_audio:
+            yield f"    Without the audio: {escape_controls(without_audio)}"
     if len(by_finding) > MAX_LISTED:
         yield "  and more pairs, which --json lists"
     for lead, value in {claim.lead: claim.value for claim in group.claims if claim.lead}.items():
@@ -103,6 +137,7 @@ def _join_values(values: list[str]) -> str:
 def _detail_rows(claim: ListedClaim) -> Iterator[tuple[str, str]]:
     yield "evidence", claim.evidence
     yield "source", claim.source
+    yield "ablation", claim.ablation
     yield "data", _describe_data(claim)
     yield "transform", TRANSFORM_USES[claim.transform_use] if claim.transform_use else ""
     yield from (("scores", describe_file(file)) for file in claim.scores)
