@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 _BRACES_AS_LETTERS = str.maketrans("{}", "__")
 
+_NUMBER = re.compile("0*([0-9]+)")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -41,6 +42,15 @@ def truncated_list(names: Sequence[str], limit: int = 3) -> str:
     """Return the first few names and a count of the rest, for a message."""
     listed = ", ".join(names[:limit])
     return listed if len(names) <= limit else f"{listed} and {len(names) - limit:,} more"
+
+
+def natural_order(text: str) -> tuple[str, str]:
+    """Return a key that sorts "A2" before "A10", and upper and lower case together."""
+    return _NUMBER.sub(_with_length, text.casefold()), text
+
+
+def _with_length(number: re.Match[str]) -> str:
+    return f"{len(number[1]):03}{number[1]}"
 
 
 def pluralize(number: int, noun: str) -> str:

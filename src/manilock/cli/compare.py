@@ -32,6 +32,7 @@ from manilock.cli.options import (
         "diff dfadd dfadd@lab --scores hub.txt --scores lab.txt",
         "diff dfadd dfadd@lab --scores hub.txt --claimed 39.05",
         "diff dfadd dfadd@lab --html report.html --table clips.csv",
+        "diff dfadd dfadd@lab --html report.html --example p227_001_matcha",
         "diff git:main:dfadd dfadd --format markdown",
     )
 )
@@ -53,6 +54,7 @@ from manilock.cli.options import (
 @click.option("--claimed", metavar="EER", type=float, help="An EER reported for B, in percent.")
 @scoring_options
 @click.option("--html", type=FILE, help="Write a report as one self-contained HTML page.")
+@click.option("--example", multiple=True, metavar="ID", help="Draw this clip in the page.")
 @click.option("--players", is_flag=True, help="Put the examples' audio in the page.")
 @click.option("--table", type=FILE, help="Write every clip that differs to a .csv or .parquet.")
 @force_option

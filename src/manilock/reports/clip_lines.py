@@ -4,6 +4,20 @@ import re
 
 from manilock.results.diff import ClipDiff, Diff
 
+#: Each kind of change and its meaning, the most serious first.
+KINDS = {
+    "replaced": "Another recording. A resynthesis of the same sentence counts as one.",
+    "misplaced": "This id now holds the recording that another id had.",
+    "altered": "The same recording, processed.",
+    "unknown": "The bytes differ, and the available evidence says no more.",
+    "removed": "Only in A.",
+    "added": "Only in B.",
+    "fields": "A protocol field, such as the label, has changed.",
+    "renamed": "The same clip under another id.",
+    "repacked": "The same samples in another container, or with other tags.",
+    "unchanged": "No difference was found.",
+}
+
 
 def describe_compared(diff: Diff) -> str:
     """Return a phrase such as "Compared ids, bytes and labels"."""
@@ -28,7 +42,7 @@ def change_kind(clip: ClipDiff) -> str:
         return "removed" if clip.a else "added"
     if clip.audio not in (None, "identical"):
         return str(clip.audio)
-    return "renamed" if clip.a != clip.b else "fields"
+    return "renamed" if clip.a != clip.b else "fields" if clip.fields else "unchanged"
 
 
 def with_pin_name(pin: str | None, name: str) -> str:

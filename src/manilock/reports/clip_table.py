@@ -13,6 +13,7 @@ from manilock.reports.clip_lines import change_kind
 from manilock.results.diff import BreakdownGroup, ClipDiff
 from manilock.results.plot_data import GapPlots
 from manilock.tables.csv_escape import as_csv
+from manilock.text import natural_order
 
 _GROUPING_FIELDS = ("label", "attack", "split", "speaker", "condition")
 _PER_SIDE_COLUMNS = (*_GROUPING_FIELDS, "path", "sha256", "rate", "channels", "frames", "encoding")
@@ -81,6 +82,28 @@ def with_scores(table: pa.Table, plots: GapPlots) -> pa.Table:
     return table
 
 
+def side_fields(parts: Sequence[DiffPart]) -> dict[str, tuple[pa.ChunkedArray, pa.ChunkedArray]]:
+    """Return the path, every field and the encoding of the clips that differ, in A and in B."""
+    stated = (field for part in parts for field in part.a.stated_fields + part.b.stated_fields)
+    columns: dict[str, tuple[list[pa.Array], ...]] = {
+        name: ([], []) for name in ("path", *stated, "encoding")
+    }
+    for part in parts:
+        for index, side in enumerate("ab"):
+            clips = getattr(part, side).clips
+            ids = pa.array([getattr(clip, side) for clip in part.clips], pa.string())
+            rows = pc.index_in(ids, clips["id"])
+            for name, chunks in columns.items():
+                has_column = name in clips.column_names
+                chunks[index].extend(
+                    clips[name].take(rows).chunks if has_column else [pa.nulls(len(ids), "string")]
+                )
+    return {
+        name: (pa.chunked_array(a, pa.string()), pa.chunked_array(b, pa.string()))
+        for name, (a, b) in columns.items()
+    }
+
+
 def field_values(table: pa.Table, field: str) -> list[Any]:
     """Return each clip's value in A, or in B if it was added."""
     values = pc.if_else(pc.is_valid(table["a"]), table[f"{field}_a"], table[f"{field}_b"])
@@ -120,7 +143,7 @@ def break_down(
             Counter(value for value, flag in zip(values, flags, strict=True) if flag)
             for flags in (renamed, fields)
         )
-        for value in sorted(totals, key=lambda value: (value is None, value)):
+        for value in sorted(totals, key=lambda value: (value is None, natural_order(value or ""))):
             unchanged = Counter(unchanged=totals[value] - changes[value].total())
             yield BreakdownGroup(
                 field=field,

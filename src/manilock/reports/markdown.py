@@ -9,7 +9,6 @@ from manilock.reports import score_plots, text_plots
 from manilock.reports.clip_lines import clip_row, describe_compared, with_pin_name
 from manilock.reports.examples import pick_examples
 from manilock.reports.outline import (
-    KINDS,
     breakdowns,
     conflict_lines,
     count_kind,
@@ -162,7 +161,7 @@ class _Writer:
             if part.more:
                 yield from ("", f"And {pluralize(part.more, 'more value')}.")
         if clips := result.clips:
-            chosen = clips if len(clips) <= _MAX_LINES else pick_examples(clips, KINDS, _MAX_LINES)
+            chosen = pick_examples(clips, _MAX_LINES)
             yield from ("", f"### {_title_with_count(len(chosen), len(clips), 'Clips')}")
             yield from self.table(["Change", "Clip", "Detail"], map(clip_row, chosen))
         if files := result.files[:_MAX_LINES]:

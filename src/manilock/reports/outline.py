@@ -10,25 +10,13 @@ from msgspec.structs import replace
 from manilock.model.secrets import redact_secrets
 from manilock.project.local_paths import is_in_home, replace_paths
 from manilock.reports.claim_lines import describe_conflicts
-from manilock.reports.clip_lines import describe_compared
+from manilock.reports.clip_lines import KINDS, describe_compared
 from manilock.reports.path_shortener import PathShortener
 from manilock.results.diff import BreakdownGroup, Comparison
 from manilock.text import escape_controls, pluralize
 
-#: Each kind of change and its meaning, the most serious first.
-KINDS = {
-    "replaced": "Another recording. A resynthesis of the same sentence counts as one.",
-    "misplaced": "This id now holds the recording that another id had.",
-    "altered": "The same recording, processed.",
-    "unknown": "The bytes differ, and the available evidence says no more.",
-    "removed": "Only in A.",
-    "added": "Only in B.",
-    "fields": "A protocol field, such as the label, has changed.",
-    "renamed": "The same clip under another id.",
-    "repacked": "The same samples in another container, or with other tags.",
-    "unchanged": "No difference was found.",
-}
 _MAX_GROUPS = 20
+_SHORTEN = PathShortener(())
 
 
 class Breakdown(NamedTuple):
@@ -78,19 +66,18 @@ def without_local_paths(result: Comparison) -> Comparison:
 
 def value_sanitizer(result: Comparison) -> Callable[[str], str]:
     """Return a function that makes ids and fields safe to share. A pin's are already redacted."""
-    if result.a.digest and result.b.digest:
-        return escape_controls
-    shorten = PathShortener(())
+    return escape_controls if result.a.digest and result.b.digest else sanitize_value
 
-    def shorten_path(path: str) -> str | None:
-        return shorten(path) if path.startswith("/") or is_in_home(path) else None
 
-    def sanitize(text: str) -> str:
-        if "/" in text or "\\" in text:
-            text = replace_paths(redact_secrets(text) if "://" in text else text, shorten_path)
-        return escape_controls(text)
+def sanitize_value(text: str) -> str:
+    """Remove local folders, a URL's secrets and control characters from an id or a field."""
+    if "/" in text or "\\" in text:
+        text = replace_paths(redact_secrets(text) if "://" in text else text, _shorten_local_path)
+    return escape_controls(text)
 
-    return sanitize
+
+def _shorten_local_path(path: str) -> str | None:
+    return _SHORTEN(path) if path.startswith("/") or is_in_home(path) else None
 
 
 def conflict_lines(result: Comparison) -> list[str]:

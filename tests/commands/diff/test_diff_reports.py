@@ -99,7 +99,7 @@ def test_only_audio_that_still_matches_is_drawn_and_only_on_request_played(pinne
 
     assert "Spectrogram of A" in page("old", "new")
     assert "data:audio" not in page("old", "new")
-    assert page("old", "new", players=True).count("<audio") == 4
+    assert page("old", "new", players=True).count("<audio") == 6
     assert "<img" not in page("old", "new", audio=False)
     write(pinned[0], {"wav/c5.wav": clip("other")})
     drift = page("old")

@@ -10,7 +10,9 @@ from manilock.commands.diff.compare import compare_renditions
 from manilock.commands.diff.drift import compare_with_data, merge_diffs
 from manilock.commands.diff.sides.pair import open_sides
 from manilock.commands.diff.sides.source import ReadOptions
-from manilock.commands.diff.views.files import Sides, plan_reports, write_reports
+from manilock.commands.diff.views.example_command import example_command
+from manilock.commands.diff.views.examples import Sides, find_clips
+from manilock.commands.diff.views.files import plan_reports, write_reports
 from manilock.commands.run.compare import compare_runs, is_run_name
 from manilock.commands.shared.arguments import (
     PathLike,
@@ -53,6 +55,7 @@ def diff(
     bootstrap: int = DEFAULT_DRAWS,
     seed: int = 0,
     html: PathLike | None = None,
+    example: Texts = (),
     players: bool = False,
     table: PathLike | None = None,
     force: bool = False,
@@ -82,6 +85,7 @@ def diff(
         bootstrap: The number of draws for the gap's interval, or 0 for no interval.
         seed: The seed of those draws.
         html: A file to write the report to, as one self-contained page.
+        example: Clips for that page to draw, by id or by file name. They need not differ.
         players: Whether to embed the examples' audio in that page.
         table: A `.csv` or `.parquet` file to write every clip that differs to.
         force: Whether `html` and `table` may replace files that manilock did not write.
@@ -103,7 +107,7 @@ def diff(
     current_project, protocols = Project.find(project), as_tuple(protocol)
     side_names = [os.fspath(side) for side in (a, b) if side is not None]
     if len(side_names) == 2 and all(is_run_name(name, current_project.root) for name in side_names):
-        if scores or html or table or detailed:
+        if scores or html or example or table or detailed:
             raise UsageError("Scores and reports compare pins. Name the pins that the runs used.")
         return compare_runs(side_names[0], side_names[1], current_project.root)
     if isinstance(recipe, os.PathLike):
@@ -136,15 +140,25 @@ def diff(
             bootstrap=bootstrap,
             seed=seed,
         )
-    reports = None
-    if detailed or players or html is not None or table is not None:
+    reports, examples = None, as_tuple(example)
+    if detailed or players or examples or html is not None or table is not None:
         inputs = [
             *side_names,
             *protocols,
             *score_files,
             *([recipe] if isinstance(recipe, str) else []),
         ]
-        reports = plan_reports(html, table, players, audio, inputs, current_project, force)
+        reading = {
+            "protocol": protocols,
+            "recipe": [recipe],
+            "columns": as_tuple(columns),
+            "bonafide": [bonafide],
+            "project": [project],
+        }
+        command = example_command(side_names, reading, players)
+        reports = plan_reports(
+            html, table, players, audio, inputs, current_project, force, examples, command
+        )
 
     sides: Sides = {}
     with Workers(jobs, executor, progress) as workers:
@@ -157,6 +171,7 @@ def diff(
             )
             first, second = open_sides(side_names, read_options, current_project, workers)
             sides[None] = first, second
+            requested = find_clips(examples, sides)
             changes = compare_renditions(
                 first, second, audio, workers, same_source=False, bonafide=bonafide
             )
@@ -166,7 +181,7 @@ def diff(
                 drifts[name], opened = compare_with_data(current_project, name, audio, workers)
                 if reports or score_files:
                     sides[name if len(pin_names) > 1 else None] = opened
-            changes = merge_diffs(drifts)
+            changes, requested = merge_diffs(drifts), find_clips(examples, sides)
     conflicts = conflicts_between(changes.a, changes.b, current_project.root)
     result, plots = Comparison(**asdict(changes), conflicts=conflicts), None
     if settings:
@@ -178,7 +193,7 @@ def diff(
         result = replace(
             result, scores=replace(gap, warnings=tuple(map(shorten_paths, gap.warnings)))
         )
-    return write_reports(result, sides, plots, reports) if reports else result
+    return write_reports(result, sides, plots, reports, requested) if reports else result
 
 
 def _check_score_files(

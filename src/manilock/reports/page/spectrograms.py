@@ -37,6 +37,8 @@ class Example(NamedTuple):
     clip: ClipDiff
     a: Excerpt | str
     b: Excerpt | str
+    #: Its score on A and on B, if it has both.
+    scores: tuple[float, float] | None = None
 
 
 class Panel(NamedTuple):
@@ -60,11 +62,13 @@ class Figure(NamedTuple):
     panels: list[Panel]
     seconds: float
     kilohertz: float
+    scores: tuple[float, float] | None
 
 
 def draw(example: Example, players: bool) -> Figure:
     """Draw each side, and their difference if both have audio. `players` embeds the audio."""
-    excerpts = {i: side for i, side in enumerate(example[1:]) if isinstance(side, Excerpt)}
+    sides = example.a, example.b
+    excerpts = {i: side for i, side in enumerate(sides) if isinstance(side, Excerpt)}
     rate = max(excerpt.rate for excerpt in excerpts.values())
     delay = _delay_seconds(example) * rate
     starts = max(0, round(delay)), max(0, round(-delay))
@@ -90,7 +94,7 @@ def draw(example: Example, players: bool) -> Figure:
             _data_url("audio/flac", side.as_flac()) if players else "",
             (starts[i] / length, max(0, 1 - ends[i] / length)),
         )
-        for i, side in enumerate((example.a, example.b))
+        for i, side in enumerate(sides)
     ]
     if len(excerpts) == 2:
         difference, change = (
@@ -105,12 +109,12 @@ def draw(example: Example, players: bool) -> Figure:
             scale, caption = largest, f"{caption}, magnified {peak / largest:,.0f} times"
         caption = caption if largest else f"{caption}: zero throughout"
         panels.append(Panel(caption, _waveform_path(difference, scale), scale, image))
-    return Figure(example.clip, panels, length / rate, rate / 2000)
+    return Figure(example.clip, panels, length / rate, rate / 2000, example.scores)
 
 
 def _delay_seconds(example: Example) -> float:
     """Return the seconds by which the recording starts later in B, as the comparison measured."""
-    clip, a, b = example
+    clip, a, b, _ = example
     if isinstance(a, str) or isinstance(b, str) or clip.audio != "altered" or not clip.sizes:
         return 0
     delay = (clip.sizes.start or 0) / a.rate

@@ -6,11 +6,11 @@ from click import style
 
 from manilock.commands.shared.terminal import format_notes, format_table, heading
 from manilock.reports.clip_lines import clip_row, describe_compared, with_pin_name
-from manilock.reports.examples import pick_terminal_examples
+from manilock.reports.examples import pick_examples
 from manilock.results.diff import Diff
 from manilock.text import escape_controls, pluralize, truncated_list
 
-_MAX_FINDINGS, _MAX_EXAMPLES = 9, 8
+_MAX_FINDINGS, _MAX_EXAMPLES, _MAX_PER_KIND = 9, 8, 3
 
 
 def format_diff(diff: Diff) -> Iterator[str]:
@@ -42,7 +42,7 @@ def format_diff(diff: Diff) -> Iterator[str]:
             yield f"  Other files {change}: {escape_controls(truncated_list(paths))}."
     yield from format_notes((), diff.warnings)
 
-    if examples := pick_terminal_examples(diff.clips, _MAX_EXAMPLES):
+    if examples := pick_examples(diff.clips, _MAX_EXAMPLES, per_kind=_MAX_PER_KIND):
         rest = f" (--json lists all {len(diff.clips):,})" if len(diff.clips) > len(examples) else ""
         yield ""
         yield style(f"{'Examples' if rest else 'Clips'}{rest}", dim=True)
