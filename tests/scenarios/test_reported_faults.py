@@ -87,7 +87,7 @@ def test_a_title_above_a_list_without_a_header_is_skipped(title, text):
 def test_a_title_above_scores_or_ids_is_skipped():
     for text in (b"Scores of run 3\nc1 0.5\nc2 1", b"My report,\n,\nc1,0.5\nc2,1"):
         table = read_scores(text, "s")
-        assert (table.rows.names, table.scores) == (["c1", "c2"], [0.5, 1])
+        assert (table.rows.names, list(table.scores)) == (["c1", "c2"], [0.5, 1])
     assert read_ids(b"Held out\n\n007\n012\nend", "ids") == ["007", "012", "end"]
 
 

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from manilock.errors import InputError
 from manilock.model.paths import media_type, without_extension
+from manilock.tables.cells import Cells
 from manilock.tables.match import match_rows
 from manilock.tables.protocol import ProtocolTable
 
@@ -14,7 +15,7 @@ def match(names, paths, ids=None):
     """Return each row's files as one string; the lists may be given as strings too."""
     names, paths = (x.split() if isinstance(x, str) else x for x in (names, paths))
     ids = ids or [without_extension(path) if media_type(path) else None for path in paths]
-    table = ProtocolTable("p.txt", names, range(1, len(names) + 1), {})
+    table = ProtocolTable("p.txt", Cells(names), range(1, len(names) + 1), {})
     return [" ".join(paths[index] for index in found) for found in match_rows(table, paths, ids)]
 
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from manilock.errors import ProjectError
+from manilock.model.id_columns import numbered_order
 from manilock.model.lock import Counts
 from manilock.model.rules import FIELDS
 
@@ -82,18 +83,15 @@ class Manifest:
         """
         rows = len(columns["path"])
         types = _TYPES | {name: _TEXT for name in sorted(columns) if name not in _TYPES}
-        table = pa.table(
-            {
-                name: _as_arrow(columns[name], kind) if name in columns else pa.nulls(rows, kind)
-                for name, kind in types.items()
-            }
-        )
-        order = ("role", "id", "path", "container", "row")
-        indices = pc.sort_indices(table, [(name, "ascending") for name in order])
-        arrays = dict(zip(types, table.columns, strict=True))
-        del table
+        arrays = {name: _as_arrow(values, types[name]) for name, values in columns.items()}
         columns.clear()
-        return cls(pa.table({name: arrays.pop(name).take(indices) for name in types}))
+        order = _canonical_order(arrays)
+        nulls = {kind: pa.nulls(rows, kind) for kind in set(types.values())}
+        in_order = {
+            name: arrays.pop(name).take(order) if name in arrays else nulls[kind]
+            for name, kind in types.items()
+        }
+        return cls(pa.table(in_order))
 
     @classmethod
     def from_parquet(cls, data: bytes, origin: str) -> "Manifest":
@@ -186,6 +184,14 @@ class Manifest:
             media={} if media.keys() == {"audio"} else media,
             conditions=conditions,
         )
+
+
+def _canonical_order(columns: dict[str, pa.Array]) -> Any:
+    has_one_role = "role" not in columns or len(columns["role"].unique()) == 1
+    if has_one_role and "id" in columns and (order := numbered_order(columns["id"])) is not None:
+        return order
+    keys = {k: columns[k] for k in ("role", "id", "path", "container", "row") if k in columns}
+    return pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys])
 
 
 def _as_arrow(values: Any, kind: pa.DataType) -> pa.Array:

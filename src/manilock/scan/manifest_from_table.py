@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import chain
 
 import pyarrow as pa
@@ -23,6 +23,7 @@ from manilock.model.paths import (
 from manilock.model.rules import FIELDS, NEWEST_READING, ProtocolRule, ReadingVersion, Rules
 from manilock.scan.fields import Column, manifest_column_name, parse_names
 from manilock.scan.path_parser import PathParser
+from manilock.tables.cells import Cells
 from manilock.tables.checksums import (
     BAG_DECLARATION,
     BAG_MANIFEST,
@@ -73,44 +74,62 @@ def read_table_as_manifest(
             _exported_hashes(table.names, fields) if table.is_export else ({}, None)
         )
 
-    parse, top = PathParser(rules.patterns), shared_folders(table.names)
-    ids: Column = stated_ids or [
-        parse(name).get("id") or without_media_extension(name).removeprefix(top)
-        for name in table.names
-    ]
-    roles: Column = [CLIP] * len(ids)
+    ids = stated_ids or _ids_from_names(table.names, rules)
+    roles = Cells[str | None](pa.repeat(CLIP, len(ids)))
     notes = spelling_hints(table)
     if like:
+        id_list, role_list = list(ids), list(roles)
         notes += _match_with_manifest(
-            like, left_out if hashes else (), table, bool(hashes), ids, roles
+            like, left_out if hashes else (), table, bool(hashes), id_list, role_list
         )
+        ids, roles = Cells(id_list), Cells(role_list)
+    if ids.distinct_count < len(ids):
+        roles = Cells(_with_repeats(table, hashes, ids, roles))
 
-    first_names: dict[str | None, str] = {}
-    for row, (id, name) in enumerate(zip(ids, table.names, strict=True)):
-        if id and id in first_names and not (hashes and hashes[first_names[id]] == hashes[name]):
-            raise InputError(
-                f"{origin} gives {first_names[id]!r} and {name!r} the same id. Remove one of them."
-            )
-        roles[row] = REPEAT if id and id in first_names else roles[row]
-        first_names.setdefault(id, name)
-
-    sidecars = sorted(hashes.keys() - set(table.names))
-    paths = table.names + sidecars
-    columns: dict[str, Column] = {
-        manifest_column_name(name, ()): values for name, values in fields.items()
-    }
-    if "label" in columns:
-        columns["label"] = [label and rules.labels.get(label, label) for label in columns["label"]]
-    manifest = Manifest.from_columns(
-        {
-            **columns,
+    if "label" in fields and rules.labels:
+        fields["label"] = fields["label"].map(lambda text: text and rules.labels.get(text, text))
+    columns = {manifest_column_name(name, ()): values.array for name, values in fields.items()}
+    columns |= {"path": table.names.array, "id": ids.array, "role": roles.array}
+    if hashes:
+        sidecars = sorted(hashes.keys() - set(table.names))
+        paths = [*table.names, *sidecars]
+        columns |= {
             "path": paths,
             "id": [*ids, *[None] * len(sidecars)],
             "role": [*roles, *[SIDECAR] * len(sidecars)],
-            "sha256": [hashes.get(path) for path in paths],
+            "sha256": list(map(hashes.get, paths)),
         }
+    rows = Manifest.from_columns(columns).table
+    return Manifest(rows.filter(rows["role"].is_valid()) if None in roles else rows), notes
+
+
+def _ids_from_names(names: Cells[str], rules: Rules) -> Cells[str | None]:
+    """Return the id that a pattern gives each name, or else its path below the shared folders."""
+    top = shared_folders(list(pc.min_max(names.array).as_py().values()) if names else [])
+    if not (rules.patterns or top or names.containing(".")):
+        return names
+    parse = PathParser(rules.patterns)
+    return Cells(
+        parse(name).get("id") or without_media_extension(name).removeprefix(top) for name in names
     )
-    return Manifest(manifest.table.filter(manifest.table["role"].is_valid())), notes
+
+
+def _with_repeats(
+    table: ProtocolTable,
+    hashes: Mapping[str, str],
+    ids: Sequence[str | None],
+    roles: Sequence[str | None],
+) -> Iterator[str | None]:
+    """Yield each row's role. An id may come again only for a file with the same hash."""
+    first_names: dict[str | None, str] = {}
+    for id, name, role in zip(ids, table.names, roles, strict=True):
+        if id and id in first_names and not (hashes and hashes[first_names[id]] == hashes[name]):
+            raise InputError(
+                f"{table.origin} gives {first_names[id]!r} and {name!r} the same id. "
+                "Remove one of them."
+            )
+        yield REPEAT if id and id in first_names else role
+        first_names.setdefault(id, name)
 
 
 def protocol_rule(rules: Rules, file: str, data: bytes) -> ProtocolRule | None:
@@ -174,12 +193,12 @@ def _clip_table(hashes: Mapping[str, str], origin: str, like: Manifest | None) -
             f"{origin} lists no clips, only {truncated_list(list(hashes)) or 'ignored files'}. "
             "Unpack any archive, and make the list from the files in it."
         )
-    return ProtocolTable(origin, names, range(1, len(names) + 1), {})
+    return ProtocolTable(origin, Cells(names), range(1, len(names) + 1), {})
 
 
 def _exported_hashes(
-    names: list[str], fields: dict[str, Column]
-) -> tuple[dict[str, str], Column | None]:
+    names: Sequence[str], fields: dict[str, Cells[str | None]]
+) -> tuple[dict[str, str], Cells[str | None] | None]:
     """Take the hashes and ids out of the fields of a table that `export` wrote."""
     hashes = [value for value in fields.get("sha256", ()) if value and _SHA256.fullmatch(value)]
     if len(hashes) < len(names) or not all(fields.get("id", [None])):

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from manilock.model.labels import known_class
 from manilock.model.paths import media_type
-from manilock.tables.text_table import Row, TextTable
+from manilock.tables.cells import Row
+from manilock.tables.text_table import TextTable
 
 # Among the spellings of "name" and "id", the earlier one names the clip.
 _SPELLINGS = {
@@ -147,7 +148,7 @@ def _is_header(rows: TextTable, index: int) -> bool:
     # Any sentence splits into words, and "file" may be one of them.
     below = rows.cells[index + 1 : index + 2]
     return _count_known(row) == len(row) or (
-        _count_known(row) > 1 and [len(row)] == list(map(len, below))
+        _count_known(row) > 1 and [len(row)] == below.widths.tolist()
     )
 
 
@@ -178,7 +179,7 @@ def without_title(rows: TextTable) -> TextTable:
             return False
         if len(cells) > 1 and (rows.delimiter or _is_value(cells[-1])):
             return False
-        if has_gap or words[-1].endswith(":"):
+        if has_gap or not words or words[-1].endswith(":"):
             return True
         if widths == {1}:
             return has_files

@@ -64,9 +64,9 @@ def leading_zero_hints(absent: Iterable[str], paths: Iterable[str]) -> list[str]
 def spelling_hints(table: ProtocolTable) -> list[str]:
     """Name the values of a field that are spelled almost alike, yet count as different."""
     hints = []
-    for field in ("label", "split", "attack"):
+    for field in filter(table.fields.__contains__, ("label", "split", "attack")):
         spellings: dict[str, list[str]] = {}
-        for value in sorted(filter(None, set(table.fields.get(field, ())))):
+        for value in sorted(filter(None, table.fields[field].distinct)):
             plain = re.sub(r"[\s.]+$", "", normalize("NFKC", value).casefold())
             spellings.setdefault(normalise_label(plain), []).append(repr(value))
         if variants := next((group for group in spellings.values() if len(group) > 1), None):

@@ -3,9 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import pairwise
+
+import numpy as np
 
 from manilock.errors import InputError
 from manilock.model.labels import BONAFIDE, SPOOF, known_class, normalise_label
+from manilock.tables.cells import Cells
 from manilock.tables.header import PREDICTION, field_name
 from manilock.text import truncated_list
 
@@ -28,29 +32,29 @@ def are_labels(cells: Iterable[str | None]) -> bool:
     return any(map(known_class, values)) or all(map(_BARE_LABEL.fullmatch, values))
 
 
-def add_label(fields: dict[str, list[str | None]], origin: str) -> None:
+def add_label(fields: dict[str, Cells[str | None]], origin: str) -> None:
     """Where no column is headed as the label, copy the one whose values are labels."""
     if "label" in fields:
         return
     candidates = [name for name, values in fields.items() if _contains_classes(name, values)] or [
         name
         for name, values in fields.items()
-        if _LABEL_HEADER.fullmatch(name) and any(values) and are_labels(values)
+        if _LABEL_HEADER.fullmatch(name) and any(values) and are_labels(values.distinct)
     ]
     candidates = [name for name in candidates if not PREDICTION.fullmatch(name)] or candidates
-    labels = [[value and normalise_label(value) for value in fields[name]] for name in candidates]
-    if any(map(PREDICTION.fullmatch, candidates)) or any(other != labels[0] for other in labels):
+    labels = [fields[name].map(lambda v: v and normalise_label(v)) for name in candidates]
+    if any(map(PREDICTION.fullmatch, candidates)) or any(a != b for a, b in pairwise(labels)):
         raise InputError(
             f"{origin}: cannot tell whether the labels are in {truncated_list(candidates)}. "
             "Name the columns with --columns, or give the labels the header 'label'."
         )
     if labels:
-        fields["label"] = [None if label == "-" else label for label in labels[0]]
+        fields["label"] = labels[0].map(lambda label: None if label == "-" else label)
 
 
-def _contains_classes(name: str, values: list[str | None]) -> bool:
+def _contains_classes(name: str, values: Cells[str | None]) -> bool:
     classes: Counter[str | None] = Counter()
-    for value, rows in Counter(values).items():
+    for value, rows in zip(values.distinct, np.bincount(values.codes).tolist(), strict=True):
         if value and value != "-":
             classes[known_class(value)] += rows
     if BONAFIDE in classes and SPOOF in classes:

@@ -3,19 +3,21 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import starmap
 
-import msgspec
+import numpy as np
 
 from manilock.errors import InputError
 from manilock.model.labels import BONAFIDE, is_placeholder, known_class
 from manilock.model.paths import media_type
 from manilock.model.rules import ReadingVersion
+from manilock.tables.cells import Cells
 from manilock.tables.header import LIKE_A_NAME, field_name
 from manilock.tables.label_columns import are_labels
 from manilock.tables.text_table import TextTable
 from manilock.text import pluralize, truncated_list
 
-Columns = dict[str, list[str]]
+Columns = dict[str, Cells[str]]
 
 #: The layouts, by their number of columns.
 _ASVSPOOF = {
@@ -49,7 +51,7 @@ def inferred_columns(rows: TextTable, reading: ReadingVersion) -> Columns:
     is_clip = len(first) == 1 or any(media_type(cell) or known_class(cell) for cell in first)
     if not is_clip and "label" in map(field_name, first):
         raise _unknown_header_error(rows)
-    widths = Counter(map(len, rows.cells))
+    widths = rows.cells.count_widths()
     if rows.delimiter:
         # Spreadsheets pad every row to the width of the sheet.
         used = widths.most_common(1)[0][0]
@@ -61,22 +63,22 @@ def inferred_columns(rows: TextTable, reading: ReadingVersion) -> Columns:
     if width in _ASVSPOOF and (columns := _asvspoof_columns(rows, width)):
         if reading == 1:
             return columns
-        if not are_labels(columns["label"]):
+        if not are_labels(columns["label"].distinct):
             raise _unknown_layout_error(rows, width)
         return columns | ({"split": columns["subset"]} if "subset" in columns else {})
     if max(widths) == 1 or _is_bare_list(rows):
         return _bare_names(rows)
-    spaced = not rows.delimiter and any(media_type(row[-2]) for row in rows.cells if len(row) > 1)
-    if 2 in widths or spaced:
+    has_spaced_names = (media_type(row[-2]) for row in rows.cells if len(row) > 1)
+    if 2 in widths or (not rows.delimiter and any(has_spaced_names)):
         columns = _names_and_labels(rows)
         if rows.delimiter and all(map(known_class, columns["name"])):
             columns = {"name": columns["label"], "label": columns["name"]}
         if _could_be_labels(columns):
             if _starts_with_header(columns):
                 raise _unknown_header_error(rows)
-            if reading == 1 or are_labels(columns["label"]):
+            if reading == 1 or are_labels(columns["label"].distinct):
                 return columns
-            values = truncated_list(sorted(set(columns["label"])))
+            values = truncated_list(sorted(columns["label"].distinct))
             raise rows.error(
                 0,
                 f"cannot tell whether {values} are labels. Say what they are, as in "
@@ -87,28 +89,28 @@ def inferred_columns(rows: TextTable, reading: ReadingVersion) -> Columns:
 
 def _asvspoof_columns(rows: TextTable, width: int) -> Columns | None:
     """Return the columns if the rows of this width look like an ASVspoof protocol."""
-    regular = msgspec.structs.replace(
-        rows, cells=[r[:width] for r in rows.cells if len(r) >= width]
+    regular = rows.cells[np.flatnonzero(rows.cells.widths >= width)]
+    columns = {name: regular.column(n) for n, name in enumerate(_ASVSPOOF[width]) if name != "-"}
+    names, labels = columns["name"], set(columns["label"].distinct)
+    speakers, attacks, environments = (
+        set(columns[field].distinct if field in columns else ())
+        for field in ("speaker", "attack", "environment")
     )
-    columns = named_columns(regular, _ASVSPOOF[width])
-    names, labels = columns["name"], set(columns["label"])
-    distinct, speakers = set(names), set(columns["speaker"])
-    attacks = set(columns.get("attack", ()))
-    if "-" in distinct or len(distinct) < max(len(speakers), len(names) / 2):
+    if "-" in names or names.distinct_count < max(len(speakers), len(names) / 2):
         return None
     if any(map(media_type, attacks | labels)) or (
         media_type(min(speakers)) and not media_type(names[0])
     ):
         return None
     if not any(map(known_class, labels)) and (
-        set(columns.get("environment", ())) != {"-"} or any(map(known_class, attacks))
+        environments != {"-"} or any(map(known_class, attacks))
     ):
         return None
     if width == 4 and not _third_is_attack(columns):
         return None
-    if set(map(len, rows.cells)) != {width}:
+    if not rows.cells.all_have(width):
         rows.columns(width)  # Raises for a ragged row.
-    if set(columns.get("environment", ())) == {"-"}:
+    if environments == {"-"}:
         del columns["environment"]
     return columns
 
@@ -124,7 +126,7 @@ def _third_is_attack(columns: Columns) -> bool:
 
 def _is_bare_list(rows: TextTable) -> bool:
     """Tell whether rows of several cells are only names that contain spaces or commas."""
-    several = [row for row in rows.cells if len(row) > 1]
+    several = rows.cells[np.flatnonzero(rows.cells.widths > 1)]
     if any(known_class(row[-1]) or any(map(media_type, row[:-1])) for row in several):
         return False
     if all(known_class(row[0]) for row in several):
@@ -133,24 +135,23 @@ def _is_bare_list(rows: TextTable) -> bool:
 
 
 def _bare_names(rows: TextTable) -> Columns:
-    return {"name": list(map(rows.whole_line, range(len(rows.cells))))}
+    return {"name": rows.whole_lines()}
 
 
 def _names_and_labels(rows: TextTable) -> Columns:
-    if not rows.delimiter and set(map(len, rows.cells)) != {2}:
+    if not rows.delimiter and not rows.cells.all_have(2):
         for index, row in enumerate(rows.cells):
             if len(row) > 2 and not media_type(row[-2]):
                 surplus = any(map(media_type, row)) or known_class(row[-2])
                 if surplus or not known_class(row[-1]):
                     raise rows.width_error(index, 2)
-        pairs = list(map(rows.name_and_value, range(len(rows.cells))))
-        rows = msgspec.structs.replace(rows, cells=pairs)
+        rows = rows.with_cells(starmap(rows.name_and_value, enumerate(rows.cells)))
     names, labels = rows.columns(2)
     return {"name": names, "label": labels}
 
 
 def _could_be_labels(columns: Columns) -> bool:
-    labels = set(columns["label"])
+    labels = set(columns["label"].distinct)
     if any(map(media_type, labels)):
         return False
     if any(map(known_class, labels)) or labels <= {"0", "1"}:
@@ -163,7 +164,7 @@ def _could_be_labels(columns: Columns) -> bool:
 def _starts_with_header(columns: Columns) -> bool:
     """Tell whether the first row is all words, above names that are not, with its own label."""
     names, labels = columns["name"], columns["label"]
-    if len(names) == 1 or known_class(labels[0]) or labels.count(labels[0]) > 1:
+    if len(names) == 1 or known_class(labels[0]) or labels[0] in labels[1:]:
         return False
     return not LIKE_A_NAME.search(names[0]) and all(map(LIKE_A_NAME.search, names[1:]))
 

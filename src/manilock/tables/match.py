@@ -231,7 +231,7 @@ def folder_names(paths: Iterable[str]) -> frozenset[str]:
 
 
 def _refuse_repeats(table: ProtocolTable) -> None:
-    if len(set(table.names)) == len(table.names):
+    if table.names.distinct_count == len(table.names):
         return
     seen: dict[str, int] = {}
     for name, line in zip(table.names, table.lines, strict=True):

@@ -4,11 +4,14 @@ import re
 from collections.abc import Sequence
 
 import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from manilock.errors import InputError
 from manilock.model.labels import normalise_label
 from manilock.model.paths import media_type, without_media_extension
 from manilock.model.rules import FIELDS, NEWEST_READING, ReadingVersion
+from manilock.tables.cells import Cells
 from manilock.tables.columns import are_valid_names
 from manilock.tables.csv_escape import EXPORT_COLUMNS, unescape_cell
 from manilock.tables.header import (
@@ -35,12 +38,12 @@ class ProtocolTable(msgspec.Struct, frozen=True):
     #: The file's name, for messages.
     origin: str
     #: What each row calls its clip: NFC, with "/" for a backslash, otherwise as written.
-    names: list[str]
+    names: Cells[str]
     #: Each row's line number in the file.
     lines: Sequence[int]
     #: The other columns. An empty value is None, and so is "-" in a known field or in a file
     #: without a header.
-    fields: dict[str, list[str | None]]
+    fields: dict[str, Cells[str | None]]
     #: Whether `export` wrote it, so that its `id` and `sha256` fields are those of a pin.
     is_export: bool = False
 
@@ -103,17 +106,17 @@ def _read_as_named(rows: TextTable, header: int | None, names: Sequence[str]) ->
         if (field := field_name(name)) in FIELDS and field not in columns:
             columns[field] = columns.pop(name)
     if is_escaped:
-        columns = {name: list(map(unescape_cell, cells)) for name, cells in columns.items()}
+        columns = {name: cells.map(unescape_cell) for name, cells in columns.items()}
     table = _build_table(body, columns)
     _add_phase(table.fields)
     return table
 
 
-def _add_phase(fields: dict[str, list[str | None]]) -> None:
+def _add_phase(fields: dict[str, Cells[str | None]]) -> None:
     """Take the phases of ASVspoof 2021 as splits, since its official figures are for `eval`."""
     for name, values in list(fields.items()):
         if name.lower() in ("subset", "phase") and all(
-            _PHASE.fullmatch(v or "") for v in set(values)
+            _PHASE.fullmatch(v or "") for v in values.distinct
         ):
             fields.setdefault("split", values)
 
@@ -123,7 +126,7 @@ def _refuse_row_numbers(table: ProtocolTable) -> None:
         return
     for field, values in table.fields.items():
         stems = (without_media_extension(value or "").rpartition("/")[2] for value in values)
-        if all(media_type(value or "") for value in values) and list(stems) != table.names:
+        if all(media_type(value or "") for value in values) and table.names != list(stems):
             raise InputError(
                 f"{table.origin}: cannot tell whether the clips are named by numbers, such as "
                 f"{table.names[0]}, or by the column {field!r}. Name the columns with --columns, "
@@ -136,30 +139,31 @@ def read_ids(data: bytes, origin: str) -> list[str]:
     rows = read_rows(data, origin)
     if (header := find_header(rows)) is None:
         rows = without_title(rows)
-        return clip_names(rows, list(map(rows.whole_line, range(len(rows.cells)))))
+        return list(clip_names(rows, rows.whole_lines()))
     table = _read_below_header(rows, header)
     for column, values in table.fields.items():
         if field_name(column) == "id":
-            return clip_names(rows.after(header), [value or "" for value in values])
-    return table.names
+            return list(clip_names(rows.after(header), Cells(values.array.fill_null(""))))
+    return list(table.names)
 
 
 def _rows_below(rows: TextTable, index: int) -> TextTable:
     header, body = rows.cells[index], rows.after(index)
     if not body.cells:
         raise rows.error(index, "no rows follow this header. Check that the file is complete.")
-    if header in body.cells:
-        raise body.error(body.cells.index(header), "the header is repeated. Remove this line.")
+    if (repeat := body.cells.find(header)) is not None:
+        raise body.error(repeat, "the header is repeated. Remove this line.")
     return body
 
 
 def _read_below_header(rows: TextTable, index: int) -> ProtocolTable:
     header, body = rows.cells[index], _rows_below(rows, index)
-    while not header[-1] and not any(any(row[len(header) - 1 :]) for row in body.cells):
+    while not header[-1] and body.cells.filled_widths().max() < len(header):
         header = header[:-1]
 
-    if field_name(rows.whole_line(index)) in NAMING and not rows.delimiter:
-        header, columns = (rows.whole_line(index),), [named_columns(body, ["name"])["name"]]
+    title = rows.text(index) if any(header[1:]) else header[0]
+    if field_name(title) in NAMING and not rows.delimiter:
+        header, columns = (title,), [body.whole_lines()]
     elif list(map(field_name, header)) in (["name", "label"], ["id", "label"]):
         columns = list(named_columns(body, ["name", "label"]).values())
     else:
@@ -175,25 +179,23 @@ def _read_below_header(rows: TextTable, index: int) -> ProtocolTable:
     is_export = header[: len(EXPORT_COLUMNS) + len(FIELDS)] == (*EXPORT_COLUMNS, *FIELDS)
     if set(header).issuperset(EXPORT_COLUMNS):
         # An export divides folders by "/", so a backslash in it is part of a name.
-        names = list(map(unescape_cell, columns[naming] if is_export else names))
+        names = (columns[naming] if is_export else names).map(unescape_cell)
         fields = {
-            unescape_cell(field): [value and unescape_cell(value) for value in values]
+            unescape_cell(field): values.map(lambda value: value and unescape_cell(value))
             for field, values in fields.items()
         }
     return ProtocolTable(rows.origin, names, body.lines, fields, is_export)
 
 
-def clip_names(rows: TextTable, cells: list[str]) -> list[str]:
+def clip_names(rows: TextTable, cells: Cells[str]) -> Cells[str]:
     """Return a column of names with "/" for each backslash. An empty name is an error."""
-    if not all(cells):
+    if "" in cells:
         raise rows.error(cells.index(""), "this row names no clip. Add the name or remove the row.")
-    return [cell.replace("\\", "/") for cell in cells]
+    return Cells(pc.replace_substring(cells.array, "\\", "/"))
 
 
-def _field_values(field: str, cells: list[str], *, dash_is_empty: bool) -> list[str | None]:
-    # Going through the distinct values also makes equal ones share their memory.
-    values: dict[str, str | None] = {
-        cell: normalise_label(cell) if field == "label" else cell for cell in set(cells)
-    }
-    values.update(dict.fromkeys(["", "-"] if dash_is_empty else [""]))
-    return list(map(values.__getitem__, cells))
+def _field_values(field: str, cells: Cells[str], *, dash_is_empty: bool) -> Cells[str | None]:
+    blanks = ["", "-"] if dash_is_empty else [""]
+    if field == "label":
+        return cells.map(lambda cell: None if cell in blanks else normalise_label(cell))
+    return Cells(pc.if_else(pc.is_in(cells.array, pa.array(blanks)), None, cells.array))

@@ -9,10 +9,11 @@ from functools import cached_property
 
 from manilock.errors import InputError
 from manilock.model.labels import known_class
+from manilock.tables.cells import Cells, Row
 from manilock.tables.header import NAMING, are_row_numbers, field_name, naming_column
 from manilock.tables.match import base_name
 from manilock.tables.score_cells import FAILURE, NUMBER, has_decimal, unwrap_number
-from manilock.tables.text_table import Row, TextTable
+from manilock.tables.text_table import TextTable
 from manilock.text import truncated_list
 
 #: Tells whether any of a column's cells names a clip.
@@ -33,18 +34,14 @@ _SAMPLE_ROWS, _MAX_CLASSES = 100, 3
 
 
 class _Column:
-    def __init__(self, number: int, title: str, cells: list[str]) -> None:
+    def __init__(self, number: int, title: str, cells: Cells[str]) -> None:
         self.number, self.title, self.cells = number, title, cells
         self.field = field_name(title)
-
-    @cached_property
-    def values(self) -> set[str]:
-        return set(self.cells)
 
     def _distinct(self) -> Iterator[str]:
         """Yield the first cell, which mostly settles a question, before collecting the values."""
         yield self.cells[0]
-        yield from self.values
+        yield from self.cells.distinct
 
     @cached_property
     def has_only_digits(self) -> bool:
@@ -57,7 +54,9 @@ class _Column:
         others = sum(bool(has_decimal(c) or known_class(c) or FAILURE.fullmatch(c)) for c in sample)
         if 2 * others > len(sample):
             return False
-        return len(set(sample)) == len(sample) or 2 * len(self.values) > len(self.cells)
+        return sample.distinct_count == len(sample) or 2 * self.cells.distinct_count > len(
+            self.cells
+        )
 
     @cached_property
     def has_decimals(self) -> bool:
@@ -65,7 +64,7 @@ class _Column:
 
     @cached_property
     def is_numeric(self) -> bool:
-        return self.has_decimals or any(NUMBER.fullmatch(unwrap_number(v)) for v in self.values)
+        return self.has_decimals or any(map(NUMBER.fullmatch, map(unwrap_number, self._distinct())))
 
     @cached_property
     def has_class_codes(self) -> bool:
@@ -85,7 +84,7 @@ class _Column:
 class ScoreColumns:
     """The columns of a score file. Without a header, `header` has an empty title for each."""
 
-    def __init__(self, rows: TextTable, header: Row, cells: list[list[str]]) -> None:
+    def __init__(self, rows: TextTable, header: Row, cells: list[Cells[str]]) -> None:
         self._rows, self._header, self._has_header = rows, header, any(header[1:])
         self._columns = [_Column(n, title, cells[n]) for n, title in enumerate(header)]
 
@@ -147,21 +146,23 @@ class ScoreColumns:
 
     def _narrow(self, candidates: list[_Column], names_clips: ClipTest | None) -> list[_Column]:
         """Choose among several columns that could name the clips."""
-        max_distinct = max(len(c.values) for c in candidates)
+        max_distinct = max(c.cells.distinct_count for c in candidates)
         texts = [c for c in candidates if not c.has_only_digits]
         if names_clips is None:
-            return [c for c in texts if len(c.values) == max_distinct][:1] or candidates
+            return [c for c in texts if c.cells.distinct_count == max_distinct][:1] or candidates
         matching = [c for c in texts if names_clips(c.cells)]
         if not matching:
             # Whole numbers match numbered clips by chance, so they must be the only candidate.
             numbers = [c for c in candidates if c.has_only_digits and names_clips(c.cells)]
             if not numbers:
                 return (texts or candidates)[:1]
-            rivals = [c for c in candidates if len(c.values) == max_distinct or c is numbers[0]]
+            rivals = [
+                c for c in candidates if c.cells.distinct_count == max_distinct or c is numbers[0]
+            ]
             if numbers[0].field == "name":
                 rivals = [c for c in rivals if c in numbers]
             return numbers[:1] if self._agree(rivals) else []
-        matching = [c for c in matching if len(c.values) == max_distinct] or matching
+        matching = [c for c in matching if c.cells.distinct_count == max_distinct] or matching
         # Of a name and its path, the path says more.
         return [max(matching, key=lambda c: len(c.cells[0]))] if self._agree(matching) else []
 
@@ -195,7 +196,7 @@ class ScoreColumns:
             return [c for c in others[-1:] if c.number > naming and not known_class(c.cells[0])]
         candidates = [c for c in numeric if not c.has_class_codes]
         if any(c.has_decimals for c in candidates):
-            return [c for c in candidates if c.has_decimals or len(c.values) > 1]
+            return [c for c in candidates if c.has_decimals or c.cells.distinct_count > 1]
         # Whole numbers beside other numbers may be the digits after a decimal comma.
         after = [c for c in self._columns[naming + 1 :] if c.is_numeric]
         return candidates if numeric == after == candidates else []

@@ -3,12 +3,18 @@
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import msgspec
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from manilock.errors import InputError, UsageError
 from manilock.model.labels import BONAFIDE, known_class
 from manilock.model.paths import media_type
+from manilock.tables.cells import Cells, Row
 from manilock.tables.header import (
     MAX_TITLE_ROWS,
     NAMING,
@@ -20,7 +26,7 @@ from manilock.tables.header import (
 from manilock.tables.protocol import ProtocolTable, clip_names
 from manilock.tables.score_cells import FAILURE, NUMBER, has_decimal, is_score, unwrap_number
 from manilock.tables.score_columns import SCORE_HEADER, ClipTest, ScoreColumns
-from manilock.tables.text_table import Row, TextTable, read_rows
+from manilock.tables.text_table import TextTable, read_rows
 from manilock.text import truncated_list
 
 _SPACED_DECIMAL_COMMA = re.compile(r"[^,]*[^,\s] +[-+]?\d+,\d+(?:e[-+]?\d+)?", re.I)
@@ -32,7 +38,7 @@ class ScoreTable(msgspec.Struct, frozen=True):
     #: Its fields are `label` and `predicted`, as classes, where the file has them.
     rows: ProtocolTable
     #: NaN for a failure.
-    scores: list[float]
+    scores: npt.NDArray[np.float64]
 
 
 def read_scores(
@@ -71,18 +77,18 @@ def read_scores(
             continue
         if field_name(title) == "label":
             classes["label"] = values
-        elif PREDICTION.fullmatch(title) and any(map(known_class, set(values))):
+        elif PREDICTION.fullmatch(title) and any(map(known_class, values.distinct)):
             classes["predicted"] = values
         elif title.lower() == "status":
             # A harness may write a stand-in, such as 0, beside its report of a failure.
-            failed = [cell and FAILURE.fullmatch(cell) for cell in values]
-            scores = ["" if bad else score for score, bad in zip(scores, failed, strict=True)]
+            failed = np.array([bool(cell and FAILURE.fullmatch(cell)) for cell in values.distinct])
+            scores = Cells(pc.if_else(failed[values.codes], "", scores.array))
     if not any(header[1:]):
-        labels = [values for values in cells if all(map(known_class, values))]
+        labels = [c for c in cells if known_class(c[0]) and all(map(known_class, c.distinct))]
         classes = {"label": labels[0]} if len(labels) == 1 else {}
-    fields = {field: list(map(known_class, values)) for field, values in classes.items()}
+    fields = {field: values.map(known_class) for field, values in classes.items()}
     named = ProtocolTable(origin, clip_names(body, cells[naming]), body.lines, fields)
-    numbers = _parse_scores(body, scores)
+    numbers = parse_scores(body, scores)
     # In AASIST's layout the class is the true one. Elsewhere a `label` may be a decision.
     is_true_label = len(header) > 3 and not any(header[1:])
     decisions = fields.get("predicted") or (None if is_true_label else fields.get("label"))
@@ -95,9 +101,9 @@ def read_scores(
     return ScoreTable(named, numbers)
 
 
-def _are_confidences(scores: list[float], classes: list[str | None]) -> bool:
+def _are_confidences(scores: npt.NDArray[np.float64], classes: Cells[str | None]) -> bool:
     """Tell whether the scores are the winning class's probability, which no threshold separates."""
-    if any(score < 0.5 or score > 1 for score in scores):
+    if ((scores < 0.5) | (scores > 1)).any():
         return False
     rows = [(s, c) for s, c in zip(scores, classes, strict=True) if c and not math.isnan(s)]
     real = [score for score, name in rows if name == BONAFIDE]
@@ -112,8 +118,8 @@ def _rejoin_decimal_commas(rows: TextTable) -> TextTable:
     sample = [rows.text(index) for index, row in enumerate(rows.cells[:100]) if len(row) > 1]
     if not all(map(_SPACED_DECIMAL_COMMA.fullmatch, sample)):
         return rows
-    cells = [tuple(rows.text(index).split()) for index in range(len(rows.cells))]
-    return msgspec.structs.replace(rows, cells=cells, delimiter=None)
+    cells = (tuple(rows.text(index).split()) for index in range(len(rows.cells)))
+    return msgspec.structs.replace(rows.with_cells(cells), delimiter=None)
 
 
 def _find_header(rows: TextTable) -> int | None:
@@ -164,7 +170,7 @@ def _has_own_header(rows: TextTable, columns: Sequence[str]) -> bool:
     return any(map(SCORE_HEADER.search, first[1:])) or "score" in first
 
 
-def _below_header(rows: TextTable, header: Row) -> list[list[str]]:
+def _below_header(rows: TextTable, header: Row) -> list[Cells[str]]:
     if len(header) == 2 and not rows.delimiter and field_name(header[0]) in NAMING:
         return _names_and_scores(rows)
     return _with_empty_scores(rows, len(header)).columns(len(header))
@@ -172,12 +178,11 @@ def _below_header(rows: TextTable, header: Row) -> list[list[str]]:
 
 def _without_header(
     rows: TextTable, column_given: bool, names_clips: ClipTest | None
-) -> list[list[str]]:
-    width = max(map(len, rows.cells))
+) -> list[Cells[str]]:
+    width = int(rows.cells.widths.max())
     if rows.delimiter:
         # Spreadsheets pad every row to the width of the sheet.
-        while width > 2 and not any(any(row[width - 1 :]) for row in rows.cells):
-            width -= 1
+        width = max(min(width, 2), int(rows.cells.filled_widths().max()))
     if width == 1:
         raise rows.error(0, "this row has one column. Give each clip's name, then its score.")
     if rows.delimiter:
@@ -191,9 +196,9 @@ def _without_header(
     return _with_empty_scores(rows, width).columns(width)
 
 
-def _words_are_columns(rows: TextTable, joined: list[str], names_clips: ClipTest | None) -> bool:
+def _words_are_columns(rows: TextTable, joined: Cells[str], names_clips: ClipTest | None) -> bool:
     """Tell `0 a.wav 0.5`, which has a row number, from `take 1.wav 0.5`."""
-    if len(set(map(len, rows.cells))) > 1:
+    if len(rows.cells.count_widths()) > 1:
         return False
     words = rows.columns(len(rows.cells[0]))[:-1]
     # A number in front of a path would pass for part of its folder.
@@ -205,31 +210,32 @@ def _words_are_columns(rows: TextTable, joined: list[str], names_clips: ClipTest
 
 def _has_spaced_names(rows: TextTable) -> bool:
     """Tell whether rows of three words or more are only a name and a score."""
-    long = [row for row in rows.cells if len(row) > 2]
-    if any(media_type(row[-2]) for row in long):
+    long = rows.cells[np.flatnonzero(rows.cells.widths > 2)]
+    first, before_score = long.column(0), long.column(-2).distinct
+    if any(map(media_type, before_score)):
         return True
-    if any(known_class(row[-2]) or media_type(row[0]) or is_score(row[-2]) for row in long):
+    if any(known_class(word) or is_score(word) for word in before_score):
         return False
-    return len({row[0] for row in long}) < len(rows.cells)
+    return not any(map(media_type, first.distinct)) and first.distinct_count < len(rows.cells)
 
 
 def _with_empty_scores(rows: TextTable, width: int) -> TextTable:
     """Where spaces divide the cells, an empty score leaves a row that ends in its label."""
-    if rows.delimiter or set(map(len, rows.cells)) == {width}:
+    if rows.delimiter or rows.cells.all_have(width):
         return rows
     cells = [(*row, "") if len(row) < width and known_class(row[-1]) else row for row in rows.cells]
-    return msgspec.structs.replace(rows, cells=cells)
+    return rows.with_cells(cells)
 
 
-def _names_and_scores(rows: TextTable) -> list[list[str]]:
-    if set(map(len, rows.cells)) != {2}:
+def _names_and_scores(rows: TextTable) -> list[Cells[str]]:
+    if not rows.cells.all_have(2):
         cells = [
             (rows.text(index), "")
             if len(row) == 1 or media_type(row[-1])
-            else rows.name_and_value(index)
+            else rows.name_and_value(index, row)
             for index, row in enumerate(rows.cells)
         ]
-        rows = msgspec.structs.replace(rows, cells=cells)
+        rows = rows.with_cells(cells)
     return rows.columns(2)
 
 
@@ -244,13 +250,11 @@ def _named_column(rows: TextTable, header: Row, column: str) -> int:
     )
 
 
-def _parse_scores(rows: TextTable, cells: list[str]) -> list[float]:
-    try:
-        if "_" not in "".join(cells):  # Python reads the id 19_227 as a number.
-            return list(map(float, cells))
-    except ValueError:
-        pass
-    cells = list(map(unwrap_number, cells))
+def parse_scores(rows: TextTable, column: Cells[str]) -> npt.NDArray[np.float64]:
+    """Return a column's numbers, with NaN for a failure. Any other cell is an error."""
+    with suppress(pa.ArrowInvalid):
+        return np.asarray(column.array.cast(pa.float64()))
+    cells = list(map(unwrap_number, column))
     has_points = any("." in cell and NUMBER.fullmatch(cell) for cell in cells)
     numbers = []
     for index, cell in enumerate(cells):
@@ -271,4 +275,4 @@ def _parse_scores(rows: TextTable, cells: list[str]) -> list[float]:
                 f"{cell[:40]!r} is not a score. Write a plain number such as -1234.5, "
                 "or nan for a clip that failed. If the scores are elsewhere, give --columns.",
             )
-    return numbers
+    return np.array(numbers)

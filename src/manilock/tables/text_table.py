@@ -3,28 +3,29 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import compress, dropwhile, islice
-from operator import itemgetter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import dropwhile, islice
 
 import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from manilock.errors import InputError
 from manilock.model.paths import nfc
 from manilock.model.rules import NEWEST_READING, ReadingVersion
+from manilock.tables.cells import Cells, Row, Rows
 from manilock.text import pluralize
 
 #: Ten times the largest protocols in use, which have some 700,000 rows.
 MAX_BYTES = 512 * 2**20
-
-Row = tuple[str, ...]
 
 # The comma comes last and so loses a tie, since in `clip;0,5` it is a decimal mark.
 _DELIMITERS = "\t;|,"
 _SAMPLE_LINES = 100
 _DECLARED_DELIMITER = re.compile(r'"?sep=(.)"?[,;\t ]*', re.IGNORECASE)
 # Without the space, "#1.wav" and a column headed "#" would vanish.
-_COMMENT = re.compile(r"#+(?: |$)")
+_COMMENT = re.compile(r"^#+(?: |$)")
 _QUOTED = re.compile(rf'(?<![^\n {_DELIMITERS}])"(?:[^"]|"")*+"(?![^\n {_DELIMITERS}])')
 _ALL_QUOTED = re.compile(rf'(?:"(?:[^"]|"")*+"[{_DELIMITERS}]?){{2,}}')
 _WORD = re.compile(r'"([^"]*)"(?!\S)|(\S+)')
@@ -35,13 +36,13 @@ class TextTable(msgspec.Struct, frozen=True):
 
     #: The file's name, for messages.
     origin: str
-    cells: list[Row]
+    cells: Rows
     #: Each row's line number, from 1.
     lines: Sequence[int]
     #: None where runs of white space divide the cells.
     delimiter: str | None
     #: Every line of the file, since a name with spaces spans several cells.
-    source: list[str]
+    source: Cells[str]
 
     def error(self, index: int, problem: str) -> InputError:
         """Return an error that names the file, and the line of row `index`."""
@@ -52,27 +53,31 @@ class TextTable(msgspec.Struct, frozen=True):
         rest = slice(index + 1, None)
         return msgspec.structs.replace(self, cells=self.cells[rest], lines=self.lines[rest])
 
+    def with_cells(self, cells: Iterable[Row]) -> "TextTable":
+        """Return the same rows, divided in another way."""
+        return msgspec.structs.replace(self, cells=Rows.of(cells))
+
     def text(self, index: int) -> str:
         """Return a row's line as it was written."""
         return self.source[self.lines[index] - 1].strip()
 
-    def whole_line(self, index: int) -> str:
-        """Return a row as one value, spaces and commas included."""
-        row = self.cells[index]
-        return row[0] if not any(row[1:]) else self.text(index)
+    def whole_lines(self) -> Cells[str]:
+        """Return each row as one value, spaces and commas included."""
+        written = pc.utf8_trim_whitespace(self.source.take(np.array(self.lines) - 1).array)
+        is_divided = self.cells.filled_widths() > 1
+        return Cells(pc.if_else(is_divided, written, self.cells.column(0).array))
 
-    def name_and_value(self, index: int) -> Row:
-        """Return all but the last word of a row as one cell, then the last word."""
-        row = self.cells[index]
+    def name_and_value(self, index: int, row: Row) -> Row:
+        """Return all but the last word of row `index` as one cell, then the last word."""
         return row if len(row) <= 2 else (self.text(index).rsplit(None, 1)[0], row[-1])
 
-    def columns(self, width: int) -> list[list[str]]:
+    def columns(self, width: int) -> list[Cells[str]]:
         """Return the first `width` columns. Every row must have them, and nothing after them."""
-        if set(map(len, self.cells)) - {width}:
-            for index, row in enumerate(self.cells):
-                if len(row) < width or any(row[width:]):
-                    raise self.width_error(index, width)
-        return [list(map(itemgetter(column), self.cells)) for column in range(width)]
+        if not self.cells.all_have(width):
+            is_ragged = (self.cells.widths < width) | (self.cells.filled_widths() > width)
+            if is_ragged.any():
+                raise self.width_error(int(is_ragged.argmax()), width)
+        return list(map(self.cells.column, range(width)))
 
     def width_error(self, index: int, width: int) -> InputError:
         """Return the error for a row that does not have `width` cells."""
@@ -89,34 +94,33 @@ class TextTable(msgspec.Struct, frozen=True):
 def read_rows(data: bytes, origin: str, reading: ReadingVersion = NEWEST_READING) -> TextTable:
     """Split UTF-8 text into at least one row, in NFC, leaving out empty rows and comments."""
     text = _decode(data, origin)
-    source = text.split("\n")
-    if declared := _DECLARED_DELIMITER.fullmatch(source[0]):
-        source[0] = ""
+    lines = pc.split_pattern(pa.array([text]), "\n").values
+    if declared := _DECLARED_DELIMITER.fullmatch(lines[0].as_py()):
+        lines = pa.concat_arrays([pa.array([""]), lines[1:]])
+    source = Cells[str](lines)
     delimiter = declared[1] if declared else _find_delimiter(source)
 
-    # The garbage collector stops tracking tuples, unlike lists, which halves the time at scale.
-    cells: list[Row]
     # A writer that quotes every cell leaves no stray quote.
     check_quotes = reading > 1 and '"' in text and not _ALL_QUOTED.fullmatch(source[0])
     if delimiter and ('"' not in text or (check_quotes and _is_unquoted(source, delimiter))):
-        cells = [tuple(map(str.strip, line.split(delimiter))) for line in source]
+        cells = Rows.of(pc.split_pattern(lines, delimiter), strip=True)
     elif '"' not in text:
-        cells = list(map(tuple, map(str.split, source)))
+        cells = Rows.of(pc.utf8_split_whitespace(pc.utf8_trim_whitespace(lines)))
     elif delimiter:
-        cells = list(_quoted_rows(source, delimiter, origin, check_quotes))
+        cells = Rows.of(_quoted_rows(list(source), delimiter, origin, check_quotes), strip=True)
     else:
-        cells = [tuple(map("".join, _WORD.findall(line))) for line in source]
+        cells = Rows.of(tuple(map("".join, _WORD.findall(line))) for line in source)
 
-    kept = list(map(any, cells))
+    is_kept = cells.filled_widths() > 0
     if "#" in text:
-        kept = [
-            filled and not _COMMENT.match(line.lstrip())
-            for filled, line in zip(kept, source, strict=True)
-        ]
-    if not any(kept):
+        is_comment = pc.match_substring_regex(pc.utf8_ltrim_whitespace(lines), _COMMENT.pattern)
+        is_kept &= ~is_comment.to_numpy(zero_copy_only=False)
+    if not is_kept.any():
         raise InputError(f"{origin} has no rows. Check that it is the right file, and complete.")
-    lines = list(compress(range(1, len(source) + 1), kept))
-    return TextTable(origin, list(compress(cells, kept)), lines, delimiter, source)
+    kept = np.flatnonzero(is_kept)
+    has_gaps = kept[-1] >= len(kept)
+    numbers = (kept + 1).tolist() if has_gaps else range(1, len(kept) + 1)
+    return TextTable(origin, cells[kept], numbers, delimiter, source)
 
 
 def _decode(data: bytes, origin: str) -> str:
@@ -134,11 +138,13 @@ def _decode(data: bytes, origin: str) -> str:
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"{origin}, line {line}: this is binary data or UTF-16. {remedy}")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
     # Files that were joined end to end each have their own byte-order mark.
-    return nfc(text).replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n")
+    return nfc(text).replace("\n\ufeff", "\n")
 
 
-def _find_delimiter(source: list[str]) -> str | None:
+def _find_delimiter(source: Sequence[str]) -> str | None:
     """Return the delimiter that divides the first lines most evenly, if any divides most."""
     if source[0].startswith('"id","path",'):
         return ","  # An export, in which one cell may be longer than the sample.
@@ -156,7 +162,7 @@ def _find_delimiter(source: list[str]) -> str | None:
     return best if evenness(best) else None
 
 
-def _is_unquoted(source: list[str], delimiter: str) -> bool:
+def _is_unquoted(source: Sequence[str], delimiter: str) -> bool:
     """Tell whether quotes are only text, as in the lists of Common Voice and LJSpeech.
 
     They are if every line below the title is a whole row, and a cell leaves its quote open.
@@ -181,7 +187,7 @@ def _quoted_rows(
     start = 0
     try:
         while start < len(source):
-            yield (row := tuple(map(str.strip, next(reader))))
+            yield (row := tuple(next(reader)))
             if (end := reader.line_num) > start + 1:
                 # Only here can a stray quote swallow rows, so only here is the syntax strict.
                 next(csv.reader(lines[start:end], reader.dialect, strict=True))

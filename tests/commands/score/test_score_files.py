@@ -38,13 +38,13 @@ from manilock.tables.score_file import read_scores
 )
 def test_layouts_give_the_same_scores(text):
     table = read_scores(text.encode(), "s.txt")
-    assert (table.rows.names, table.scores) == (["a", "b"], [0.5, -1.25])
+    assert (table.rows.names, list(table.scores)) == (["a", "b"], [0.5, -1.25])
 
 
 def test_names_may_hold_spaces_and_backslashes():
     table = read_scores(b"C:\\My Data\\a.wav 1\n/my data/take 2.wav 2\n/my data/c.wav\n", "s.txt")
     assert table.rows.names == ["C:/My Data/a.wav", "/my data/take 2.wav", "/my data/c.wav"]
-    assert table.scores[:2] == [1, 2] and math.isnan(table.scores[2])
+    assert list(table.scores[:2]) == [1, 2] and math.isnan(table.scores[2])
 
 
 @pytest.mark.parametrize(
@@ -95,8 +95,8 @@ def test_doubtful_files_are_refused(text, message):
 
 
 def test_a_column_is_chosen_by_header_or_number():
-    assert read_scores(b"file,p_real,p_fake\na,0.1,0.9\n", "s", "p_fake").scores == [0.9]
-    assert read_scores(b"a 0.1 0.9\n", "s", "2").scores == [0.1]
+    assert read_scores(b"file,p_real,p_fake\na,0.1,0.9\n", "s", "p_fake").scores.tolist() == [0.9]
+    assert read_scores(b"a 0.1 0.9\n", "s", "2").scores.tolist() == [0.1]
     with pytest.raises(InputError, match="no column '4'"):
         read_scores(b"a 0.1 0.9\n", "s", "4")
 
@@ -107,9 +107,9 @@ def test_a_column_is_chosen_by_header_or_number():
 def test_named_columns_replace_any_header(header):
     text = f"{header}a,0.1,0.9\nb,0.8,0.2\n".encode()
     table = read_scores(text, "s", columns=["name", "-", "score"])
-    assert (table.rows.names, table.scores) == (["a", "b"], [0.9, 0.2])
+    assert (table.rows.names, list(table.scores)) == (["a", "b"], [0.9, 0.2])
 
 
 def test_decisions_are_scores_if_the_user_says_so():
-    assert read_scores(b"file,score\na,1\nb,0\n", "s").scores == [1, 0]
-    assert read_scores(b"a 1\nb 0\n", "s", columns=["name", "score"]).scores == [1, 0]
+    assert read_scores(b"file,score\na,1\nb,0\n", "s").scores.tolist() == [1, 0]
+    assert read_scores(b"a 1\nb 0\n", "s", columns=["name", "score"]).scores.tolist() == [1, 0]

@@ -25,14 +25,17 @@ class Ranking:
     """The sorted scores of both classes. Cut k rejects the k lowest distinct scores."""
 
     def __init__(self, bonafide: Floats, spoof: Floats) -> None:
-        self.values = np.unique(np.concatenate([bonafide, spoof]))
+        #: Each class's scores, from the lowest.
+        self.scores = np.sort(bonafide), np.sort(spoof)
+        joined = np.concatenate(self.scores)
+        order = np.argsort(joined, kind="stable")  # This merges the two runs in linear time.
+        merged = joined[order]
+        ends = np.flatnonzero(np.append(merged[1:] != merged[:-1], len(merged) > 0))
+        self.values = merged[ends]
         #: For each class, the clips below each cut.
-        self.below: Ints = np.array(
-            [
-                np.append(0, np.searchsorted(np.sort(scores), self.values, "right"))
-                for scores in (bonafide, spoof)
-            ]
-        )
+        self.below: Ints = np.zeros((2, len(ends) + 1), np.int64)
+        self.below[0, 1:] = np.cumsum(order < len(bonafide))[ends]
+        self.below[1, 1:] = ends + 1 - self.below[0, 1:]
         self.totals: Ints = self.below[:, -1:]
 
     def eer(self, rule: EerRule) -> float:
@@ -70,9 +73,12 @@ class Ranking:
 
     def tie_range(self) -> tuple[float, float]:
         """Return the EERs if ties between the classes are all ranked right, and all wrong."""
+        worst, counts = self.eer("asvspoof"), np.diff(self.below)
+        if not counts.all(axis=0).any():
+            return worst, worst
         ranks = np.arange(len(self.values), dtype=np.float64)
-        bonafide, spoof = (np.repeat(ranks, counts) for counts in np.diff(self.below))
-        return Ranking(bonafide + 0.5, spoof).eer("asvspoof"), self.eer("asvspoof")
+        bonafide, spoof = (np.repeat(ranks, repeats) for repeats in counts)
+        return Ranking(bonafide + 0.5, spoof).eer("asvspoof"), worst
 
 
 def eer(bonafide: Floats, spoof: Floats, rule: EerRule) -> float | None:

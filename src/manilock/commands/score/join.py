@@ -13,6 +13,7 @@ from manilock.commands.shared.arguments import as_tuple
 from manilock.commands.shared.rendition import OpenRendition
 from manilock.errors import InputError, UsageError
 from manilock.model.base import validate
+from manilock.model.columns import map_values
 from manilock.model.labels import BONAFIDE, SPOOF, bonafide_classes, known_class
 from manilock.model.scores import MAX_DRAWS, ScoreSettings
 from manilock.model.selection import parse_splits
@@ -52,10 +53,10 @@ def validate_settings(**keywords: Any) -> ScoreSettings:
 
 def clip_classes(side: OpenRendition, bonafide: str | None) -> Ints:
     """Return each clip's class code. `bonafide` names the label that means bona fide."""
-    labels = side.manifest.clips["label"].to_pylist()
-    if bonafide is not None and (distinct := set(filter(None, labels))):
+    labels = side.manifest.clips["label"]
+    if bonafide is not None and (distinct := set(filter(None, labels.unique().to_pylist()))):
         classes = bonafide_classes(distinct, bonafide, side.name)
-        labels = [label and classes[label] for label in labels]
+        labels = map_values(labels, classes.get)
     return class_codes(labels)
 
 
@@ -133,7 +134,7 @@ def compute_eer(
             f"{file} has no score for any {missing}, so it has no EER. "
             "Check that the file is complete."
         )
-    ranking, warnings, reversed_eer = Ranking(bonafide, spoof), [], None
+    ranking, warnings, reversed_eer = trials.ranking, [], None
     eer = ranking.eer(settings.rule)
     best, worst = ranking.tie_range()
     if abs(worst - best) >= _MIN_TIE_EFFECT:

@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
+import pyarrow.compute as pc
 
 from manilock.commands.score.eer import Ints
 from manilock.commands.shared.rendition import OpenRendition
 from manilock.errors import InputError
+from manilock.model.id_columns import find_ids
 from manilock.model.labels import BONAFIDE, known_class
 from manilock.model.paths import media_type
 from manilock.model.scores import ScoreSettings
 from manilock.scan.path_parser import PathParser
+from manilock.tables.cells import Cells
 from manilock.tables.columns import parse_columns
 from manilock.tables.header import are_row_numbers
 from manilock.tables.match import base_name, match_rows
@@ -48,7 +51,8 @@ def _clip_test(side: OpenRendition) -> ClipTest:
             return True
         return parse_path is not None and parse_path(cell).get("id") in known_names()
 
-    return lambda cells: any(map(names_a_clip, cells))
+    ids = side.manifest.clips["id"]
+    return lambda cells: pc.index(ids, cells[0]).as_py() >= 0 or any(map(names_a_clip, cells))
 
 
 def _check_numbered_rows(side: OpenRendition, table: ProtocolTable, clips: Ints) -> None:
@@ -69,10 +73,13 @@ def _check_numbered_rows(side: OpenRendition, table: ProtocolTable, clips: Ints)
 
 def _match_clips(side: OpenRendition, table: ProtocolTable) -> Ints:
     """Return the clip that each row names, or -1."""
+    clips = find_ids(table.names.array, side.manifest.clips["id"])
+    if clips.min() >= 0 and np.bincount(clips).max() == 1:
+        return clips  # Each row is the id of a clip of its own, so none can mean another.
     index = {id: row for row, id in enumerate(side.manifest.clips["id"].to_pylist())}
     ids, paths = side.manifest.values("id"), side.manifest.values("path")
     has_folders = any("/" in name and name not in index for name in table.names)
-    names, lines, excluded = table.names, table.lines, set[int]()
+    names, lines, excluded = list(table.names), table.lines, set[int]()
     if has_folders and (left_out := list(filter(media_type, side.left_out()))):
         excluded = {row for row in rows_left_out(names, paths, left_out) if names[row] not in index}
     if side.rules.patterns:
@@ -83,7 +90,7 @@ def _match_clips(side: OpenRendition, table: ProtocolTable) -> Ints:
         rows = [row for row in rows if row not in excluded]
         names, lines = [names[row] for row in rows], [lines[row] for row in rows]
 
-    matches = match_rows(ProtocolTable(table.origin, names, lines, {}), paths, ids)
+    matches = match_rows(ProtocolTable(table.origin, Cells(names), lines, {}), paths, ids)
     matched_clips = [index.get(ids[files[0]], -1) if files else -1 for files in matches]
     clips = np.full(len(table.names), -1)
     clips[rows if excluded else slice(None)] = matched_clips

@@ -13,10 +13,12 @@ from manilock.commands.score.trials import NO_CLASS, class_codes
 from manilock.commands.shared.arguments import read_table_file
 from manilock.commands.shared.rendition import OpenRendition
 from manilock.errors import InputError, ProjectError
+from manilock.model.id_columns import find_ids
 from manilock.model.manifest import write_parquet
 from manilock.model.records import KeptScores
 from manilock.model.scores import ScoreFile, ScoreSettings
 from manilock.project.project import Project
+from manilock.tables.cells import Cells
 from manilock.tables.hints import leading_zero_hints
 from manilock.text import truncated_list
 
@@ -33,7 +35,7 @@ class ScoreRows(msgspec.Struct, frozen=True, kw_only=True):
     origin: str
     file: ScoreFile
     #: Each row's name as it is written, and the index of its clip.
-    names: list[str]
+    names: Cells[str]
     clips: Ints
     #: As written, with NaN for a failure.
     scores: Floats
@@ -55,10 +57,10 @@ def read_score_file(side: OpenRendition, file: str, settings: ScoreSettings) -> 
     table, clips = read_score_rows(side, data, file, settings)
     source = ScoreFile(name=os.path.basename(file), sha256=hashlib.sha256(data).hexdigest())
     labels, predicted = (
-        class_codes(values) if values else np.full(len(clips), NO_CLASS)
+        class_codes(values.array) if values else np.full(len(clips), NO_CLASS)
         for values in map(table.rows.fields.get, ("label", "predicted"))
     )
-    columns = np.array(table.scores), labels, predicted
+    columns = table.scores, labels, predicted
     return _matching_rows(side, file, source, table.rows.names, clips, columns, 0)
 
 
@@ -86,9 +88,8 @@ def read_stored_scores(
 ) -> ScoreRows:
     """Read the stored copy of a score file. `path` is where the file was recorded."""
     table = open_stored_scores(project, stored)
-    index = {id: row for row, id in enumerate(side.manifest.clips["id"].to_pylist())}
-    names = table["name"].to_pylist()
-    clips = np.array([index.get(name, -1) for name in names], np.int64)
+    names = Cells[str](table["name"].combine_chunks())
+    clips = find_ids(names.array, side.manifest.clips["id"])
     scores, labels, predicted = (column.to_numpy() for column in table.columns[1:])
     source = ScoreFile(name=path.rpartition("/")[2], sha256=stored.sha256)
     return _matching_rows(
@@ -100,14 +101,14 @@ def _matching_rows(
     side: OpenRendition,
     origin: str,
     file: ScoreFile,
-    names: list[str],
+    names: Cells[str],
     clips: Ints,
     columns: tuple[Floats, Ints, Ints],
     dropped: int,
 ) -> ScoreRows:
     """Keep the rows that name a clip. `dropped` counts those that were removed when storing."""
     is_matched = clips >= 0
-    unmatched_names = [names[row] for row in np.flatnonzero(~is_matched)]
+    unmatched_names = list(names.take(np.flatnonzero(~is_matched)))
     if not is_matched.any():
         hints = leading_zero_hints(unmatched_names, side.manifest.values("path"))
         raise InputError(
@@ -118,7 +119,7 @@ def _matching_rows(
     return ScoreRows(
         origin=origin,
         file=file,
-        names=[names[row] for row in np.flatnonzero(is_matched)] if unmatched_names else names,
+        names=names.take(np.flatnonzero(is_matched)) if unmatched_names else names,
         clips=clips[is_matched],
         scores=columns[0][is_matched],
         labels=columns[1][is_matched],

@@ -1,11 +1,14 @@
 """Clips with their classes and scores, by column."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from manilock.commands.score.eer import Floats, Ints, Mask, eer
+from manilock.commands.score.eer import Floats, Ints, Mask, Ranking, eer
+from manilock.model.columns import to_list
 from manilock.model.labels import BONAFIDE, PARTIAL, SPOOF
 from manilock.model.scores import Coverage, EerRule
 
@@ -32,31 +35,40 @@ class Trials:
 
     def take(self, rows: Ints, *columns: str) -> "Trials":
         """Return some of the trials, with the named columns or all."""
-        indices = pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)])
-        clips = (self.clips.select(columns) if columns else self.clips).take(indices)
+        clips = self.clips.select(columns) if columns else self.clips
+        if len(rows) != len(self) or (rows != np.arange(len(self))).any():
+            indices = pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)])
+            clips = clips.take(indices)
         return Trials(clips, self.classes[rows], self.scores[rows], self.predicted[rows])
 
     def by_class(self) -> tuple[Floats, Floats]:
         """Return the scores of the bona fide clips and of the spoofs, where they have one."""
         return self.scores[self.is_bonafide & self.scored], self.scores[self.is_spoof & self.scored]
 
+    @cached_property
+    def ranking(self) -> Ranking:
+        return Ranking(*self.by_class())
+
     def eer(self, rule: EerRule) -> float | None:
         return eer(*self.by_class(), rule)
 
     def codes(self, field: str) -> tuple[list[str], Ints]:
         """Return a field's distinct values, and each clip's index among them. Null is ""."""
-        return encode([value or "" for value in self.clips[field].to_pylist()])
+        return encode(self.clips[field])
 
     @cached_property
     def attacks(self) -> list[str]:
         """Each spoof's attack. Bona fide clips, and spoofs with no attack, have their class."""
-        pairs = zip(self.clips["attack"].to_pylist(), self.classes.tolist(), strict=True)
-        names = (*CLASSES, "unlabelled")
-        return [attack if attack and code > 0 else names[code] for attack, code in pairs]
+        return to_list(self._attacks())
+
+    def _attacks(self) -> pa.ChunkedArray:
+        attacks, classes = self.clips["attack"], pa.array([*CLASSES, "unlabelled"])
+        has_attack = pc.and_(pc.not_equal(attacks, "").fill_null(False), self.is_spoof)
+        return pc.if_else(has_attack, attacks, classes.take(self.classes % len(classes)))
 
     def coverage(self) -> tuple[Coverage, ...]:
         """Count the clips of each attack, and those of them that have a score."""
-        names, codes = encode(self.attacks)
+        names, codes = encode(self._attacks())
         labelled = self.classes != NO_CLASS
         clips, scored = (
             np.bincount(codes[mask], minlength=len(names)).tolist()
@@ -66,14 +78,16 @@ class Trials:
         return tuple(Coverage(attack=name, clips=n, scored=k) for name, n, k in rows if n)
 
 
-def encode(values: list[str]) -> tuple[list[str], Ints]:
-    """Return the distinct values in order, and each value's index among them."""
-    names = sorted(set(values))
-    index = {name: code for code, name in enumerate(names)}
-    return names, np.fromiter(map(index.__getitem__, values), np.int64, len(values))
+def encode(values: Sequence[str] | pa.ChunkedArray) -> tuple[list[str], Ints]:
+    """Return the distinct values in order, and each value's index among them. Null is ""."""
+    column = values if isinstance(values, pa.ChunkedArray) else pa.array(values, pa.string())
+    if len(column) and column.null_count == len(column):
+        return [""], np.zeros(len(column), np.int64)
+    column = column.fill_null("")
+    names = column.unique().sort()
+    return names.to_pylist(), np.array(pc.index_in(column, names), np.int64)
 
 
-def class_codes(labels: list[str | None]) -> Ints:
+def class_codes(labels: pa.Array | pa.ChunkedArray) -> Ints:
     """Return each label's index in `CLASSES`, or `NO_CLASS`."""
-    codes = {label: CLASSES.index(label) if label in CLASSES else NO_CLASS for label in set(labels)}
-    return np.fromiter(map(codes.__getitem__, labels), np.int64, len(labels))
+    return np.array(pc.index_in(labels, pa.array(CLASSES)).fill_null(NO_CLASS), np.int64)

@@ -145,8 +145,8 @@ def _collect_fields(
     table = protocol.table
     indices = list(chain.from_iterable(matches))
     rows = [row for row, matched in enumerate(matches) for _ in matched]
-    fixed: dict[str, Column] = {f: [v] * len(table.names) for f, v in protocol.rule.set.items()}
-    for field, values in (fixed | table.fields).items():
+    fixed = {field: [value] * len(table.names) for field, value in protocol.rule.set.items()}
+    for field, values in {**fixed, **table.fields}.items():
         column = fields.setdefault(field, [])
         column += [None] * (length - len(column))
         for index, row in zip(indices, rows, strict=True):

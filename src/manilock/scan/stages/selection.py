@@ -22,6 +22,7 @@ from manilock.scan.file_table import (
 )
 from manilock.scan.plan import NameList, Plan
 from manilock.scan.summary import Summary
+from manilock.tables.cells import Cells
 from manilock.tables.hints import leading_zero_hints
 from manilock.tables.match import match_rows
 from manilock.tables.protocol import ProtocolTable
@@ -77,7 +78,7 @@ def _resolve_ids(files: FileTable, lists: Sequence[NameList], partial: bool) -> 
     resolved = set()
     for name_list in lists:
         names = list(dict.fromkeys(name_list.names))
-        table = ProtocolTable(name_list.origin, names, range(1, len(names) + 1), {})
+        table = ProtocolTable(name_list.origin, Cells(names), range(1, len(names) + 1), {})
         matched = [
             ids[indices[0]] if indices else None for indices in match_rows(table, paths, ids)
         ]
