@@ -4,11 +4,12 @@ import os
 import posixpath
 import re
 import struct
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from manilock.containers.base import Container, FileRef, ReadError
 from manilock.containers.file_stat import stat_signature
+from manilock.containers.parts import is_part_of, joined_name, parts_on_disk, piece_before_gap
 from manilock.containers.volumes import Volumes
 from manilock.errors import InputError
 from manilock.model.paths import is_contained, nfc
@@ -20,7 +21,6 @@ ARCHIVE_ENDINGS = (
 CHECKPOINT_NAME = re.compile(r"(?i)\.(?:pth?|ckpt|safetensors|nemo)[._-]tar\b[^/]*$")
 # What torch.save writes: a zip that begins with a pickle, or in older versions a pickle.
 _CHECKPOINT_START = re.compile(rb"(?s)PK\x03\x04.{26}[^\0]{0,255}data\.pkl|\x80[\x02-\x05]")
-_PART = re.compile(r"(?i)(.*)\.z(\d{2,})")
 
 # Audio hardly shrinks in an archive, and the largest corpora have a few million files.
 MAX_MEMBERS = 20_000_000
@@ -49,43 +49,32 @@ def is_checkpoint(file: FileRef) -> bool:
     return bool(CHECKPOINT_NAME.search(file.path) or _CHECKPOINT_START.match(start))
 
 
-def parent_zip(path: str) -> str:
-    """Return the .zip that a part such as a.z01 belongs to, or `path` itself if it is no part."""
-    part = _PART.fullmatch(path) if path[-1:].isdecimal() else None
-    return f"{part[1]}.zip" if part else path
-
-
-def archive_parts(archive: str, paths: Iterable[str]) -> list[str]:
-    """Return the parts of a split zip that are among `paths`, in order, with the .zip last."""
-    parts = [path for path in paths if path != archive == parent_zip(path)]
-    return [*sorted(parts, key=lambda path: (len(path), path)), archive]
-
-
 def open_archive(file: FileRef) -> list[FileRef]:
     """List the members of an archive on this machine."""
     # Imported here so that a check of loose files does not load tarfile and zipfile.
     from manilock.containers.tar import Tar, tar_members
     from manilock.containers.zip import Zip, zip_members
 
+    whole = joined_name(file.path)
     try:
-        if not file.path.lower().endswith(".zip"):
-            tar = Tar(file.path, file.file, stat_signature(os.stat(file.file)))
-            return member_refs(tar, tar_members(tar), tar.size)
-        folder = os.path.dirname(file.file)
-        parts = archive_parts(
-            file.file, (os.path.join(folder, name) for name in os.listdir(folder))
-        )
-        statuses = {part: os.stat(part) for part in parts}
+        statuses = {part: os.stat(part) for part in parts_on_disk(file.file)}
+        volumes = Volumes(list(statuses), [status.st_size for status in statuses.values()])
+        signatures = {part: stat_signature(status) for part, status in statuses.items()}
+        if before := piece_before_gap(statuses):
+            raise InputError(
+                f"Cannot read {file.path}: the piece after {os.path.basename(before)} is missing. "
+                "Put it beside the others."
+            )
+        if not whole.lower().endswith(".zip"):
+            tar = Tar(file.path, volumes, signatures)
+            return member_refs(tar, tar_members(tar), volumes.starts[-1])
     except OSError as error:
         raise InputError(
             f"Cannot read {file.path}: {error.strerror or error}. Check that the file is there and "
             "readable."
         ) from None
-    volumes = Volumes(parts, [status.st_size for status in statuses.values()])
-    archive = Zip(
-        file.path, volumes, {part: stat_signature(status) for part, status in statuses.items()}
-    )
-    return member_refs(archive, zip_members(volumes), volumes.starts[-1])
+    members = zip_members(volumes, is_cut=whole != file.path)
+    return member_refs(Zip(file.path, volumes, signatures), members, volumes.starts[-1])
 
 
 def member_refs(
@@ -126,5 +115,5 @@ def member_refs(
 
 def with_members(files: list[FileRef], opened: Mapping[str, list[FileRef]]) -> list[FileRef]:
     """Return `files` with each opened archive, and its parts, replaced by its members."""
-    loose = [file for file in files if parent_zip(file.path) not in opened]
+    loose = [file for file in files if not is_part_of(file.path, opened)]
     return loose + [member for members in opened.values() for member in members]

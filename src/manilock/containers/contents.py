@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from manilock.containers.archive import is_archive, is_checkpoint, open_archive
 from manilock.containers.base import FileRef, ReadError
+from manilock.containers.parts import is_first_piece
 from manilock.containers.pointers import pointer_error
 from manilock.errors import SourceError
 from manilock.model.paths import OWN_FILES, glob_pattern, is_ignored, media_type
@@ -52,7 +53,7 @@ def archives_to_open(files: Sequence[FileRef], scope: Scope, one_file: bool) -> 
     for ref in included:
         if media_type(ref.path) == "audio":
             return []
-        if is_archive(ref.path):
+        if is_archive(ref.path) or is_first_piece(ref.file):
             archives.append(ref)
     return [ref for ref in archives if not is_checkpoint(ref)]
 

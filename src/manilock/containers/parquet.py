@@ -82,6 +82,8 @@ def read_shard(file: FileRef, rules: Rules, options: Options) -> ShardRows | Non
         fields[name if taken or not field else field] = values
     fields |= {field: values for field, values in chosen.items() if values}
     if options.reading > 1:
+        for field in filter(chosen.get, chosen):  # As in the protocols that these were copied from.
+            fields[field] = [None if value == "-" else value for value in fields[field]]
         paths = [name and _redact_name(name) for name in paths]
     files = [
         FileRef(

@@ -1,5 +1,6 @@
 """Tar archives, read in place: plain, or compressed with gzip, bzip2, xz or zstd."""
 
+import io
 import lzma
 import os
 import posixpath
@@ -14,22 +15,25 @@ from manilock.containers.base import MAX_BYTES_IN_MEMORY, Container, Content, Re
 from manilock.containers.volumes import Volumes, Window
 
 _CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\0": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
-_CHUNK_SIZE = 1 << 20
+_CHUNK_SIZE, _PIECE_BUFFER = 1 << 20, 1 << 17
 _open_streams = threading.local()
 
 
 class Tar(Container):
     """A tar archive. A key is a member's offset in the uncompressed stream, and its size."""
 
-    def __init__(self, name: str, file: str, signature: bytes) -> None:
-        self.name, self.file, self.signature = name, file, signature
-        with open(file, "rb") as stream:
-            start, self.size = stream.read(512), os.fstat(stream.fileno()).st_size
+    def __init__(self, name: str, volumes: Volumes, signatures: dict[str, bytes]) -> None:
+        self.name, self.volumes, self._signatures = name, volumes, signatures
+        self.file, self.signature = volumes.files[0], b"".join(signatures.values())
+        start = volumes.read_at(0, 512)
         magic = (codec for mark, codec in _CODECS.items() if start.startswith(mark))
         self.codec = None if start[257:262] == b"ustar" else next(magic, None)
 
+    def signatures(self) -> dict[str, bytes]:
+        return self._signatures
+
     def read(self, keys: Sequence[tuple[int, int]]) -> Iterator[tuple[Content, bytes] | ReadError]:
-        with Volumes([self.file], [self.size]).opened() as read_at:
+        with self.volumes.opened() as read_at:
             for offset, size in keys:
                 with ExitStack() as stack:
                     try:
@@ -50,7 +54,7 @@ class Tar(Container):
         key, state = (os.getpid(), self.file, self.signature), _open_streams.__dict__
         stream = state.pop("stream", None)
         if not stream or state["key"] != key or stream.position > offset:
-            stream = _ForwardStream(self.file, self.codec)
+            stream = _ForwardStream(self.volumes, self.codec)
         stream.seek(offset)
         data: bytes = stream.read(length)
         state.update(key=key, stream=stream)
@@ -63,10 +67,14 @@ class _ForwardStream:
     It remembers the last block that was read, since `tarfile` stops silently at a bad one.
     """
 
-    def __init__(self, file: str, codec: str | None) -> None:
+    def __init__(self, volumes: Volumes, codec: str | None) -> None:
         import pyarrow as pa
 
-        self._raw = pa.OSFile(os.fsencode(file))
+        self._size = volumes.starts[-1]
+        if len(volumes.files) == 1:
+            self._raw: Any = pa.OSFile(os.fsencode(volumes.files[0]))
+        else:
+            self._raw = io.BufferedReader(Window(volumes.read_at, 0, self._size), _PIECE_BUFFER)
         self._codec, self.position = codec, 0
         self.last: bytes = b""
         if codec == "xz":
@@ -84,7 +92,7 @@ class _ForwardStream:
 
     def seek(self, offset: int) -> None:
         if not self._codec:
-            self.position = self._raw.seek(min(offset, self._raw.size()))
+            self.position = self._raw.seek(min(offset, self._size))
         while self.position < offset and self.read(min(_CHUNK_SIZE, offset - self.position)):
             pass
 
@@ -100,7 +108,7 @@ def _copy_to_disk(window: BinaryIO, stack: ExitStack) -> BinaryIO:
 
 def tar_members(tar: Tar) -> Iterator[tuple[str, tuple[int, int]]]:
     """Yield each file's name and key. Raise `ValueError` unless the whole archive can be read."""
-    stream = _ForwardStream(tar.file, tar.codec)
+    stream = _ForwardStream(tar.volumes, tar.codec)
     keys: dict[str, tuple[int, int]] = {}
     links: dict[str, str] = {}
     try:

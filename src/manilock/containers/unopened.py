@@ -98,7 +98,7 @@ def _unopened_reason(file: FileRef) -> tuple[str, str] | None:
     if _OTHER_SHARD.search(path):
         return "a kind of shard that manilock does not read", _EXTRACT_ADVICE
     if _SPLIT_PART.search(path) or (_BARE_NAME.search(path) and _starts_as_archive(file)):
-        advice = "Join the parts in order, as with cat, into one .zip or .tar file, or unpack them"
+        advice = "Get all the parts, and join them in order into one .zip or .tar, or unpack them"
         return "an archive's part, or an archive without its extension", advice
     return None
 

@@ -32,6 +32,11 @@ class Volumes:
 
             yield self._join_parts(read_part)
 
+    def read_at(self, offset: int, length: int) -> bytes:
+        """Read once, and leave no file open."""
+        with self.opened() as read_at:
+            return read_at(offset, length)
+
     def _join_parts(self, read_part: Callable[[int, int, int], bytes]) -> ReadAt:
         starts = self.starts
 

@@ -97,10 +97,14 @@ def _damage_message(error: Exception) -> str:
     return text if "is damaged" in text else f"its archive is damaged ({text}); get it again"
 
 
-def zip_members(volumes: Volumes) -> Iterator[tuple[str, Member]]:
-    """Yield each file's name and key. Raise `ValueError` unless the whole archive can be read."""
+def zip_members(volumes: Volumes, is_cut: bool = False) -> Iterator[tuple[str, Member]]:
+    """Yield each file's name and key. Raise `ValueError` unless the whole archive can be read.
+
+    A zip that `is_cut` into pieces does not know of them, and counts its offsets across all.
+    """
+    starts = [0, volumes.starts[-1]] if is_cut else volumes.starts
     with volumes.opened() as read_at:
-        directory, entries = _read_directory(read_at, volumes.starts)
+        directory, entries = _read_directory(read_at, starts)
     position = seen = 0
     while position < len(directory):
         entry = _ENTRY.unpack_from(directory, position)
@@ -133,7 +137,7 @@ def zip_members(volumes: Volumes) -> Iterator[tuple[str, Member]]:
         if flags & 1 or method not in _METHODS or (system == 3 and stat.S_ISLNK(mode >> 16)):
             kind = "is encrypted" if flags & 1 else "is a link or has an unusual compression"
             raise ValueError(f"{name} {kind}, so it must be unpacked first")
-        yield name, Member(volumes.starts[disk] + offset, compressed_size, size, method, crc)
+        yield name, Member(starts[disk] + offset, compressed_size, size, method, crc)
     # Some writers let the count wrap round, rather than use zip64.
     if (seen - entries) % 0x10000:
         raise ValueError(f"its directory holds {seen:,} of {entries:,} entries")

@@ -9,6 +9,7 @@ import msgspec
 from manilock.errors import ManilockError, ProjectError
 
 Sha256 = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]
+Md5 = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{32}$")]
 Count = Annotated[int, msgspec.Meta(ge=0)]
 #: A file of the project that is named by its own SHA-256.
 StoredTable = Annotated[str, msgspec.Meta(pattern=r"^manifests/[0-9a-f]{64}\.parquet$")]

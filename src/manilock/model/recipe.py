@@ -1,16 +1,18 @@
 """A recipe: where a corpus is published, how it is laid out, and what it should contain."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 import msgspec
 
 from manilock.errors import InputError
 from manilock.model.asv import AsvErrors
-from manilock.model.base import Count, Sha256, Value, validate
+from manilock.model.base import Count, Md5, Sha256, Value, validate
 from manilock.model.lock import PinName
 from manilock.model.metrics import MetricName
 from manilock.model.rules import Rules
+from manilock.model.selection import excludes
 
 FORMAT = 1
 #: A licence with one of these words gives a clip no rights.
@@ -22,7 +24,7 @@ class Checksum(Value, frozen=True, kw_only=True):
 
     file: str
     size: Count | None = None
-    md5: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{32}$")] | None = None
+    md5: Md5 | None = None
     sha256: Sha256 | None = None
     confirmed: bool = True
 
@@ -39,9 +41,18 @@ class Rendition(Value, frozen=True, kw_only=True):
     source: str
     #: The files of the source that make up this rendition, where not all do.
     include: tuple[str, ...] = ()
+    #: More such files by split. They are left out if a selection takes nothing of their split.
+    include_by_split: dict[str, tuple[str, ...]] = {}
     #: The splits that it must contain.
     splits: tuple[str, ...] = ()
     checksums: tuple[Checksum, ...] = ()
+
+    def files_for(self, where: Sequence[str]) -> tuple[str, ...]:
+        """Return the globs of the files that are needed for a selection with these conditions."""
+        by_split = self.include_by_split
+        # Where no split is left, reading them all lets the error name those that there are.
+        wanted = [split for split in by_split if not excludes(where, {"split": split})] or by_split
+        return (*self.include, *(glob for split in wanted for glob in by_split[split]))
 
 
 class Published(Value, frozen=True, kw_only=True):
@@ -98,6 +109,8 @@ class Recipe(Value, frozen=True, kw_only=True):
     title: str = ""
     #: Other names for the corpus. Letter case and punctuation never matter.
     aliases: tuple[str, ...] = ()
+    #: Names that would fit another corpus as well, each with what that corpus is. They are refused.
+    ambiguous_names: dict[str, str] = {}
     homepage: str = ""
     #: With the word "disputed" or "unconfirmed" in it, it gives the clips no rights.
     licence: str = ""

@@ -4,7 +4,7 @@ import re
 from string import Template
 from typing import Literal
 
-from manilock.model.base import Sha256, Value
+from manilock.model.base import Md5, Sha256, Value
 
 #: The fields with a fixed name that a protocol, shard or pattern may give a clip.
 FIELDS = ("label", "split", "speaker", "attack", "media", "condition", "licence", "consent")
@@ -14,6 +14,13 @@ _MAX_REGEX_LENGTH, _MAX_GROUP_USES = 10_000, 20
 #: digest, so a change to how they are read needs a new reading.
 ReadingVersion = Literal[1, 2]
 NEWEST_READING: ReadingVersion = 2
+
+
+def _compile(key: str, regex: str) -> re.Pattern[str]:
+    try:
+        return re.compile(regex)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"`{key}` is not a regular expression ({error})") from None
 
 
 class Pattern(Value, frozen=True, kw_only=True):
@@ -33,10 +40,7 @@ class Pattern(Value, frozen=True, kw_only=True):
                 f"a pattern is past the limit of {_MAX_REGEX_LENGTH:,} characters in `regex` or "
                 f"{_MAX_GROUP_USES} uses of groups in `set`"
             )
-        try:
-            groups = re.compile(self.regex).groupindex
-        except (re.error, RecursionError, OverflowError) as error:
-            raise ValueError(f"`regex` is not a regular expression ({error})") from None
+        groups = _compile("regex", self.regex).groupindex
         for field, text in self.set.items():
             template = Template(text)
             if not template.is_valid() or not set(template.get_identifiers()) <= set(groups):
@@ -61,6 +65,33 @@ class ProtocolRule(Value, frozen=True, kw_only=True):
     #: The file's published hash, and where to download it if the source does not have it.
     sha256: Sha256 | None = None
     url: str = ""
+    #: The archives that hold the file. The first is what `url` gives, and has the hash `md5`.
+    archives: tuple[str, ...] = ()
+    md5: Md5 | None = None
+    #: A regular expression that its first rows match, where other files have the same name.
+    row: str = ""
+    #: The folder that the clips are in, where the rows give names that other folders have too.
+    folder: str = ""
+
+    def __post_init__(self) -> None:
+        _compile("row", self.row)
+        if self.md5 and not self.archives:
+            raise ValueError("`md5` is the hash of an archive, so it needs `archives`")
+
+    @property
+    def file_name(self) -> str:
+        """The last part of `path`."""
+        return self.path.rpartition("/")[2]
+
+    @property
+    def outside_name(self) -> str:
+        """What a manifest calls the file if the recipe got it from outside the source."""
+        return self.file_name if self.archives else self.path
+
+    @property
+    def can_be_downloaded(self) -> bool:
+        """Whether it has an address, and a hash for what lies there."""
+        return bool(self.url and (self.md5 if self.archives else self.sha256))
 
 
 class Rules(Value, frozen=True, kw_only=True):
@@ -74,6 +105,11 @@ class Rules(Value, frozen=True, kw_only=True):
     labels: dict[str, str] = {}
     patterns: tuple[Pattern, ...] = ()
     protocols: tuple[ProtocolRule, ...] = ()
+
+    def __post_init__(self) -> None:
+        names = [rule.file_name for rule in self.protocols if rule.archives]
+        if len(set(names)) < len(names):
+            raise ValueError("two protocols with `archives` have the same file name")
 
 
 class Options(Value, frozen=True, kw_only=True):

@@ -7,10 +7,10 @@ from pathlib import Path
 from msgspec.structs import asdict
 
 from manilock.containers.folder import read_at_most
-from manilock.errors import InputError
+from manilock.errors import InputError, UsageError
 from manilock.model.base import parse_toml
 from manilock.model.lock import PinVersion
-from manilock.model.recipe import Recipe, validate_recipe
+from manilock.model.recipe import Recipe, alphanumeric, validate_recipe
 
 _PACKAGE = Path(__file__).parents[1]
 _MAX_BYTES = 1 << 20
@@ -24,12 +24,24 @@ def bundled_folder(folder: str) -> Path:
 
 @cache
 def built_in_recipes() -> tuple[Recipe, ...]:
-    return tuple(map(read_recipe, sorted(bundled_folder("manifests/recipes").glob("*.toml"))))
+    files = bundled_folder("manifests/recipes").glob("*.toml")
+    return tuple(sorted(map(read_recipe, files), key=lambda recipe: recipe.name))
 
 
 def find_recipe(name: str) -> Recipe | None:
     """Return the built-in recipe with this name or alias, or None."""
     return next((recipe for recipe in built_in_recipes() if recipe.has_name(name)), None)
+
+
+def refuse_ambiguous(name: str, advice: str = "") -> None:
+    """Raise an error if this name fits a built-in recipe's corpus and another one as well."""
+    for recipe in built_in_recipes():
+        for ambiguous, other in recipe.ambiguous_names.items():
+            if alphanumeric(ambiguous) == alphanumeric(name):
+                raise UsageError(
+                    f"'{name}' is ambiguous. It may mean {recipe.title}, or {other}. For the "
+                    f"first, write {recipe.name}. For the second, {advice or 'use another name'}."
+                )
 
 
 def pin_recipe(pin: PinVersion) -> Recipe | None:

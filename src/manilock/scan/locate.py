@@ -6,10 +6,11 @@ from itertools import compress, count
 
 import msgspec
 
-from manilock.containers.archive import parent_zip, with_members
+from manilock.containers.archive import with_members
 from manilock.containers.base import FileRef
 from manilock.containers.contents import Scope, apply_prefix_map, archives_to_open, list_members
-from manilock.containers.folder import Listing, list_folder, single_file
+from manilock.containers.folder import Listing, list_folder
+from manilock.containers.parts import is_part_of
 from manilock.errors import ManilockError, SourceError
 from manilock.model.location import Location
 from manilock.model.lock import Pin
@@ -17,6 +18,7 @@ from manilock.model.manifest import CLIP, REPEAT, Manifest, value_counts
 from manilock.model.paths import is_ignored
 from manilock.model.selection import excludes
 from manilock.scan.path_parser import PathParser
+from manilock.scan.protocol_files import linked_protocol
 
 
 class Located(msgspec.Struct):
@@ -100,8 +102,7 @@ def locate(
     located.new = [
         file
         for file in others
-        if file.path not in left_out
-        and parent_zip(file.path) not in left_out
+        if not is_part_of(file.path, left_out)
         and not is_ignored(file.path)
         and file.file not in linked
         and scope.includes_file(file)
@@ -114,7 +115,7 @@ def locate(
 
     for row in (row for row, is_outside in enumerate(outside) if is_outside):
         if protocol := location.protocols.get(paths[row]):
-            located.items.append(single_file(protocol, paths[row]))
+            located.items.append(linked_protocol(protocol, paths[row], pin.rules))
             located.rows.append(row)
         else:
             located.unlinked.append(row)

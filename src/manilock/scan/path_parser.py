@@ -1,6 +1,6 @@
 """Reading a clip's id and fields from its path, by a recipe's patterns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from string import Template
 from typing import TYPE_CHECKING
 
@@ -29,10 +29,7 @@ class PathParser:
             try:
                 match = search(stem, timeout=_TIMEOUT_SECONDS)
             except TimeoutError:
-                raise InputError(
-                    f"A `regex` of the pin's recipe took over {_TIMEOUT_SECONDS} s on one file's "
-                    "name. Write it without repeats that overlap, such as (a|aa)+, and pin again."
-                ) from None
+                raise _timeout_error("regex", "one file's name") from None
             if match:
                 groups = match.groupdict("")
                 for field, text in templates.items():
@@ -41,6 +38,22 @@ class PathParser:
                     if value:
                         values.setdefault(field, value)
         return values
+
+
+def first_mismatch(pattern: str, lines: Iterable[str]) -> str | None:
+    """Return the first line in which a recipe's regular expression is not found."""
+    search = _compile(pattern).search
+    try:
+        return next((line for line in lines if not search(line, timeout=_TIMEOUT_SECONDS)), None)
+    except TimeoutError:
+        raise _timeout_error("row", "one row of a protocol") from None
+
+
+def _timeout_error(key: str, text: str) -> InputError:
+    return InputError(
+        f"A `{key}` of the pin's recipe took over {_TIMEOUT_SECONDS} s on {text}. Write it without "
+        "repeats that overlap, such as (a|aa)+, and pin again."
+    )
 
 
 def _compile(pattern: str) -> "regex.Pattern[str]":

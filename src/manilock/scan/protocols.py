@@ -9,18 +9,23 @@ import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from manilock.containers.base import FileRef
-from manilock.containers.contents import read_bytes
-from manilock.containers.folder import single_file
+from manilock.containers.contents import list_members
 from manilock.errors import InputError, SourceError
-from manilock.model.paths import glob_pattern, media_type
+from manilock.model.paths import media_type
 from manilock.model.rules import ProtocolRule, Rules
 from manilock.model.selection import excludes
-from manilock.scan.file_table import FileTable, is_utf8, matches
+from manilock.scan.file_table import FileTable, is_utf8
 from manilock.scan.path_parser import PathParser
 from manilock.scan.plan import Plan
+from manilock.scan.protocol_files import (
+    copies_among,
+    describe_protocol,
+    linked_protocol,
+    other_row,
+    read_protocol_file,
+)
 from manilock.scan.summary import ProtocolFile, Summary
 from manilock.tables.protocol import ProtocolTable, read_protocol
-from manilock.tables.text_table import MAX_BYTES
 from manilock.text import truncated_list
 
 
@@ -34,14 +39,57 @@ class LoadedProtocol(msgspec.Struct, frozen=True):
     binding: bool = True
 
 
+class _Source:
+    """Finds protocols among a source's files, and in the archives that a rule names."""
+
+    def __init__(self, files: FileTable) -> None:
+        self.files = files.only().filter(pc.invert(files["ignored"]))
+        self._members: dict[str, list[FileRef]] = {}
+
+    def find_by_path(self, rule: ProtocolRule) -> FileRef | None:
+        """Return the file with the rule's path, or else the only one whose path ends in it."""
+        path = rule.path
+        refs = self._ending_in(path) or self._packed(rule)
+        refs = [ref for ref in refs if f"/{ref.path}".endswith(f"/{path}")]
+        refs = [ref for ref in refs if ref.path == path] or refs
+        if len({ref.path for ref in refs}) > 1:
+            raise InputError(
+                f"The protocol {path} could be any of {truncated_list(list(map(str, refs)))}. "
+                "Give more of its path."
+            )
+        return refs[0] if refs else None
+
+    def find_copies(self, rule: ProtocolRule) -> list[tuple[FileRef, bytes]]:
+        """Return each copy of a recipe's protocol, with its bytes."""
+        # A quick test spares the glob nearly every file.
+        refs = self._ending_in(rule.path[-3:] if rule.path[-3:].isalnum() else "")
+        return copies_among(refs, rule) or copies_among(self._packed(rule), rule)
+
+    def _ending_in(self, ending: str) -> list[FileRef]:
+        # A name from the command line need not be UTF-8.
+        fits = pc.ends_with(self.files["path"], ending.encode(errors="surrogatepass"))
+        return self.files.filter(fits).refs()
+
+    def _packed(self, rule: ProtocolRule) -> list[FileRef]:
+        """Return the members of the rule's archives, which stay closed beside loose audio."""
+        members = []
+        for name in rule.archives:
+            for ref in self._ending_in(name):
+                if not ref.container.name and f"/{ref.path}".endswith(f"/{name}"):
+                    if ref.path not in self._members:
+                        self._members[ref.path] = list_members(ref)
+                    members += self._members[ref.path]
+        return members
+
+
 def load_protocols(files: FileTable, plan: Plan, summary: Summary) -> list[LoadedProtocol]:
     """Read each protocol once, and record in `summary` the hash of what was parsed."""
-    files = files.only().filter(pc.invert(files["ignored"]))
+    source = _Source(files)
     missing: list[ProtocolRule] = []
-    protocols, replaced = _load_user_protocols(files, plan, summary, missing)
+    protocols, replaced = _load_user_protocols(source, plan, summary, missing)
     summary.has_own_list = len(replaced) < len(plan.options.protocols)
     rules = [rule for rule in plan.rules.protocols if not any(rule is r for r in replaced)]
-    protocols += _load_recipe_protocols(files, rules, plan, summary, missing)
+    protocols += _load_recipe_protocols(source, rules, plan, summary, missing)
     if missing and not plan.lenient:
         raise _missing_error(missing[0], plan)
     summary.complete = not missing
@@ -52,64 +100,73 @@ def load_protocols(files: FileTable, plan: Plan, summary: Summary) -> list[Loade
 
 
 def _load_user_protocols(
-    files: FileTable, plan: Plan, summary: Summary, missing: list[ProtocolRule]
+    source: _Source, plan: Plan, summary: Summary, missing: list[ProtocolRule]
 ) -> tuple[list[LoadedProtocol], list[ProtocolRule]]:
     """Return the user's protocols, and the rules of the recipe's that they are copies of."""
     protocols, replaced = [], []
     for rule in plan.options.protocols:
         if not rule.outside:
-            ref = _find_by_path(files, rule.path)
+            ref = source.find_by_path(rule)
         else:
             file = plan.outside.get(rule.path)
-            ref = None if file is None else single_file(file, rule.path)
+            ref = None if file is None else linked_protocol(file, rule.path, plan.rules)
         if not ref:
             missing.append(rule)
             continue
-        data = _read(ref, rule.outside, summary)
-        original = next((r for r in plan.rules.protocols if _is_copy_of(r, rule.path, data)), None)
-        if original:
+        data = read_protocol_file(ref)
+        _record(ref, data, rule.outside, summary)
+        if original := _original_rule(rule, data, plan):
             replaced.append(original)
         used = replace(original or rule, optional=False)
         columns, reading = rule.columns or used.columns, plan.options.reading
         table = read_protocol(data, ref.path, columns, reading, from_recipe=not rule.columns)
-        protocols.append(LoadedProtocol(used, table, by_user=True))
+        protocols.append(LoadedProtocol(used, _in_folder(table, used.folder), by_user=True))
     return protocols, replaced
 
 
 def _load_recipe_protocols(
-    files: FileTable,
+    source: _Source,
     rules: Sequence[ProtocolRule],
     plan: Plan,
     summary: Summary,
     missing: list[ProtocolRule],
 ) -> Iterator[LoadedProtocol]:
     # Where the user's list or shards decide what the clips are, the recipe's only add fields.
+    files = source.files
     binding = not plan.options.protocols and files["row"].null_count == len(files)
     from_user = [file.ref for file in summary.protocols]
     for rule in rules:
-        refs, optional = _find_by_glob(files, rule.path), rule.optional or not binding
-        outside = not refs
-        needed = outside and not optional and not excludes(plan.selection.where, rule.set)
-        if outside and os.path.isfile(plan.outside.get(rule.path, "")):
-            refs = [single_file(plan.outside[rule.path], rule.path)]
-        elif needed and rule.url and rule.sha256 and not plan.offline:
-            refs = [single_file(_download(rule.url, rule.sha256, rule.path), rule.path)]
-        elif needed and _has_files_for(rule, plan.rules, files):
-            missing.append(rule)
-        for ref in (ref for ref in refs if ref not in from_user):
-            data = _read(ref, outside, summary)
+        copies, optional = source.find_copies(rule), rule.optional or not binding
+        if outside := not copies:
+            file = plan.outside.get(rule.outside_name, "")
+            needed = not optional and not excludes(plan.selection.where, rule.set)
+            if not os.path.isfile(file) and needed and _has_files_for(rule, plan.rules, files):
+                if rule.can_be_downloaded and not plan.offline:
+                    file = _download(rule)
+                else:
+                    missing.append(rule)
+            if os.path.isfile(file):
+                ref = linked_protocol(file, rule.outside_name, plan.rules)
+                copies = [(ref, read_protocol_file(ref))]
+        for ref, data in (copy for copy in copies if copy[0] not in from_user):
+            _record(ref, data, outside, summary)
             if data.strip() or not optional:
                 reading = plan.options.reading
                 table = read_protocol(data, ref.path, rule.columns, reading, from_recipe=True)
+                table = _in_folder(table, rule.folder)
                 yield LoadedProtocol(replace(rule, optional=optional), table, False, binding)
 
 
-def _read(ref: FileRef, outside: bool, summary: Summary) -> bytes:
+def _record(ref: FileRef, data: bytes, outside: bool, summary: Summary) -> None:
     if not is_utf8(ref.path):
         raise InputError(f"The name of the protocol {ref.path!a} is not UTF-8. Rename the file.")
-    data = read_bytes(ref, MAX_BYTES + 1)
     summary.protocols.append(ProtocolFile(ref, outside, hashlib.sha256(data).hexdigest()))
-    return data
+
+
+def _in_folder(table: ProtocolTable, folder: str) -> ProtocolTable:
+    if not folder:
+        return table
+    return replace(table, names=[n if "/" in n else f"{folder}/{n}" for n in table.names])
 
 
 def _missing_error(rule: ProtocolRule, plan: Plan) -> InputError:
@@ -121,42 +178,20 @@ def _missing_error(rule: ProtocolRule, plan: Plan) -> InputError:
         return InputError(
             f"There is no file {rule.path}, here or in {plan.root}. Check --protocol."
         )
+    namesakes = " A file of that name with other rows does not count." if rule.row else ""
     return InputError(
-        f"The protocol {rule.path} was expected in {plan.root}, and is not there. Put it back, or "
-        "give its path with --protocol."
+        f"The protocol {rule.path} was expected in {plan.root}, and is not there.{namesakes} Put "
+        "it there, or give its path with --protocol."
     )
 
 
-def _ending_in(files: FileTable, ending: str) -> FileTable:
-    # A name from the command line need not be UTF-8.
-    return files.filter(pc.ends_with(files["path"], ending.encode(errors="surrogatepass")))
-
-
-def _find_by_path(files: FileTable, path: str) -> FileRef | None:
-    """Return the file with this path, or else the only one whose path ends in it."""
-    refs = [ref for ref in _ending_in(files, path).refs() if f"/{ref.path}".endswith(f"/{path}")]
-    refs = [ref for ref in refs if ref.path == path] or refs
-    if len({ref.path for ref in refs}) > 1:
-        raise InputError(
-            f"The protocol {path} could be any of {truncated_list(list(map(str, refs)))}. "
-            "Give more of its path."
-        )
-    return refs[0] if refs else None
-
-
-def _find_by_glob(files: FileTable, glob: str) -> list[FileRef]:
-    if glob[-3:].isalnum():  # A quick test that spares the glob nearly every file.
-        files = _ending_in(files, glob[-3:])
-    fullmatch = glob_pattern([glob]).fullmatch
-    return files.filter(matches(files["path"], lambda path: bool(fullmatch(path)))).refs()
-
-
-def _download(url: str, sha256: str, name: str) -> str:
-    from manilock.sources.url import download_by_hash  # Only a download needs the HTTP library.
+def _download(rule: ProtocolRule) -> str:
+    from manilock.sources.url import download_protocol  # Only a download needs the HTTP library.
 
     try:
-        return download_by_hash(url, sha256)
+        return download_protocol(rule)
     except SourceError as error:
+        name = (*rule.archives, rule.path)[0]
         raise SourceError(f"{error} Or give your own copy of {name} with --protocol.") from None
 
 
@@ -168,10 +203,21 @@ def _has_files_for(rule: ProtocolRule, rules: Rules, files: FileTable) -> bool:
     return any(not excludes(where, parse(p)) for p in files.values("path") if media_type(p))
 
 
-def _is_copy_of(rule: ProtocolRule, path: str, data: bytes) -> bool:
-    """Tell whether a user's protocol is the recipe's, by its hash or its name."""
-    if rule.sha256 and rule.sha256 == hashlib.sha256(data).hexdigest():
-        return True
-    # A user's test.txt is not the recipe's "*/test.txt" merely by its name.
-    name = rule.path.rpartition("/")[2]
-    return "*" not in rule.path and f"/{path}".endswith((f"/{name}", f".{name}"))
+def _original_rule(own: ProtocolRule, data: bytes, plan: Plan) -> ProtocolRule | None:
+    """Return the recipe's rule that a user's protocol is a copy of, by its hash or its name."""
+    sha256 = hashlib.sha256(data).hexdigest()
+    for rule in plan.rules.protocols:
+        # A user's test.txt is not the recipe's "*/test.txt" merely by its name.
+        endings = () if "*" in rule.path else (f"/{rule.file_name}", f".{rule.file_name}")
+        if rule.sha256 == sha256:
+            return rule
+        if f"/{own.path}".endswith(endings):
+            if not (row := other_row(rule, data)):
+                return rule
+            if not own.columns and not plan.lenient:
+                raise InputError(
+                    f"{plan.outside.get(own.path, own.path)} has the name of the recipe's protocol "
+                    f"but other rows, such as {row[:100]!r}. Give "
+                    f"{describe_protocol(rule)} instead. If this is a list of your own, rename it."
+                )
+    return None

@@ -6,22 +6,25 @@ Only a figure that the recipe marks as confirmed can stop a pin.
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import compress
 
 import pyarrow.compute as pc
 
 from manilock.errors import InputError
 from manilock.model.columns import to_list
-from manilock.model.manifest import CLIP, SIDECAR, Manifest, value_counts
-from manilock.model.recipe import Published, Recipe
+from manilock.model.manifest import CLIP, Manifest, value_counts
+from manilock.model.recipe import Checksum, Published, Recipe
 from manilock.model.selection import Condition, excludes
 from manilock.scan.file_table import FileTable
 from manilock.scan.plan import Plan
-from manilock.scan.summary import Summary
+from manilock.scan.summary import ProtocolFile, Summary
 from manilock.sources.base import RemoteFile, file_in, matches_checksum
 from manilock.text import pluralize
 
 #: The number of clips for each split, label and attack.
 ClipCounts = Mapping[tuple[str | None, ...], int]
+_HASHING_THREADS = 4
 
 
 def check_published_counts(files: FileTable, plan: Plan, summary: Summary) -> None:
@@ -96,15 +99,18 @@ def other_departures(
     recipe: Recipe,
     rendition: str,
     manifest: Manifest,
+    protocols: Sequence[ProtocolFile],
     root: str,
     remote_files: Mapping[str, RemoteFile],
 ) -> Iterator[str]:
     """Yield how checksums, protocols and audio formats differ from the published ones."""
-    yield from _checksum_departures(recipe, rendition, manifest, root, remote_files)
-    sidecars = manifest.table.filter(manifest.has_role(SIDECAR))
-    for path, sha256 in zip(*(sidecars[c].to_pylist() for c in ("path", "sha256")), strict=True):
+    archives = {path: file_in(root, path) for path in value_counts(manifest.table["container"])}
+    archives |= {ref.container.name: ref.file for ref, *_ in protocols if ref.container.name}
+    yield from _checksum_departures(recipe, rendition, archives, root, remote_files)
+    hashes = {ref.path: sha256 for ref, _, sha256 in protocols}
+    for path, sha256 in hashes.items():
         for rule in recipe.rules.protocols:
-            if rule.sha256 not in (None, sha256) and f"/{path}".endswith(f"/{rule.path}"):
+            if rule.sha256 not in (None, sha256) and f"/{path}".endswith(f"/{rule.outside_name}"):
                 yield f"{path} does not have the published SHA-256"
     for column, published, unit in (
         ("rate", recipe.rate, "Hz"),
@@ -119,28 +125,37 @@ def other_departures(
 def _checksum_departures(
     recipe: Recipe,
     rendition: str,
-    manifest: Manifest,
+    archives: Mapping[str, str],
     root: str,
     remote_files: Mapping[str, RemoteFile],
 ) -> Iterator[str]:
-    archives: Sequence[str] = [*value_counts(manifest.table["container"])]
-    for name, described in recipe.renditions.items():
-        for published in described.checksums:
-            paths = [path for path in archives if f"/{path}".endswith(f"/{published.file}")]
-            if name == rendition and published.file in remote_files:
-                paths = [published.file]
-            for path in paths:
-                scheme = "sha256" if published.sha256 else "md5" if published.md5 else ""
-                expected = RemoteFile(
-                    published.size, scheme, published.sha256 or published.md5 or ""
-                )
-                listed, file = remote_files.get(path, RemoteFile()), file_in(root, path)
-                if listed.scheme == scheme:
-                    same = listed.value == expected.value
-                elif published.confirmed and os.path.isfile(file):
-                    same = matches_checksum(expected, file)
-                else:
-                    continue  # Not worth reading gigabytes again.
-                if not same:
-                    caveat = "" if published.confirmed else " (which is unconfirmed)"
-                    yield f"{path} does not have the published size or checksum{caveat}"
+    """Compare `archives`, given with their local files, and a download's files."""
+    checksums = [(name, c) for name, other in recipe.renditions.items() for c in other.checksums]
+    checksums += dict.fromkeys(
+        ("", Checksum(file=rule.archives[0], md5=rule.md5))
+        for rule in recipe.rules.protocols
+        if rule.md5
+    )
+    pairs = []
+    for name, published in checksums:
+        paths = [path for path in archives if f"/{path}".endswith(f"/{published.file}")]
+        if name == rendition and published.file in remote_files:
+            paths = [published.file]
+        pairs += [(path, published) for path in paths]
+
+    def differs(pair: tuple[str, Checksum]) -> bool:
+        path, published = pair
+        scheme = "sha256" if published.sha256 else "md5" if published.md5 else ""
+        expected = RemoteFile(published.size, scheme, published.sha256 or published.md5 or "")
+        listed, file = remote_files.get(path), archives.get(path) or file_in(root, path)
+        if listed and listed.scheme == scheme:
+            return listed.value != expected.value
+        # An unconfirmed checksum is not worth reading gigabytes again.
+        return published.confirmed and os.path.isfile(file) and not matches_checksum(expected, file)
+
+    with ThreadPoolExecutor(_HASHING_THREADS) as pool:
+        differing = list(compress(pairs, pool.map(differs, pairs)))
+    for confirmed, caveat in ((True, ""), (False, " (which is unconfirmed)")):
+        if paths := [path for path, published in differing if published.confirmed == confirmed]:
+            verb = "does" if len(paths) == 1 else "do"
+            yield f"{', '.join(paths)} {verb} not have the published size or checksum{caveat}"

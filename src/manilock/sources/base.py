@@ -13,7 +13,7 @@ from pathlib import Path
 
 import msgspec
 
-from manilock.containers.archive import parent_zip
+from manilock.containers.parts import is_part_of
 from manilock.errors import SourceError
 from manilock.model.base import canonical_json
 from manilock.model.paths import nfc
@@ -105,8 +105,8 @@ def short_digest(value: object) -> str:
 
 
 def path_filter(files: Collection[str]) -> PathFilter:
-    """Return a filter that accepts these files, and the parts of any that is a split zip."""
-    return lambda path: path in files or parent_zip(path) in files
+    """Return a filter that accepts these files, and the parts of any that is a split archive."""
+    return lambda path: is_part_of(path, files)
 
 
 def listing_hash(remote_files: Mapping[str, RemoteFile], files: Collection[str]) -> str:

@@ -59,12 +59,14 @@ def _remote_origin(address: str, ref: str) -> Origin:
     from manilock.sources.huggingface import Hub, hub_address
     from manilock.sources.s3 import S3
     from manilock.sources.url import UrlOrigin
-    from manilock.sources.zenodo import Zenodo, zenodo_address
+    from manilock.sources.zenodo import Zenodo, ZenodoRecords, several_records, zenodo_address
 
     if hub := hub_address(address):
         return Hub(hub, ref)
     if record := zenodo_address(address):
         return Zenodo(record)
+    if records := several_records(address):
+        return ZenodoRecords(records)
     if is_repository(address):
         return Clone(address, ref)
     if address.startswith("s3://"):

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 
-from manilock.containers.archive import archive_parts, member_refs
+from manilock.containers.archive import member_refs
 from manilock.containers.base import FileRef
+from manilock.containers.parts import archive_parts
 from manilock.containers.volumes import ReadAt, Volumes
 from manilock.containers.zip import Zip, zip_members
 from manilock.sources.base import Origin, RemoteFile

@@ -9,26 +9,27 @@ from urllib.parse import unquote, urlsplit
 from msgspec.structs import replace
 
 from manilock.errors import SourceError
+from manilock.model.rules import ProtocolRule
 from manilock.model.runtime import Progress, no_progress
 from manilock.model.secrets import strip_url_secrets
 from manilock.sources.base import LocalCopy, PathFilter, RemoteFile
 from manilock.sources.download import DownloadedOrigin
 from manilock.sources.http_client import Client
+from manilock.sources.zenodo import at_mirror
 
 
 class UrlOrigin(DownloadedOrigin):
-    """One file at a URL. If its `sha256` is given, a cached copy is used with no request."""
+    """One file at a URL. If its `listed` name and hash are given, the cache needs no request."""
 
     is_one_file = True
 
-    def __init__(self, url: str, sha256: str | None = None) -> None:
-        self._url, self._sha256, self._client = url, sha256, Client()
+    def __init__(self, url: str, listed: dict[str, RemoteFile] | None = None) -> None:
+        self._url, self._listed, self._client = url, listed, Client()
         self.address = strip_url_secrets(url)
 
     def listing(self, revision: str) -> dict[str, RemoteFile]:
-        name = unquote(posixpath.basename(urlsplit(self._url).path)) or "download"
-        if self._sha256:
-            return {name: RemoteFile(None, "sha256", self._sha256)}
+        if self._listed:
+            return self._listed
         # Not HEAD, which signed addresses refuse.
         with self._client.get(self._url) as response:
             headers, disposition = response.headers, Message()
@@ -38,7 +39,7 @@ class UrlOrigin(DownloadedOrigin):
                 "address of the file itself, or download it and give its path."
             )
         disposition["Content-Disposition"] = headers.get("Content-Disposition", "")
-        name = posixpath.basename(disposition.get_filename() or "") or name
+        name = posixpath.basename(disposition.get_filename() or "") or _file_name(self._url)
         size = headers.get("Content-Length", "")
         # With neither header a cached copy cannot be trusted, so the file is downloaded again.
         tag = headers.get("ETag") or headers.get("Last-Modified")
@@ -57,6 +58,14 @@ class UrlOrigin(DownloadedOrigin):
         return self._client.chunks(self._url, start, end)
 
 
-def download_by_hash(url: str, sha256: str) -> str:
-    """Return the local path of a small file whose hash is known, downloading it only once."""
-    return UrlOrigin(url, sha256).download("", lambda path: True, no_progress).root
+def download_protocol(rule: ProtocolRule) -> str:
+    """Return the local path of a recipe's protocol or of its archive, downloading it only once."""
+    if rule.archives:
+        listed = {rule.archives[0]: RemoteFile(None, "md5", rule.md5 or "")}
+    else:
+        listed = {_file_name(rule.url): RemoteFile(None, "sha256", rule.sha256 or "")}
+    return UrlOrigin(at_mirror(rule.url), listed).download("", lambda path: True, no_progress).root
+
+
+def _file_name(url: str) -> str:
+    return unquote(posixpath.basename(urlsplit(url).path)) or "download"

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
@@ -15,6 +15,7 @@ _SITE = "https://zenodo.org"
 _SHORT = re.compile(
     r"(?i)(?:zenodo:/*|(?:doi:|https?://(?:dx\.)?doi\.org/)?10\.5281/zenodo\.)(\d+)"
 )
+_SEVERAL = re.compile(r"(?i)zenodo:/*(\d+(?:\+\d+)+)")
 _PAGE = re.compile(r"(https?://[^/@]+)(?:/api)?/records?/(\d+)/?(?:[?#].*)?")
 _GUEST_REQUESTS_A_MINUTE = 30  # It allows 60, but only 2,000 an hour.
 
@@ -27,14 +28,25 @@ def zenodo_address(text: str) -> str | None:
     return f"{page[1]}/records/{page[2]}" if page else None
 
 
+def several_records(text: str) -> list[str]:
+    """Return the ids in an address such as `zenodo:1+2`, or none if `text` is not of that form."""
+    several = _SEVERAL.fullmatch(text)
+    return several[1].split("+") if several else []
+
+
+def at_mirror(url: str) -> str:
+    """Return an address on Zenodo as it is on the user's mirror. Others stay as they are."""
+    mirror = os.environ.get("MANILOCK_ZENODO_ENDPOINT", _SITE).rstrip("/")
+    return mirror + url.removeprefix(_SITE) if url.startswith(f"{_SITE}/") else url
+
+
 class Zenodo(DownloadedOrigin):
     """A record on Zenodo, or on another server with the same API."""
 
     def __init__(self, address: str) -> None:
         self.address = address
         site, _, self.ref = address.rpartition("/records/")
-        site = os.environ.get("MANILOCK_ZENODO_ENDPOINT", site) if site == _SITE else site
-        self._api = f"{site.rstrip('/')}/api/records"
+        self._api = at_mirror(f"{site}/api/records")
         self._client = Client(per_minute=_GUEST_REQUESTS_A_MINUTE)
         self._links: dict[tuple[str, str], str] = {}
 
@@ -74,3 +86,34 @@ class Zenodo(DownloadedOrigin):
         if not isinstance(record, dict) or not str(record.get("id")).isdecimal():
             raise SourceError(f"{self.address} is not a Zenodo record. Check the address.")
         return str(record["id"])
+
+
+class ZenodoRecords(DownloadedOrigin):
+    """Several records that make one corpus. The revision has each one's version, joined by "+"."""
+
+    def __init__(self, ids: Sequence[str]) -> None:
+        self.ref = "+".join(ids)
+        self.address = f"zenodo://{self.ref}"
+        self._records = [Zenodo(f"{_SITE}/records/{id}") for id in ids]
+        self._places: dict[tuple[str, str], tuple[Zenodo, str, str]] = {}
+
+    def resolve(self) -> str:
+        return "+".join(record.resolve() for record in self._records)
+
+    def newest(self, details: Mapping[str, str]) -> str:
+        return "+".join(record.newest(details) for record in self._records)
+
+    def listing(self, revision: str) -> dict[str, RemoteFile]:
+        versions, listed = revision.split("+"), dict[str, RemoteFile]()
+        if len(versions) != len(self._records):
+            raise SourceError(f"{revision!r} is no revision of {self.address}. Restore the lock.")
+        for record, version in zip(self._records, versions, strict=True):
+            for name, file in record.listing(version).items():
+                # Each record may have a README of its own.
+                path = name if listed.get(name, file) == file else f"{version}/{name}"
+                listed[path], self._places[revision, path] = file, (record, version, name)
+        return listed
+
+    def chunks(self, revision: str, path: str, start: int, end: int | None) -> Iterator[bytes]:
+        record, version, name = self._places[revision, path]
+        return record.chunks(version, name, start, end)

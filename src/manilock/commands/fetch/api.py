@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
 
-from manilock.commands.fetch.download import Downloader, protocol_addresses, with_protocols
+from manilock.commands.fetch.download import Downloader, download_protocols, protocols_to_download
 from manilock.commands.shared.arguments import PathLike, Paths, absolute, as_tuple
 from manilock.commands.shared.locations import (
     available_protocols,
@@ -20,16 +20,18 @@ from manilock.commands.shared.locations import (
 )
 from manilock.commands.shared.outputs import check_destination
 from manilock.commands.verify.api import Verification, check_at, summarize_problems
-from manilock.containers.archive import archive_parts
+from manilock.containers.parts import archive_parts
 from manilock.errors import SourceError, UsageError
 from manilock.model.location import Location
 from manilock.model.lock import LOCAL, Pin
+from manilock.model.manifest import Manifest
 from manilock.model.runtime import Progress
 from manilock.project.atomic import reject_symlinks, remove_temporaries
 from manilock.project.project import Project
 from manilock.results.pins import FetchResult, PinCheck, PinFetch, VerifyResult
 from manilock.scan.extract import extract, rows_to_extract
 from manilock.scan.locate import locate_rows, outside_rows
+from manilock.scan.protocol_files import holds_files, protocol_files
 from manilock.scan.workers import Workers
 from manilock.sources.base import path_filter
 from manilock.sources.registry import resolve_origin
@@ -206,6 +208,8 @@ class _Fetcher:
 
     def __init__(self, project: Project, name: str, pin: Pin, workers: Workers) -> None:
         self.project, self.name, self.pin, self.workers = project, name, pin, workers
+        #: Why each protocol could not be downloaded.
+        self._failures: dict[str, str] = {}
 
     def link(self, location: Location) -> PinCheck:
         check, stat_cache, _ = self._verify(location, quick=False)
@@ -224,13 +228,13 @@ class _Fetcher:
         verified = current and replace(current, protocols=available_protocols(current))
         if verified and not self._is_intact(verified, dry_run):
             verified = None
-        if verified and (addresses := protocol_addresses(verified, self.pin, manifest)):
+        if verified and (needed := protocols_to_download(verified, self.pin, manifest)):
             if dry_run:
                 sizes, rows = manifest.values("size"), outside_rows(manifest)
-                size = sum(sizes[rows[protocol]] for protocol in addresses)
+                size = sum(sizes[rows[protocol]] for protocol in needed)
                 return replace(result, status="planned", location=verified.root, bytes=size)
-            verified = self._require_intact(with_protocols(verified, self.pin, manifest))
-            downloaded = {name: verified.protocols[name] for name in addresses}
+            verified = self._require_intact(self._with_protocols(verified, manifest))
+            downloaded = {name: file for name, file in verified.protocols.items() if name in needed}
             saved = saved or verified
             self._remember(replace(saved, protocols=saved.protocols | downloaded))
             result = replace(result, status="fetched")
@@ -250,7 +254,7 @@ class _Fetcher:
             if announce:
                 announce(self.name, downloader.size)
             start = saved or with_project_protocols(self.project, self.pin, Location(root=""))
-            start = with_protocols(replace(start, prefix_map=("", "")), self.pin, manifest)
+            start = self._with_protocols(replace(start, prefix_map=("", "")), manifest)
             if downloader.partial_zips:
                 verified = self._require_intact(replace(start, root=downloader.extract_to(folder)))
             else:
@@ -263,14 +267,26 @@ class _Fetcher:
         self._remember(verified)
         return self._finish(replace(result, status="fetched"), verified)
 
+    def _with_protocols(self, location: Location, manifest: Manifest) -> Location:
+        """Download and link the outside protocols that can be had. The data need not wait."""
+        files, self._failures = download_protocols(location, self.pin, manifest, self.workers)
+        return replace(location, protocols=available_protocols(location) | files)
+
     def _finish(self, result: PinFetch, location: Location) -> PinFetch:
         """Add the location to the result, with what its last check left for the user to do."""
-        check = self._last_check
+        check, advice = self._last_check, self._last_check.advice
+        if advice and self._failures:
+            link = manilock_command("link", self.name)
+            advice = (
+                f"{' '.join(dict.fromkeys(self._failures.values()))} Give your own copy of "
+                f"{truncated_list(list(self._failures))} with `{link} --protocol FILE`, or use the "
+                f"manifest's labels with `{link} --no-protocol`."
+            )
         return replace(
             result,
-            status="incomplete" if check.advice else result.status,
+            status="incomplete" if advice else result.status,
             location=location.root,
-            advice=check.advice,
+            advice=advice,
             unchecked_protocols=check.unchecked_protocols,
         )
 
@@ -346,11 +362,18 @@ def _match_protocols(project: Project, pin: Pin, files: tuple[str, ...]) -> dict
     """Pair the user's files with the pin's outside protocols, by name or as the only one."""
     if not files:
         return {}
-    names, linked = list(outside_rows(project.manifest(pin))), {}
-    for file in files:
-        name = names[0] if len(names) == 1 else os.path.basename(file)
-        if name not in names:
+    names, linked = list(outside_rows(project.manifest(pin))), dict[str, str]()
+    for argument in files:
+        file = absolute(argument)
+        refs = protocol_files(file, pin.rules) if names and os.path.exists(file) else ()
+        found = {os.path.basename(ref.path): ref.file for ref in refs}
+        if len(names) == 1 and not holds_files(file):
+            found = {names[0]: file}
+        found = found or {os.path.basename(file): file}
+        if found.keys().isdisjoint(names):
             known = f"Its own are {truncated_list(names)}." if names else "Leave out --protocol."
-            raise UsageError(f"The pin has no protocol {name} outside its source. {known}")
-        linked[name] = absolute(file)
+            raise UsageError(
+                f"The pin has no protocol {truncated_list(list(found))} outside its source. {known}"
+            )
+        linked |= {name: found[name] for name in names if name in found}
     return linked

@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping
 
-from msgspec.structs import replace
-
 from manilock.commands.shared.locations import available_protocols
-from manilock.containers.archive import archive_parts
+from manilock.commands.verify.files import check_protocols
 from manilock.containers.base import FileRef
+from manilock.containers.parts import archive_parts
 from manilock.errors import SourceError
 from manilock.model.location import Location
 from manilock.model.lock import Pin
 from manilock.model.manifest import Manifest
 from manilock.model.paths import nfc
+from manilock.model.rules import ProtocolRule
 from manilock.scan.extract import extract, rows_to_extract
 from manilock.scan.locate import locate_rows, outside_rows, pinned_archives, source_files
 from manilock.scan.workers import Workers
@@ -19,7 +19,7 @@ from manilock.sources.base import LocalCopy, RemoteFile, cache_folder, path_filt
 from manilock.sources.http_client import NoRangesError
 from manilock.sources.registry import resolve_origin
 from manilock.sources.remote_zip import RemoteZip
-from manilock.sources.url import download_by_hash
+from manilock.sources.url import download_protocol
 from manilock.text import truncated_list
 
 # Past this share of a zip it is better to have the whole archive, which others can use too.
@@ -99,26 +99,43 @@ class Downloader:
         return partial_zips
 
 
-def protocol_addresses(
+def protocols_to_download(
     location: Location, pin: Pin, manifest: Manifest
-) -> dict[str, tuple[str, str]]:
-    """Return the URL and SHA-256 of each protocol that is needed and that the recipe can get."""
-    urls = {rule.sha256: rule.url for rule in pin.rules.protocols if rule.url}
-    if not urls or location.no_protocol:
+) -> dict[str, ProtocolRule]:
+    """Return the recipe's rule for each protocol that is needed and that the recipe can get."""
+    rules = [rule for rule in pin.rules.protocols if rule.can_be_downloaded]
+    if not rules or location.no_protocol:
         return {}
-    hashes, available = manifest.values("sha256"), available_protocols(location)
+    hashes, available = manifest.table["sha256"], available_protocols(location)
     return {
-        name: (urls[hashes[row]], hashes[row])
+        name: rule
         for name, row in outside_rows(manifest).items()
-        if name not in available and hashes[row] in urls
+        if name not in available
+        for rule in rules
+        if rule.sha256 == hashes[row].as_py() or (not rule.sha256 and rule.outside_name == name)
     }
 
 
-def with_protocols(location: Location, pin: Pin, manifest: Manifest) -> Location:
-    """Download and link the outside protocols that the recipe gives an address for."""
-    addresses = protocol_addresses(location, pin, manifest)
-    downloaded = {name: download_by_hash(*address) for name, address in addresses.items()}
-    return replace(location, protocols=available_protocols(location) | downloaded)
+def download_protocols(
+    location: Location, pin: Pin, manifest: Manifest, workers: Workers
+) -> tuple[dict[str, str], dict[str, str]]:
+    """Download the outside protocols that the recipe has addresses for.
+
+    Return the file of each one that came with the pinned bytes, and for the others, what failed.
+    """
+    files, failures, errors = {}, {}, dict[str, str]()
+    for name, rule in protocols_to_download(location, pin, manifest).items():
+        try:
+            if rule.url not in errors:
+                files[name] = download_protocol(rule)
+        except SourceError as error:
+            errors[rule.url] = str(error)
+        if rule.url in errors:
+            failures[name] = errors[rule.url]
+        elif check_protocols(pin, manifest, {name: files[name]}, workers):
+            del files[name]
+            failures[name] = f"The {name} at {rule.url} is not the one that was pinned."
+    return files, failures
 
 
 def _sizes_known(archive: str, remote_files: Mapping[str, RemoteFile]) -> bool:

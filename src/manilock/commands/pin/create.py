@@ -65,13 +65,13 @@ def create_pin(
     ):
         return _result(request.name, "unchanged", earlier, project)
     known = project.manifest(earlier) if earlier else None
-    target = resolve_target(request, earlier, project)
     transform = resolve_pin_transform(request, earlier)
     selection, ids, exclude_ids = resolve_selection(request, earlier, project)
+    target = resolve_target(request, earlier, selection, project)
 
     revision, copy = _download(request, target, earlier, workers)
     options, outside = resolve_options(
-        request, earlier, copy.root, saved.protocols if saved else {}
+        request, earlier, copy.root, target.rules, saved.protocols if saved else {}
     )
     plan = Plan(
         root=copy.root,
@@ -171,7 +171,7 @@ def _download(
     else:
         revision = origin.resolve()
     # The scope of a download does not depend on where the protocols lie.
-    options, _ = resolve_options(replace(request, protocols=()), earlier, "", {})
+    options, _ = resolve_options(replace(request, protocols=()), earlier, "", target.rules, {})
     return revision, origin.download(revision, Scope(target.rules, options), workers.progress)
 
 
@@ -204,7 +204,7 @@ def _build_pin(
     departures = list(snapshot.departures)
     if plan.recipe:
         departures += other_departures(
-            plan.recipe, plan.rendition, manifest, copy.root, remote_files
+            plan.recipe, plan.rendition, manifest, snapshot.protocols, copy.root, remote_files
         )
     digest = compute_digest(manifest)
     pin = Pin(

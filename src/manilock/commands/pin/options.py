@@ -27,7 +27,7 @@ from manilock.model.rules import NEWEST_READING, Options, Rules
 from manilock.model.selection import IdList, Selection
 from manilock.model.transform import Transform
 from manilock.project.project import Project
-from manilock.project.recipes import built_in_recipes, find_recipe
+from manilock.project.recipes import built_in_recipes, find_recipe, refuse_ambiguous
 from manilock.scan.plan import NameList
 from manilock.sources.base import Origin
 from manilock.sources.checkout import is_repository
@@ -79,15 +79,20 @@ class PinTarget(msgspec.Struct, frozen=True, kw_only=True):
     rules: Rules
 
 
-def resolve_target(request: PinRequest, earlier: Pin | None, project: Project) -> PinTarget:
+def resolve_target(
+    request: PinRequest, earlier: Pin | None, selection: Selection, project: Project
+) -> PinTarget:
     """Choose the source, the recipe and the rules."""
     corpus, _, requested = request.name.partition("@")
     if isinstance(request.recipe, Recipe | str):
         recipe: Recipe | None = resolve_recipe(request.recipe)
     elif request.recipe is False or (earlier and earlier.own_recipe):
         recipe = None
+    elif earlier:
+        recipe = find_recipe(earlier.recipe)
     else:
-        recipe = find_recipe(earlier.recipe if earlier else corpus)
+        refuse_ambiguous(corpus, "give its path, and use another name or add --no-recipe")
+        recipe = find_recipe(corpus)
 
     origin = _choose_origin(request, earlier, project, recipe, requested)
     same_source = earlier is not None and earlier.source == origin.address
@@ -98,7 +103,7 @@ def resolve_target(request: PinRequest, earlier: Pin | None, project: Project) -
         rendition = _choose_rendition(
             recipe, origin, earlier.rendition if earlier and same_source else requested, request
         )
-        include = recipe.renditions[rendition].include if rendition else ()
+        include = recipe.renditions[rendition].files_for(selection.where) if rendition else ()
         name, rules = recipe.name, replace(recipe.rules, include=include or recipe.rules.include)
     elif earlier and keep_rules:
         name, rendition, rules = earlier.recipe, "", replace(earlier.rules, include=())
@@ -153,7 +158,7 @@ def _choose_origin(
     if recipe and recipe.renditions:
         known = truncated_list([f"{recipe.name}@{name}" for name in recipe.renditions], 8)
     else:
-        known = truncated_list([recipe.name for recipe in built_in_recipes()], 8)
+        known = truncated_list([recipe.name for recipe in built_in_recipes()], 20)
     raise UsageError(
         f"Say where '{request.name}' is: manilock pin {request.name} PATH. "
         f"These need no path: {known}."
@@ -192,10 +197,10 @@ def _as_glob(argument: str, root: str) -> str:
 
 
 def resolve_options(
-    request: PinRequest, earlier: Pin | None, root: str, linked: Mapping[str, str]
+    request: PinRequest, earlier: Pin | None, root: str, rules: Rules, linked: Mapping[str, str]
 ) -> tuple[Options, dict[str, str]]:
     """Return the options to pin with, and the paths of outside protocols."""
-    protocols, outside = resolve_protocols(request.protocols, root)
+    protocols, outside = resolve_protocols(request.protocols, root, rules)
     include, exclude = (
         tuple(_as_glob(glob, root) for glob in globs)
         for globs in (request.options.include, request.options.exclude)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from manilock.containers.folder import read_at_most
 from manilock.errors import InputError, UsageError
 from manilock.model.paths import nfc
-from manilock.model.rules import ProtocolRule
+from manilock.model.rules import ProtocolRule, Rules
 from manilock.project.relocation import relative_to
 
 if TYPE_CHECKING:
@@ -46,12 +46,15 @@ def read_table_file(file: str) -> bytes:
 
 def resolve_recipe(recipe: "Recipe | PathLike") -> "Recipe":
     """Return a recipe that is given as itself, as a file or by a built-in one's name."""
-    from manilock.project.recipes import find_recipe, read_recipe
+    from manilock.project.recipes import find_recipe, read_recipe, refuse_ambiguous
 
     if not isinstance(recipe, str | os.PathLike):
         return recipe
     text = os.fspath(recipe)
-    return (not os.path.isfile(text) and find_recipe(text)) or read_recipe(text)
+    if os.path.isfile(text):
+        return read_recipe(text)
+    refuse_ambiguous(text, "give no recipe, or one of your own")
+    return find_recipe(text) or read_recipe(text)
 
 
 def resolve_recipes(option: Recipes) -> "list[Recipe]":
@@ -61,21 +64,37 @@ def resolve_recipes(option: Recipes) -> "list[Recipe]":
 
 
 def resolve_protocols(
-    files: tuple[str, ...], root: str
+    files: tuple[str, ...], root: str, recipe_rules: Rules
 ) -> tuple[tuple[ProtocolRule, ...], dict[str, str]]:
-    """Return the user's protocols as the lock names them, and the paths of those outside `root`."""
+    """Return the user's protocols as the lock names them, and the paths of those outside `root`.
+
+    An archive or a folder stands for the recipe's protocols that are in it.
+    """
+    from manilock.scan.protocol_files import holds_files, protocol_files
+
     rules, outside = dict[str, ProtocolRule](), dict[str, str]()
+    places: dict[str, tuple[str, str | None]] = {}
     for argument in files:
         file = absolute(argument)
-        inside = path_in_source(file, root)
-        if not os.path.lexists(file) and not os.path.isabs(argument):
-            inside = nfc(argument.replace(os.sep, "/").removeprefix("./"))  # A path in the source.
-        elif not os.path.isfile(file):
+        if not os.path.lexists(file) and not os.path.isabs(argument):  # A path in the source.
+            path = nfc(argument.replace(os.sep, "/").removeprefix("./"))
+            file = os.path.join(root, path)
+            if not (os.path.exists(file) and holds_files(file)):
+                rules[path] = ProtocolRule(path=path)
+                continue
+        elif not (os.path.isfile(file) or os.path.isdir(file)):
             raise InputError(f"The protocol {argument} is not a file. Check the path.")
-        name = inside or nfc(os.path.basename(file))
-        if not inside and outside.setdefault(name, file) != file:
-            raise UsageError(f"Two protocols outside the source are called {name}. Rename one.")
-        rules[name] = ProtocolRule(path=name, outside=not inside)
+        for ref in protocol_files(file, recipe_rules):
+            if inside := path_in_source(ref.file, root):
+                archives = (inside,) if ref.container.name else ()
+                path = posixpath.join(posixpath.dirname(inside), ref.path) if archives else inside
+                rules[path] = ProtocolRule(path=path, archives=archives)
+                continue
+            name = posixpath.basename(ref.path)
+            outside[name], place = ref.file, (ref.file, ref.container.name and ref.path)
+            if places.setdefault(name, place) != place:
+                raise UsageError(f"Two protocols outside the source are called {name}. Rename one.")
+            rules[name] = ProtocolRule(path=name, outside=True)
     return tuple(rules[name] for name in sorted(rules)), outside
 
 

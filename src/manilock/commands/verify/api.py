@@ -184,7 +184,7 @@ def check_at(
     }:
         from manilock.commands.verify.files import check_protocols
 
-        problems += tuple(check_protocols(project.manifest(pin), unread, workers))
+        problems += tuple(check_protocols(pin, project.manifest(pin), unread, workers))
     if problems:
         explain = manilock_command("diff", name, *diff_arguments)
     if with_transform and pin.transform:
@@ -228,7 +228,9 @@ def _protocols_read(location: Location, outcome: CheckOutcome) -> dict[str, str]
 
 def _protocol_advice(name: str, pin: Pin, unchecked: Sequence[str]) -> str:
     places = [pin.protocol_paths.get(protocol, protocol) for protocol in unchecked]
-    has_address = any(rule.url and rule.path in unchecked for rule in pin.rules.protocols)
+    has_address = any(
+        rule.can_be_downloaded and rule.outside_name in unchecked for rule in pin.rules.protocols
+    )
     fetch = f"Download it with `manilock fetch {name}`, give" if has_address else "Give"
     return (
         f"The labels of pin '{name}' cannot be checked: its protocol {truncated_list(places)} lies "

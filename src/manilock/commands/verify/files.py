@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from manilock.containers.base import Container, FileRef
-from manilock.containers.folder import Listing, single_file
+from manilock.containers.folder import Listing
 from manilock.errors import ManilockError, SourceError
 from manilock.model.location import Location
 from manilock.model.lock import Pin
@@ -16,6 +16,7 @@ from manilock.model.paths import media_type
 from manilock.results.pins import Problem
 from manilock.scan.line_ends import line_end_advice
 from manilock.scan.locate import Located, locate, outside_rows
+from manilock.scan.protocol_files import linked_protocol
 from manilock.scan.read import HashResult, hash_files
 from manilock.scan.stat_cache import CachedCheck, CheckOutcome, build_stat_cache
 from manilock.scan.workers import Workers
@@ -98,13 +99,13 @@ def check_files(
 
 
 def check_protocols(
-    manifest: Manifest, files: Mapping[str, str], workers: Workers
+    pin: Pin, manifest: Manifest, files: Mapping[str, str], workers: Workers
 ) -> list[Problem]:
     """Check further copies of outside protocols, given by name. A problem names the file."""
     builder, problems = _ProblemBuilder(manifest), []
     for name, row in outside_rows(manifest).items():
         if file := files.get(name):
-            ref = single_file(file, name)
+            ref = linked_protocol(file, name, pin.rules)
             [result] = hash_files([ref], workers, "Verifying")
             if result.sha256 != builder.hashes[row]:
                 problems.append(replace(builder.mismatch(row, ref, result), path=file))

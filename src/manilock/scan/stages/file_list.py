@@ -10,7 +10,6 @@ from manilock.containers.archive import (
     ARCHIVE_ENDINGS,
     is_archive,
     is_checkpoint,
-    parent_zip,
     with_members,
 )
 from manilock.containers.base import FileRef
@@ -23,6 +22,7 @@ from manilock.containers.contents import (
 )
 from manilock.containers.folder import Listing, list_folder
 from manilock.containers.parquet import ShardRows, hash_other_audio, read_shard
+from manilock.containers.parts import joined_name, split_zip_name
 from manilock.errors import InputError, SourceError
 from manilock.model.manifest import value_counts
 from manilock.model.paths import glob_pattern, is_ignored, media_type
@@ -87,10 +87,12 @@ def _open_archives(listing: Listing, scope: Scope, plan: Plan) -> list[FileRef]:
     pinned = value_counts(plan.known.table["container"]) if plan.known and plan.lenient else {}
     scope.note_missing_containers(pinned, listing.files)
     archives = archives_to_open(listing.files, scope, os.path.isfile(plan.root))
+    if plan.options.reading == 1:  # It took the pieces of an archive for plain files.
+        archives = [ref for ref in archives if is_archive(ref.path)]
     archives += [
         ref
         for ref in (listing.files if pinned else ())
-        if ref.path in pinned and is_archive(ref.path) and ref not in archives
+        if ref.path in pinned and is_archive(joined_name(ref.path)) and ref not in archives
     ]
     members = {archive.path: list_members(archive) for archive in archives}
     return with_members(listing.files, members) if members else listing.files
@@ -107,7 +109,7 @@ def _check_names(refs: Iterable[FileRef]) -> None:
         if (
             ref.path.endswith(".z01")
             and not ref.container.name
-            and not os.path.exists(parent_zip(ref.file))
+            and not os.path.exists(split_zip_name(ref.file) or "")
         ):
             raise InputError(f"{ref.path} is one part of a split zip. Put the .zip beside it.")
         if not is_utf8(ref.path):

@@ -15,7 +15,10 @@ def manifest_columns(files: FileTable) -> dict[str, pa.ChunkedArray]:
     columns = {name: files.field(name) for name in files.field_names}
     for name in ("id", "path", "role", "size", "sha256", "row", *AUDIO_COLUMNS):
         columns[name] = files[name]
-    columns["container"] = files.container_names()
+    # Whether an outside protocol lies in an archive is a matter for each machine.
+    columns["container"] = pc.if_else(
+        files["outside"].fill_null(False), None, files.container_names()
+    )
     columns["outside"] = pc.if_else(files["outside"], True, None)
     return columns
 

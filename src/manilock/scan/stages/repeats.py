@@ -42,14 +42,21 @@ def resolve_repeats(files: FileTable, plan: Plan) -> FileTable:
     return files.with_values("role", shares_id, roles)
 
 
+def _glob_for_second(first: str, second: str, with_others: bool) -> str:
+    """Return a glob that leaves out the second file, and if asked, the others like it."""
+    if (extension := second.rpartition(".")[2]) != first.rpartition(".")[2]:
+        return f"*.{extension}"
+    own_folders = (name for name in second.split("/")[:-1] if name not in first.split("/"))
+    return next(own_folders, second) if with_others else second
+
+
 def _conflict_error(files: FileTable, clip: int, other: int, more: int) -> InputError:
     refs = files.refs()
     first, second = refs[clip], refs[other]
     columns = {"their bytes": files["sha256"]} | {name: files.field(name) for name in FIELDS}
     difference = next(n for n, c in columns.items() if c[clip].as_py() != c[other].as_py())
     if second.row is None:
-        extensions = [ref.path.rpartition(".")[2] for ref in (first, second)]
-        glob = second.path if len(set(extensions)) == 1 else f"*.{extensions[1]}"
+        glob = _glob_for_second(first.path, second.path, with_others=bool(more))
         advice = f"Leave one out, as with --exclude '{glob}'."
     else:
         advice = "Name the rows by another column with --name-column, or by number with '#'."

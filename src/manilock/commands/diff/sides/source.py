@@ -69,7 +69,7 @@ def open_source(
     )
     plan = replace(plan, root=os.path.join(bag, BAG_PAYLOAD) if bag else root)
     if read_options.protocols:
-        protocols, outside = resolve_protocols(tuple(read_options.protocols), plan.root)
+        protocols, outside = resolve_protocols(tuple(read_options.protocols), plan.root, rules)
         protocols = tuple(replace(rule, columns=read_options.columns) for rule in protocols)
         plan = replace(plan, options=replace(options, protocols=protocols), outside=outside)
         opened = _open_labelled(source, plan, read_options.bonafide, workers)
