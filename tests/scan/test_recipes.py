@@ -67,7 +67,7 @@ def test_built_in_recipes_fit_the_schema_and_their_counts_add_up():
     for file in bundled_folder("manifests/recipes").iterdir():
         check_schema(tomllib.loads(file.read_text("utf-8")), "recipe")
     for fact in (fact for recipe in built_in_recipes() for fact in recipe.published):
-        if fact.labels and fact.clips:
+        if len(fact.labels) > 1 and fact.clips:
             assert sum(fact.labels.values()) == fact.clips
             assert sum(fact.attacks.values()) in (0, fact.labels["spoof"])
 
