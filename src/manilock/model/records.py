@@ -241,8 +241,9 @@ class Claim(Value, frozen=True, kw_only=True):
     lead: str = ""
     #: The score files, how `score` read them, and the protocol where there is no pin.
     scores: tuple[RecordedFile, ...] = ()
-    #: For a claim on a pin, the stored copy of each score file's scores.
+    #: The stored copy of each score file's scores and, where there is no pin, of the labels.
     kept: tuple[KeptScores, ...] = ()
+    labels: StoredTable | None = None
     scoring: ScoreSettings | None = None
     protocol: RecordedFile | None = None
     trials: Count | None = None

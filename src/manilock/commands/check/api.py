@@ -8,6 +8,7 @@ from manilock.commands.claim.api import list_claims
 from manilock.commands.claim.conflicts import ended_claim
 from manilock.commands.run.outputs import TABLE_ENDINGS
 from manilock.commands.score.score_files import open_stored_scores
+from manilock.commands.score.stored_labels import open_stored_labels
 from manilock.commands.shared.arguments import PathLike
 from manilock.commands.shared.recorded_files import changed_protocols, explain_line_ends, file_state
 from manilock.commands.shared.run_evidence import reproduces
@@ -61,6 +62,9 @@ def _check_project(project: Project) -> CheckResult:
     ]
     for scores in {scores.table: scores for scores in saved}.values():
         open_stored_scores(project, scores)
+    labels = {claim.labels: claim.corpus for claim in results if claim.labels}
+    for table, corpus in labels.items():
+        open_stored_labels(project, table, corpus)
     standing = [claim for claim in list_claims(records).values() if claim.status == "standing"]
     needed = list(_score_files_without_copy(runs, standing))
     record_ids = {*records.ids("run"), *records.ids("claim")}
@@ -75,6 +79,7 @@ def _check_project(project: Project) -> CheckResult:
     tables = [
         *(table for version in locked for table in _tables(version)),
         *(scores.table for scores in saved),
+        *labels,
     ]
     problems += _untracked_files(project, tables, [file.path for _, file in needed])
     return CheckResult(

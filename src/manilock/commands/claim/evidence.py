@@ -17,6 +17,7 @@ from manilock.commands.score.score_files import (
     read_stored_scores,
     store_scores,
 )
+from manilock.commands.score.stored_labels import store_labels, without_folders
 from manilock.commands.shared.arguments import PathLike, absolute
 from manilock.commands.shared.recorded_files import file_state
 from manilock.commands.shared.rendition import OpenRendition
@@ -100,6 +101,7 @@ def recompute_claim(
     # A part of a split is not that split, and must not be compared with figures for the whole.
     split = "+".join(sorted(result.splits)) or stated.split
     where = ", ".join(sorted(result.settings.where))
+    kept_side = side if stated.pin else without_folders(side)
     claim = replace(
         stated,
         split=f"{split} where {where}".strip() if where else split,
@@ -109,7 +111,8 @@ def recompute_claim(
         interval=result.interval,
         evidence=evidence_level(scores, run_ids),
         scores=scores,
-        kept=tuple(store_scores(project, side, file_rows) for file_rows in rows if stated.pin),
+        kept=tuple(store_scores(project, kept_side, file_rows) for file_rows in rows),
+        labels=None if stated.pin else store_labels(project, kept_side, settings),
         scoring=result.settings,
         protocol=hash_file(protocol) if protocol else None,
         trials=result.trials,
