@@ -75,6 +75,7 @@ class AudioInfo(msgspec.Struct, frozen=True, gc=False):
     peak: float | None = None
     clipped: int | None = None
     leading_silence_ms: int | None = None
+    readers_disagree: bool | None = None
 
 
 class _Measurements:
@@ -120,4 +121,5 @@ def read_audio_info(content: bytes | BinaryIO) -> AudioInfo:
         peak=levels.peak,
         clipped=levels.clipped,
         leading_silence_ms=levels.leading_silence_ms(),
+        readers_disagree=decoded.readers_disagree or None,
     )

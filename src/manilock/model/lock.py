@@ -54,6 +54,8 @@ class Counts(Value, frozen=True, kw_only=True):
     #: Files that are not media, such as protocols.
     sidecars: Count = 0
     undecodable: Count = 0
+    #: FLAC files with a sample out of range, which other readers refuse or read differently.
+    readers_disagree: Count = 0
     #: How many clips have each value. Left out where a field has too many values.
     labels: dict[str, Count] = {}
     splits: dict[str, Count] = {}

@@ -14,7 +14,7 @@ from manilock.model.id_columns import numbered_order
 from manilock.model.lock import Counts
 from manilock.model.rules import FIELDS
 
-FORMAT = 1
+FORMAT = 2
 CLIP, REPEAT, UNLISTED, SIDECAR = "clip", "repeat", "unlisted", "sidecar"
 
 _TEXT = pa.string()
@@ -49,6 +49,11 @@ COLUMNS: tuple[tuple[str, Any, str], ...] = (
         pa.int64(),
         "The time before the first sample within 30 dB of the peak.",
     ),
+    (
+        "readers_disagree",
+        pa.bool_(),
+        "True for a FLAC file with a sample out of range, which was wrapped as FFmpeg does.",
+    ),
     ("container", _TEXT, "The archive or shard that holds the file."),
     ("row", pa.int64(), "The file's row in its shard, from 0."),
     ("outside", pa.bool_(), "True for a protocol that lies outside the source."),
@@ -60,10 +65,11 @@ RESERVED = frozenset(_TYPES)
 AUDIO_COLUMNS = (
     *("rate", "channels", "frames", "declared_frames"),
     *("encoding", "samples_hash", "decoder", "decode_error"),
-    *("sketch", "peak", "clipped", "leading_silence_ms"),
+    *("sketch", "peak", "clipped", "leading_silence_ms", "readers_disagree"),
 )
 
 _FORMAT_KEY = b"manilock.format"
+_NOT_IN_FORMAT_1 = SCHEMA.field("readers_disagree")
 _MAX_VALUES_COUNTED, _ROWS_IN_GROUP = 40, 32_768
 # Columns with no repeats gain nothing from a dictionary.
 _UNIQUE = {"id", "path", "size", "sha256", "frames", "samples_hash", "sketch", "row"}
@@ -96,14 +102,18 @@ class Manifest:
     @classmethod
     def from_parquet(cls, data: bytes, origin: str) -> "Manifest":
         table = read_parquet(data, origin)
-        stated = (table.schema.metadata or {}).get(_FORMAT_KEY, b"1")
-        if stated != str(FORMAT).encode():
+        if _stated_format(table.schema) not in ("1", str(FORMAT)):
             raise ProjectError(
                 f"{origin} has a newer format than this manilock reads. Upgrade manilock."
             )
         if not is_manifest(table.schema):
             raise ProjectError(
                 f"{origin} does not have a manifest's columns. Name a file in manifests/."
+            )
+        if _NOT_IN_FORMAT_1.name not in table.column_names:
+            nulls = pa.nulls(len(table), _NOT_IN_FORMAT_1.type)
+            table = table.add_column(
+                SCHEMA.names.index(_NOT_IN_FORMAT_1.name), _NOT_IN_FORMAT_1, nulls
             )
         return cls(table)
 
@@ -148,11 +158,19 @@ class Manifest:
         """Return a mask of the rows that have this role."""
         return pc.starts_with(self.table["role"], role)
 
-    def decoded(self) -> list[pa.RecordBatch]:
-        """Return the rows that have been through a decoder, copying as few as possible."""
+    def decoded(self, current: bool = False) -> list[pa.RecordBatch]:
+        """Return the rows that have been through a decoder, copying as few as possible.
+
+        `current` leaves out the FLAC files of a format 1 manifest that may hold a sample out of
+        range, since that format either refused or did not mark them.
+        """
         batches = []
         for rows in self.table.select(["path", "sha256", *AUDIO_COLUMNS]).to_batches():
             tried = pc.or_(pc.is_valid(rows["decoder"]), pc.is_valid(rows["decode_error"]))
+            if current and _stated_format(self.table.schema) == "1":
+                is_flac = pc.starts_with(rows["encoding"], "FLAC/").fill_null(False)
+                failed_or_full = pc.greater_equal(rows["peak"], 0.99).fill_null(True)
+                tried = pc.and_not(tried, pc.and_(is_flac, failed_or_full))
             batches.append(rows if pc.all(tried).as_py() else rows.filter(tried))
         return batches
 
@@ -178,6 +196,7 @@ class Manifest:
             repeats=roles.get(REPEAT, 0),
             sidecars=roles.get(SIDECAR, 0),
             undecodable=len(clips) - clips["decode_error"].null_count,
+            readers_disagree=len(clips) - clips["readers_disagree"].null_count,
             labels=labels,
             splits=splits,
             attacks=attacks,
@@ -204,9 +223,15 @@ def value_counts(column: pa.ChunkedArray) -> dict[Any, int]:
     return dict(sorted(zip(values.to_pylist(), counts.to_pylist(), strict=True)))
 
 
+def _stated_format(schema: pa.Schema) -> str:
+    return str((schema.metadata or {}).get(_FORMAT_KEY, b"1").decode(errors="replace"))
+
+
 def is_manifest(schema: pa.Schema) -> bool:
-    """Tell whether a schema has all of a manifest's fixed columns."""
+    """Tell whether a schema has all the fixed columns of its format."""
     types = dict(zip(schema.names, schema.types, strict=True))
+    if _stated_format(schema) == "1":
+        types.setdefault(_NOT_IN_FORMAT_1.name, _NOT_IN_FORMAT_1.type)
     return all(types.get(name) == kind for name, kind in _TYPES.items())
 
 

@@ -14,6 +14,7 @@ FindingKind = Literal[
     "duplicate",
     "related",
     "undecodable",
+    "readers-disagree",
     "empty",
     "silent",
     "clipped",

@@ -1,18 +1,18 @@
 """Decoding audio block by block, and checking the result against the file's header.
 
 Every decoder silently skips some kinds of damage. So audio counts as intact only if its container
-is valid, and its length and checksum match the header's.
+is valid, and its length and checksum match the header's. flac_range.py has the one exception.
 """
 
 import hashlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import BinaryIO, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from manilock.audio.decode import fast_flac, libsndfile, wide_pcm
+from manilock.audio.decode import fast_flac, flac_range, libsndfile, wide_pcm
 from manilock.audio.decode.content import ByteRange
 from manilock.audio.decode.headers import Header, mpeg, read_header
 from manilock.audio.decode.stream import (
@@ -29,6 +29,8 @@ __all__ = ["Consumer", "DecodeError", "DecodeResult", "DecodedAudio", "decode", 
 # Both count frames times channels. A few kilobytes of FLAC can stand for days of silence.
 MAX_SAMPLES = 2**32
 MAX_SAMPLES_IN_MEMORY = 2**28
+
+_MD5_MISMATCH = "samples do not match the header's MD5"
 
 _OpenStream = Callable[[ByteRange, Header], AbstractContextManager[Stream]]
 
@@ -55,6 +57,9 @@ class DecodeResult(Generic[C]):
     consumer: C | None = None
     frames: int = 0
     error: str | None = None
+    #: Whether it is a FLAC file with a sample out of range, which was wrapped as FFmpeg does.
+    readers_disagree: bool = False
+    wraps: flac_range.WrapWatcher = field(default_factory=flac_range.WrapWatcher)
 
 
 class DecodedAudio(NamedTuple):
@@ -96,6 +101,16 @@ def decode_blocks(
         decoded.error = header.damage or decoded.error
         return decoded
 
+    decoded = _try_decoders(audio, header, attempt)
+    if header.container == "FLAC":
+        decoded = _allow_out_of_range(decoded, audio, header, attempt)
+        audio.raise_read_failure()
+    return decoded
+
+
+def _try_decoders(
+    audio: ByteRange, header: Header, attempt: Callable[[_OpenStream], DecodeResult[C]]
+) -> DecodeResult[C]:
     if header.needs_ffmpeg:
         return attempt(_open_with_ffmpeg)
     if header.wide_samples_at:
@@ -108,6 +123,36 @@ def decode_blocks(
         return first
     second = attempt(_open_with_ffmpeg)
     return first if second.format is None and first.format is not None else second
+
+
+def _allow_out_of_range(
+    decoded: DecodeResult[C],
+    audio: ByteRange,
+    header: Header,
+    attempt: Callable[[_OpenStream], DecodeResult[C]],
+) -> DecodeResult[C]:
+    """Accept and mark a FLAC file whose only fault is a sample out of range."""
+    if decoded.format is None:
+        return decoded
+    if decoded.format.decoder == fast_flac.DECODER:
+        # The MD5 matches. A second decoder is asked only on suspicion, as it doubles the time.
+        suspect = decoded.wraps.is_suspect(audio)
+        decoded.readers_disagree = suspect and flac_range.libflac_disagrees(audio)
+        return decoded
+    by_libflac = decoded.format.decoder == libsndfile.DECODER
+    # An encoder that overflows may also compute its MD5 from other samples than it writes.
+    suspect = decoded.error is not None if by_libflac else decoded.error in (None, _MD5_MISMATCH)
+    if not (suspect and flac_range.libflac_disagrees(audio)):
+        return decoded
+    if not flac_range.has_intact_frames(audio):
+        if not header.md5:  # Nothing else would show that FFmpeg has passed over damage.
+            decoded.error = decoded.error or "a frame is damaged or out of place"
+        return decoded
+    wrapped = attempt(_open_with_ffmpeg) if by_libflac else decoded
+    if wrapped.error not in (None, _MD5_MISMATCH):
+        return decoded
+    wrapped.error, wrapped.readers_disagree = None, True
+    return wrapped
 
 
 def _open_with_ffmpeg(content: ByteRange, header: Header) -> AbstractContextManager[Stream]:
@@ -134,12 +179,13 @@ def _feed_consumer(
         decoded.frames += len(block)
         if header.md5:
             md5.update(_flac_md5_input(block, header.bits).data)
+            decoded.wraps.update(block)
         decoded.consumer.update(block)
     # Some encoders miscount the frames of an intact MP3.
     if header.rules_out(decoded.frames) and not mpeg.has_length(audio, decoded.frames):
         raise DecodeError(f"decoded {decoded.frames:,} frames, header declares {header.frames:,}")
     if header.md5 and md5.digest() != header.md5:
-        raise DecodeError("samples do not match the header's MD5")
+        raise DecodeError(_MD5_MISMATCH)
 
 
 def _check_limit(samples: int, max_samples: int) -> None:

@@ -1,7 +1,7 @@
 """Decoding with FFmpeg, through PyAV."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
 
 import av
@@ -38,9 +38,8 @@ _SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4",
 @contextmanager
 def open_stream(content: ByteRange, header: Header) -> Iterator[Stream]:
     """Open the first audio stream. Raise `DecodeError` if FFmpeg cannot read it."""
-    options = {"format_whitelist": _DEMUXERS, "protocol_whitelist": "none"}
     try:
-        container = av.open(content, "r", container_options=options, metadata_errors="ignore")
+        container = _open(content)
     except av.FFmpegError:
         raise DecodeError(
             f"unreadable {header.container}" if header.container else "not a known audio format"
@@ -52,6 +51,20 @@ def open_stream(content: ByteRange, header: Header) -> Iterator[Stream]:
         # The system words its own error numbers differently from one machine to the next.
         reason = "invalid data" if isinstance(error, av.InvalidDataError) else type(error).__name__
         raise DecodeError(f"cannot decode: {reason}") from None
+
+
+def flac_frames(content: ByteRange) -> Iterator[tuple[bytes, int]]:
+    """Yield each frame of a FLAC file and its length in samples, and stop at any error."""
+    content.seek(0)
+    with suppress(av.FFmpegError), _open(content) as container:
+        for packet in container.demux(container.streams.audio[:1]):
+            if packet.size:
+                yield bytes(packet), packet.duration or 0
+
+
+def _open(content: ByteRange) -> InputContainer:
+    options = {"format_whitelist": _DEMUXERS, "protocol_whitelist": "none"}
+    return av.open(content, "r", container_options=options, metadata_errors="ignore")
 
 
 def _first_audio_stream(container: InputContainer, header: Header) -> Stream:

@@ -18,6 +18,11 @@ def find_bad_clips(pool: Pool) -> Iterator[AuditFinding]:
     clipped = (pool.numbers("clipped") >= _CLIPPED_SHARE * samples) & ~pool.empty
     checks: list[tuple[FindingKind, Mask, str]] = [
         ("undecodable", pool.has("decode_error") & ~pool.empty, "cannot be decoded in full"),
+        (
+            "readers-disagree",
+            pool.has("readers_disagree"),
+            "with a FLAC sample out of range, decoded as FFmpeg does",
+        ),
         ("empty", pool.empty, "with no samples"),
         ("silent", pool.silent, "with nothing above -70 dB"),
         ("clipped", clipped, "with 0.1% or more of the samples stuck at full scale"),

@@ -17,7 +17,7 @@ MAX_PARTS = 200
 _COLUMNS = (
     *("id", "size", "sha256", "label", "split", "speaker", "attack", "media", "rate", "channels"),
     *("frames", "encoding", "samples_hash", "decode_error", "sketch", "peak", "clipped"),
-    *("leading_silence_ms", "decoder"),
+    *("leading_silence_ms", "decoder", "readers_disagree"),
 )
 #: The protocol columns that give a generator's lineage, without case and punctuation.
 _LINEAGE = {

@@ -8,6 +8,7 @@ import msgspec
 
 from manilock.commands.shared.arguments import PathLike
 from manilock.commands.shared.locations import require_location
+from manilock.commands.shared.reader_warnings import reader_warnings
 from manilock.commands.verify.api import summarize_problems, verify_at
 from manilock.errors import InputError, UnverifiedError, UsageError
 from manilock.model.location import Location
@@ -87,6 +88,7 @@ class ExportJob(msgspec.Struct, kw_only=True):
         self.verify(location, self.quick)
         self.local_root = location.root
         self.notes.append("It holds paths of this machine: export it again elsewhere.")
+        self.warnings += reader_warnings(self.manifest)
         if self.quick:
             self.notes.append("Files that look unchanged were not read again (--quick).")
         return [files[id].file for id in self.column("id")]

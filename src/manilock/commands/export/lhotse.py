@@ -51,7 +51,12 @@ def _write_folder(job: ExportJob) -> None:
 
 def _require_lengths(job: ExportJob) -> None:
     job.require_audio()
-    job.require((not error for error in job.column("decode_error")), "that did not decode")
+    job.require(
+        (not error for error in job.column("decode_error")),
+        "that did not decode",
+        "`pin --update` tries FLAC files again if an older manilock pinned them. Otherwise pin "
+        "the rest with --exclude-ids, or export as csv.",
+    )
     frames = job.manifest.clips["frames"].to_pylist()
     job.require(
         (length is not None for length in frames),

@@ -53,8 +53,12 @@ def changes_between(
 
 def metadata_updates(old: Pin, new: Pin) -> list[str]:
     """Return what an update would bring up to date although the pin's version stays."""
+    decoded = [(pin.counts.undecodable, pin.counts.readers_disagree) for pin in (old, new)]
     reasons = {
         "Audio properties are added": old.options.bytes_only and not new.options.bytes_only,
+        "FLAC files that readers disagree on are decoded again": (
+            not old.options.bytes_only and decoded[0] != decoded[1]
+        ),
         "It is read by the rules of the newest format": old.options.reading != new.options.reading,
         "The source's details are recorded again": old.origin != new.origin,
         "The transform's libraries are recorded again": old.transform != new.transform,

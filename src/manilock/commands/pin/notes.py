@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from manilock.commands.pin.options import PinTarget
+from manilock.commands.shared.reader_warnings import reader_warnings
 from manilock.commands.shared.transform import transform_warnings
 from manilock.model.lock import LOCAL, Pin
 from manilock.model.manifest import SIDECAR, Manifest
@@ -32,6 +33,7 @@ def pin_notes(target: PinTarget, new: Pin, snapshot: Snapshot) -> Iterator[str]:
 
 def pin_warnings(pin: Pin, manifest: Manifest) -> Iterator[str]:
     yield from transform_warnings(pin.transform, manifest)
+    yield from reader_warnings(manifest)
     if errors := manifest.decode_errors():
         examples = truncated_list([f"{path} ({error})" for path, error in errors.items()], 2)
         files = pluralize(len(errors), "file")

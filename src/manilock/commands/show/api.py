@@ -160,6 +160,7 @@ def _recipe_summary(recipe: Recipe) -> RecipeSummary:
 
 def _pin_details(project: Project, name: str, pin: Pin) -> PinDetails:
     from manilock.commands.diff.clips import ClipColumns
+    from manilock.commands.shared.reader_warnings import reader_warnings
     from manilock.commands.shared.transform import transform_warnings
 
     manifest = project.manifest(pin)
@@ -176,7 +177,7 @@ def _pin_details(project: Project, name: str, pin: Pin) -> PinDetails:
         speakers=len(clips.value_counts("speaker")),
         formats=dict(formats.most_common()),
         decode_errors=dict(islice(manifest.decode_errors().items(), 10)),
-        warnings=tuple(transform_warnings(pin.transform, manifest)),
+        warnings=(*transform_warnings(pin.transform, manifest), *reader_warnings(manifest)),
         pin=pin,
         recipe=_recipe_summary(recipe) if recipe else None,
     )

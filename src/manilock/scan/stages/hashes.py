@@ -50,7 +50,8 @@ class FileHasher:
     def __init__(self, plan: Plan, workers: Workers) -> None:
         self._workers, self._on_decoded = workers, plan.on_decoded
         self._decodes = not plan.options.bytes_only
-        decoded = [*map(pa.table, plan.known.decoded() if plan.known else ()), *plan.decoded]
+        known = plan.known.decoded(current=self._decodes) if plan.known else ()
+        decoded = [*map(pa.table, known), *plan.decoded]
         self._audio_info = [table.select(_AUDIO_INFO.names) for table in decoded]
         self._jobs: list[_Job] = []
         #: For each of the table's first rows, which were started early, whether it is audio.

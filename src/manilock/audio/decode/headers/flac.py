@@ -47,3 +47,30 @@ def first_frame_offset(data: bytes) -> int | None:
         if block[0] & _LAST_BLOCK:
             return offset if data.startswith(_FRAME_STARTS, offset) else None
     return None
+
+
+def frames_offset(content: ByteRange) -> int:
+    """Return where the metadata ends, whatever blocks it has."""
+    offset = 4
+    while block := content.at(offset, 4):
+        offset += 4 + int.from_bytes(block[1:])
+        if block[0] & _LAST_BLOCK:
+            break
+    return offset
+
+
+def frame_number(frame: bytes) -> tuple[int | None, bool]:
+    """Return the number in a frame's header, and whether it counts samples rather than frames."""
+    if len(frame) < 5 or not frame.startswith(_FRAME_STARTS):
+        return None, False
+    # It is coded as in UTF-8, but may have 36 bits (RFC 9639, section 9.1.5).
+    leading_ones = 8 - (frame[4] ^ 0xFF).bit_length()
+    number = frame[4] & (0xFF >> leading_ones)
+    for byte in frame[5 : 4 + leading_ones]:
+        number = number << 6 | byte & 0x3F
+    return number, bool(frame[1] & 1)
+
+
+def without_tag(data: bytes) -> bytes:
+    """Remove an ID3v1 tag from the end of `data`, if it has one."""
+    return data[:-_ID3V1_SIZE] if data[-_ID3V1_SIZE:].startswith(b"TAG") else data
