@@ -128,6 +128,8 @@ class Recipe(Value, frozen=True, kw_only=True):
     #: The rendition that `pin` takes when it is given no source.
     default: str = ""
     renditions: dict[str, Rendition] = {}
+    #: The splits that are phases of one evaluation, the official one first. Claims must say which.
+    phases: tuple[str, ...] = ()
     published: tuple[Published, ...] = ()
     #: The metric by which the organisers rank systems.
     main_metric: MetricName = "eer"

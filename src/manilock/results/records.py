@@ -107,8 +107,9 @@ class ListedClaim(Claim, frozen=True, kw_only=True, omit_defaults=False):
 class Resolution(Result, frozen=True, kw_only=True):
     """Why two results that differ are not an open conflict."""
 
-    #: A recorded explanation, a deliberate change, or a gap that an EER rule alone can cause.
-    kind: Literal["explained", "ablation", "rule"]
+    #: A recorded explanation, a deliberate change, a gap that an EER rule alone can cause, or
+    #: figures for different phases of an evaluation.
+    kind: Literal["explained", "ablation", "rule", "phase"]
     text: str
     #: For `explained`: the record's id, and whether `explain` computed it or the user stated it.
     record: str | None = None
@@ -158,6 +159,7 @@ class Conflicts(Result, frozen=True, kw_only=True):
     explained: tuple[Conflict, ...] = ()
     ablations: tuple[Conflict, ...] = ()
     folded: tuple[Conflict, ...] = ()
+    other_phases: tuple[Conflict, ...] = ()
 
     def __bool__(self) -> bool:
         return not self.ok

@@ -33,7 +33,7 @@ from manilock.model.records import (
 from manilock.model.scores import ScoreSettings
 from manilock.model.selection import parse_splits
 from manilock.project.project import Project
-from manilock.project.recipes import built_in_recipes, find_recipe
+from manilock.project.recipes import built_in_recipes, find_recipe, refuse_ambiguous
 from manilock.project.records import Records, matching_ids, resolve_id
 from manilock.project.redact import Redactor
 from manilock.results.diff import Side
@@ -142,6 +142,8 @@ def claim(
     pin = None if unpinned or protocol else pins.get(check_name(name))
     if "@" in name and not (pin or unpinned or protocol):
         raise UsageError(f"There is no pin '{name}'. Check the spelling, or add --unpinned.")
+    if name not in pins and not earlier:
+        refuse_ambiguous(name)
     if n is not None and n < 1:
         raise UsageError(f"--n is {n}. Give the number of runs that the value is the mean of.")
     stated = Claim(
@@ -177,6 +179,11 @@ def claim(
         raise UsageError(
             "Give the result with --value, or compute it with --scores FILE or --run RUN. "
             "The options for scoring need --scores or --run."
+        )
+    elif not stated.split and (known := find_recipe(stated.corpus)) and known.phases:
+        raise UsageError(
+            f"A figure on {known.name} depends on its phases, so say which it is for: --split "
+            f"{known.phases[0]} as the organisers do, or --split {','.join(known.phases)} for all."
         )
     for record in () if earlier else records.claims():
         same = isinstance(record, ClaimRecord) and record.claim == stated
@@ -238,8 +245,9 @@ def _claims_on(corpus: str | None, records: Records) -> list[ListedClaim]:
     known |= {_corpus_name(name, pin) for name, pin in pins.items()}
     wanted = normalize_name(_corpus_name(corpus, pins.get(corpus)))
     if wanted not in map(normalize_name, known):
+        refuse_ambiguous(corpus)
         raise UsageError(
-            f"There is no corpus '{corpus}'. Use one of: {truncated_list(sorted(known), 12)}."
+            f"There is no corpus '{corpus}'. Use one of: {truncated_list(sorted(known), 20)}."
         )
     return [claim for claim in claims if normalize_name(claim.corpus) == wanted]
 

@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from msgspec.structs import asdict, replace
 
-from manilock.commands.claim.resolutions import ClaimContext, last_digit, resolve
+from manilock.commands.claim.resolutions import ClaimContext, differ_in_phase, last_digit, resolve
 from manilock.model.base import canonical_json
 from manilock.model.lock import short_hash
 from manilock.model.recipe import Recipe
@@ -105,7 +105,22 @@ def find_conflicts(claims: Sequence[ListedClaim], context: ClaimContext) -> Conf
         explained=tuple(resolved["explained"]),
         ablations=tuple(resolved["ablation"]),
         folded=tuple(resolved["rule"]),
+        other_phases=tuple(_pairs_across_phases(claims, context)),
     )
+
+
+def _pairs_across_phases(
+    claims: Sequence[ListedClaim], context: ClaimContext
+) -> Iterator[Conflict]:
+    """Yield the figures that seem to disagree, since papers seldom say which phases they pool."""
+    for group in _group_by(claims, lambda claim: (claim.corpus, *_system_and_metric(claim))):
+        for a, b in combinations(sorted(group, key=lambda claim: Decimal(claim.value)), 2):
+            if differ_in_phase(a, b, context) and disagree(a.value, b.value):
+                yield _build_conflict(a, b, context)
+
+
+def _system_and_metric(claim: ListedClaim) -> tuple[str, str]:
+    return normalize_name(claim.system), normalize_name(claim.metric)
 
 
 def conflicts_across(
@@ -127,9 +142,7 @@ def _comparable_groups(
     claims: Iterable[ListedClaim], corpus: Callable[[ListedClaim], str]
 ) -> Iterator[list[ListedClaim]]:
     """Yield the groups of standing claims that share a corpus, system, metric and split."""
-    for group in _group_by(
-        claims, lambda c: (corpus(c), normalize_name(c.system), normalize_name(c.metric))
-    ):
+    for group in _group_by(claims, lambda claim: (corpus(claim), *_system_and_metric(claim))):
         # A claim that names no split is taken to mean the only whole one that the others name.
         splits = {claim.split.casefold() for claim in group if "where " not in claim.split} - {""}
         default_split = min(splits) if len(splits) == 1 else ""

@@ -1,4 +1,4 @@
-"""Why two figures that differ may not be an open conflict: a rule, an ablation, an explanation."""
+"""Why two figures that differ may not be an open conflict, as with a rule or an ablation."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
@@ -33,6 +33,8 @@ class ClaimContext(msgspec.Struct, frozen=True, kw_only=True):
 
 def resolve(a: ListedClaim, b: ListedClaim, context: ClaimContext) -> Resolution | None:
     """Return why these claims, whose figures differ, are not in conflict, or None if they are."""
+    if differ_in_phase(a, b, context):
+        return Resolution(kind="phase", text=_describe_phases(a, b))
     for record in context.explanations:
         if (a.id in record.a and b.id in record.b) or (a.id in record.b and b.id in record.a):
             return Resolution(
@@ -46,6 +48,21 @@ def resolve(a: ListedClaim, b: ListedClaim, context: ClaimContext) -> Resolution
     if within_rule_effect(a, b, context):
         return Resolution(kind="rule", text="Another EER rule alone can cause this difference.")
     return None
+
+
+def differ_in_phase(a: ListedClaim, b: ListedClaim, context: ClaimContext) -> bool:
+    """Tell whether one claim is for some of the phases that the other one pools."""
+    phases = set(recipe.phases) if (recipe := context.recipes.get(a.corpus)) else set()
+    ours, theirs = (set(claim.split.casefold().split("+")) for claim in (a, b))
+    return ours < theirs <= phases or theirs < ours <= phases
+
+
+def _describe_phases(a: ListedClaim, b: ListedClaim) -> str:
+    sides = f"{a.value} is for {a.split}, and {b.value} for {b.split}"
+    # Of a published figure, `rendition` says what its audio is. A user's words may mean anything.
+    if not a.date and not b.date and "" != a.rendition != b.rendition != "":
+        return f"They differ in phase and audio: {sides}."
+    return f"They differ in phase: {sides}."
 
 
 def last_digit(figure: str) -> Decimal:

@@ -62,9 +62,10 @@ def format_conflicts(result: Conflicts) -> Iterator[str]:
         yield ""
     for word, pairs in (("Explained:", result.explained), ("Ablation:", result.ablations)):
         yield from _format_resolved(word, pairs)
+    yield from _format_other_phases(result.other_phases)
     among = f"among {pluralize(result.claims, 'standing claim')}"
     if result.ok:
-        is_resolved = result.explained or result.ablations
+        is_resolved = result.explained or result.ablations or result.other_phases
         yield heading("No open conflicts" if is_resolved else "No conflicts", among, "green")
     else:
         count = pluralize(len(result.conflicts), "conflict")
@@ -91,6 +92,31 @@ def _format_resolved(word: str, pairs: Sequence[Conflict]) -> Iterator[str]:
         yield ""
 
 
+def _format_other_phases(pairs: Sequence[Conflict]) -> Iterator[str]:
+    for pair in pairs:
+        assert pair.resolution
+        a, b = pair.a, pair.b
+        figures = f"{metric_name(a)} {a.value} against {b.value}"
+        yield heading("Not comparable:", f"{a.system} on {a.corpus}, {figures}", "cyan")
+        yield from _format_claims((a, b))
+        yield f"  {escape_controls(pair.resolution.text)}"
+        yield from _format_leads((a, b))
+        yield ""
+
+
+def _format_claims(claims: Sequence[ListedClaim]) -> Iterator[str]:
+    rows: list[tuple[str, ...]] = []
+    for claim in claims:
+        rows += [(claim_figure(claim), claim.evidence, claim.source or claim.id)]
+        rows += [("", "", _describe_data(claim)), ("", "", claim.id if claim.source else "")]
+    yield from format_table(rows)
+
+
+def _format_leads(claims: Sequence[ListedClaim]) -> Iterator[str]:
+    for lead, value in {claim.lead: claim.value for claim in claims if claim.lead}.items():
+        yield f"  Unconfirmed lead on {value}: {escape_controls(lead)}"
+
+
 def format_conflict_notes(pairs: Sequence[Conflict]) -> Iterator[str]:
     """Yield the lines on conflicting claims that follow a diff."""
     for line in describe_conflicts(pairs):
@@ -104,11 +130,7 @@ def _format_group(group: ConflictGroup) -> Iterator[str]:
     yield heading(
         "Conflict:", f"{group.system} on {where}, {metric_name(group)} {values}", "yellow"
     )
-    rows: list[tuple[str, ...]] = []
-    for claim in group.claims[:MAX_LISTED]:
-        rows += [(claim_figure(claim), claim.evidence, claim.source or claim.id)]
-        rows += [("", "", _describe_data(claim)), ("", "", claim.id if claim.source else "")]
-    yield from format_table(rows)
+    yield from _format_claims(group.claims[:MAX_LISTED])
     yield from more_line(len(group.claims), MAX_LISTED)
     # Pairs with the same finding and the same command are printed together.
     by_finding: dict[tuple[str, ...], dict[str, list[str]]] = {}
@@ -125,8 +147,7 @@ def _format_group(group: ConflictGroup) -> Iterator[str]:
             yield f"    Without the audio: {escape_controls(without_audio)}"
     if len(by_finding) > MAX_LISTED:
         yield "  and more pairs, which --json lists"
-    for lead, value in {claim.lead: claim.value for claim in group.claims if claim.lead}.items():
-        yield f"  Unconfirmed lead on {value}: {escape_controls(lead)}"
+    yield from _format_leads(group.claims)
 
 
 def _join_values(values: list[str]) -> str:

@@ -13,7 +13,7 @@ from manilock.model.recipe import Published, Recipe
 from manilock.model.rules import FIELDS
 from manilock.model.scores import ScoreSettings
 from manilock.project.project import Project
-from manilock.project.recipes import find_recipe
+from manilock.project.recipes import find_recipe, refuse_ambiguous
 from manilock.scan.path_parser import PathParser
 from manilock.tables.columns import parse_columns
 from manilock.tables.score_file import read_scores
@@ -64,7 +64,10 @@ def _named_recipe(text: str) -> Recipe | None:
     if os.path.isfile(text):
         return resolve_recipe(text) if text.lower().endswith(".toml") else None
     # Punctuation does not matter in a recipe's name, but dfadd@ and ./dfadd mean something else.
-    return None if set(text) & set("@~:/\\") else find_recipe(text)
+    if set(text) & set("@~:/\\"):
+        return None
+    refuse_ambiguous(text, "name its pin or its protocol file")
+    return find_recipe(text)
 
 
 def open_recipe(recipe: Recipe, files: Sequence[str], settings: ScoreSettings) -> OpenRendition:

@@ -29,6 +29,7 @@ from manilock.model.paths import glob_pattern, is_ignored, media_type
 from manilock.model.selection import Condition
 from manilock.scan.fields import overlay_fields
 from manilock.scan.file_table import FileTable, is_utf8
+from manilock.scan.path_parser import PathParser
 from manilock.scan.plan import Plan
 from manilock.scan.summary import Summary
 from manilock.text import truncated_list
@@ -163,12 +164,15 @@ def _shard_tables(shards: dict[str, ShardRows], plan: Plan) -> Iterator[FileTabl
     splits = {path: match[1] for path in shards if (match := _SHARD_SPLIT.search(path))}
     by_split = any(Condition.parse(rule).field == "split" for rule in plan.selection.where)
     use_splits = by_split or len(set(splits.values())) > 1
-    field_names: dict[str, None] = {}
+    parse, field_names = PathParser(plan.rules.patterns), dict[str, None]()
     for path, rows in shards.items():
-        if use_splits and path in splits:
+        row_names = [f"{path}/{name}" for name in rows.names]
+        # A recipe knows better: the shards of ASVspoof's eval are called "test".
+        by_recipe = (plan.options.reading > 1 and "split" in parse(name) for name in row_names)
+        if use_splits and path in splits and not all(by_recipe):
             rows.fields.setdefault("split", [splits[path]] * len(rows.items))
         files = FileTable.from_refs(rows.items).with_columns(
-            row_name=[f"{path}/{name}" for name in rows.names],
+            row_name=row_names,
             media_type=[media_type(ref.path) or "audio" for ref in rows.items],
         )
         files = overlay_fields(files, rows.fields, plan.options.reading, field_names)
