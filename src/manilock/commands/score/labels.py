@@ -22,6 +22,10 @@ from manilock.text import manilock_command, pluralize, truncated_list
 Fields = dict[str, str]
 
 
+class NoLabelsError(InputError):
+    """A recipe cannot tell the clips' classes from their names."""
+
+
 def open_labels(
     text: str,
     project: Project,
@@ -85,7 +89,7 @@ def open_recipe(recipe: Recipe, files: Sequence[str], settings: ScoreSettings) -
         )
         labelled = [f for f in map(parse, table.rows.names) if "id" in f and "label" in f]
         if not labelled:
-            raise InputError(
+            raise NoLabelsError(
                 f"There is no pin '{recipe.name}', and its recipe cannot tell a clip's class from "
                 f"a name such as {table.rows.names[0]!r} in {file}. Name the corpus's protocol "
                 f"file instead: `{manilock_command('score', 'PROTOCOL', file)}`. Or pin the corpus."
