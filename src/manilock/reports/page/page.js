@@ -178,11 +178,13 @@ function addInspector(line, row) {
   line.after(inspector);
 }
 
-/** Stack each row's cells if they do not fit side by side. */
+/** Use the first layout that fits: each id on one line, ids wrapped, or a row's cells stacked. */
 function fitTable() {
   if (matchMedia("print").matches) return;
-  table.classList.remove("stacked");
-  table.classList.toggle("stacked", table.offsetWidth > table.parentNode.clientWidth);
+  for (const layout of ["roomy", "", "stacked"]) {
+    table.className = layout;
+    if (table.offsetWidth <= table.parentNode.clientWidth) break;
+  }
 }
 
 function draw() {
