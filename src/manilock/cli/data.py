@@ -33,7 +33,10 @@ from manilock.cli.progress import ProgressBar
 @click.argument("name", shell_complete=pin_names)
 @click.argument("source", required=False, type=click.Path(readable=False))
 @click.option(
-    "--protocol", multiple=True, type=FILE, help="A file that lists the clips and their labels."
+    "--protocol",
+    multiple=True,
+    type=FILE,
+    help="A file that lists the clips and their labels, or a glob for several in the source.",
 )
 @columns_option
 @click.option("--recipe", metavar="FILE", help="A recipe file, or the name of a built-in recipe.")
@@ -82,7 +85,12 @@ from manilock.cli.progress import ProgressBar
     help="The shard column that names each row, or # to number the rows.",
 )
 @click.option("--audio-column", metavar="COLUMN", help="The shard column that holds the clips.")
-@click.option("--bonafide", metavar="VALUE", help="Which of two bare labels means bona fide.")
+@click.option(
+    "--bonafide",
+    metavar="VALUE",
+    help="Which of two bare labels means bona fide. With no labels, which attack does.",
+)
+@click.option("--label", metavar="CLASS", help="The class of clips that have no label.")
 @click.option(
     "--licence", "--license", metavar="TEXT", help="The licence of clips that state none."
 )

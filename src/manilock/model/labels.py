@@ -33,6 +33,13 @@ def is_placeholder(value: str) -> bool:
     return value.lower() in blanks or known_class(value) == BONAFIDE
 
 
+def attack_classes(attacks: Collection[str], bonafide: str) -> dict[str, str]:
+    """Return the class of each attack if `--bonafide` names one, for clips that have no labels."""
+    if bonafide not in attacks:
+        return {}
+    return {attack: BONAFIDE if attack == bonafide else SPOOF for attack in attacks}
+
+
 def bonafide_classes(labels: Collection[str], bonafide: str, source: str) -> dict[str, str]:
     """Return the class of each label, given the one that `--bonafide` names.
 

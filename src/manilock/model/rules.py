@@ -5,6 +5,7 @@ from string import Template
 from typing import Literal
 
 from manilock.model.base import Md5, Sha256, Value
+from manilock.model.paths import glob_pattern
 
 #: The fields with a fixed name that a protocol, shard or pattern may give a clip.
 FIELDS = ("label", "split", "speaker", "attack", "media", "condition", "licence", "consent")
@@ -50,7 +51,7 @@ class Pattern(Value, frozen=True, kw_only=True):
 class ProtocolRule(Value, frozen=True, kw_only=True):
     """A list of clips, and how to read it."""
 
-    #: A glob in a recipe. As the user's option: a path in the source, or an outside file's name.
+    #: A glob in the source. As the user's option it may also be a path, or an outside file's name.
     path: str
     #: Set if the file is not part of the source.
     outside: bool = False
@@ -87,6 +88,13 @@ class ProtocolRule(Value, frozen=True, kw_only=True):
     def outside_name(self) -> str:
         """What a manifest calls the file if the recipe got it from outside the source."""
         return self.file_name if self.archives else self.path
+
+    def is_given_for(self, path: str) -> bool:
+        """Tell whether, as the user's option, it names this file by its path's end or as a glob."""
+        is_glob = "*" in self.path and not self.outside
+        return f"/{path}".endswith(f"/{self.path}") or (
+            is_glob and bool(glob_pattern([self.path]).fullmatch(path))
+        )
 
     @property
     def can_be_downloaded(self) -> bool:

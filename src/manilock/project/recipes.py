@@ -33,14 +33,14 @@ def find_recipe(name: str) -> Recipe | None:
     return next((recipe for recipe in built_in_recipes() if recipe.has_name(name)), None)
 
 
-def refuse_ambiguous(name: str, advice: str = "") -> None:
+def refuse_ambiguous(name: str, advice: str = "give it another name") -> None:
     """Raise an error if this name fits a built-in recipe's corpus and another one as well."""
     for recipe in built_in_recipes():
         for ambiguous, other in recipe.ambiguous_names.items():
             if alphanumeric(ambiguous) == alphanumeric(name):
                 raise UsageError(
-                    f"'{name}' is ambiguous. It may mean {recipe.title}, or {other}. For the "
-                    f"first, write {recipe.name}. For the second, {advice or 'use another name'}."
+                    f"'{name}' is ambiguous. Write {recipe.name} for {recipe.title}. {other} has "
+                    f"no recipe, so {advice}."
                 )
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator, Sequence
 
 import msgspec
@@ -46,23 +47,24 @@ class _Source:
         self.files = files.only().filter(pc.invert(files["ignored"]))
         self._members: dict[str, list[FileRef]] = {}
 
-    def find_by_path(self, rule: ProtocolRule) -> FileRef | None:
-        """Return the file with the rule's path, or else the only one whose path ends in it."""
+    def find_given(self, rule: ProtocolRule) -> list[FileRef]:
+        """Return the files that a user's glob names, or the one that a path or its end names."""
         path = rule.path
-        refs = self._ending_in(path) or self._packed(rule)
-        refs = [ref for ref in refs if f"/{ref.path}".endswith(f"/{path}")]
+        refs = self._ending_in(_plain_ending(path)) or self._packed(rule)
+        refs = [ref for ref in refs if rule.is_given_for(ref.path)]
         refs = [ref for ref in refs if ref.path == path] or refs
+        if "*" in path:
+            return refs
         if len({ref.path for ref in refs}) > 1:
             raise InputError(
                 f"The protocol {path} could be any of {truncated_list(list(map(str, refs)))}. "
-                "Give more of its path."
+                f"Give more of its path, or '*/{path}' for all of them."
             )
-        return refs[0] if refs else None
+        return refs[:1]
 
     def find_copies(self, rule: ProtocolRule) -> list[tuple[FileRef, bytes]]:
         """Return each copy of a recipe's protocol, with its bytes."""
-        # A quick test spares the glob nearly every file.
-        refs = self._ending_in(rule.path[-3:] if rule.path[-3:].isalnum() else "")
+        refs = self._ending_in(_plain_ending(rule.path))
         return copies_among(refs, rule) or copies_among(self._packed(rule), rule)
 
     def _ending_in(self, ending: str) -> list[FileRef]:
@@ -82,12 +84,17 @@ class _Source:
         return members
 
 
+def _plain_ending(glob: str) -> str:
+    """Return what a path must end in to match, which spares the glob nearly every file."""
+    return re.split(r"[*?\]]", glob)[-1].strip("/")
+
+
 def load_protocols(files: FileTable, plan: Plan, summary: Summary) -> list[LoadedProtocol]:
     """Read each protocol once, and record in `summary` the hash of what was parsed."""
     source = _Source(files)
     missing: list[ProtocolRule] = []
     protocols, replaced = _load_user_protocols(source, plan, summary, missing)
-    summary.has_own_list = len(replaced) < len(plan.options.protocols)
+    summary.has_own_list = len(replaced) < len(protocols) + len(missing)
     rules = [rule for rule in plan.rules.protocols if not any(rule is r for r in replaced)]
     protocols += _load_recipe_protocols(source, rules, plan, summary, missing)
     if missing and not plan.lenient:
@@ -106,21 +113,21 @@ def _load_user_protocols(
     protocols, replaced = [], []
     for rule in plan.options.protocols:
         if not rule.outside:
-            ref = source.find_by_path(rule)
+            refs = source.find_given(rule)
         else:
             file = plan.outside.get(rule.path)
-            ref = None if file is None else linked_protocol(file, rule.path, plan.rules)
-        if not ref:
+            refs = [] if file is None else [linked_protocol(file, rule.path, plan.rules)]
+        if not refs:
             missing.append(rule)
-            continue
-        data = read_protocol_file(ref)
-        _record(ref, data, rule.outside, summary)
-        if original := _original_rule(rule, data, plan):
-            replaced.append(original)
-        used = replace(original or rule, optional=False)
-        columns, reading = rule.columns or used.columns, plan.options.reading
-        table = read_protocol(data, ref.path, columns, reading, from_recipe=not rule.columns)
-        protocols.append(LoadedProtocol(used, _in_folder(table, used.folder), by_user=True))
+        for ref in refs:
+            data = read_protocol_file(ref)
+            _record(ref, data, rule.outside, summary)
+            if original := _original_rule(replace(rule, path=ref.path), data, plan):
+                replaced.append(original)
+            used = replace(original or rule, optional=False)
+            columns, reading = rule.columns or used.columns, plan.options.reading
+            table = read_protocol(data, ref.path, columns, reading, from_recipe=not rule.columns)
+            protocols.append(LoadedProtocol(used, _in_folder(table, used.folder), by_user=True))
     return protocols, replaced
 
 
@@ -166,7 +173,7 @@ def _record(ref: FileRef, data: bytes, outside: bool, summary: Summary) -> None:
 def _in_folder(table: ProtocolTable, folder: str) -> ProtocolTable:
     if not folder:
         return table
-    return replace(table, names=[n if "/" in n else f"{folder}/{n}" for n in table.names])
+    return replace(table, names=table.names.map(lambda n: n if "/" in n else f"{folder}/{n}"))
 
 
 def _missing_error(rule: ProtocolRule, plan: Plan) -> InputError:

@@ -30,8 +30,15 @@ def match_rows(
     `ids[i]` is the clip id of `paths[i]`, or None for a file that is not media.
     With `any_case`, a row that finds no clip may take a free one in another letter case.
     """
+    return match_indexed(table, FileIndex(paths, ids), any_case=any_case)
+
+
+def match_indexed(
+    table: ProtocolTable, file_index: "FileIndex", *, any_case: bool = True
+) -> list[FileIndices]:
+    """Do as `match_rows` does, with an index that many tables can share."""
     _refuse_repeats(table)
-    file_index = _FileIndex(paths, ids)
+    paths = file_index.paths
     matches = list(map(file_index.find, table.names))
 
     row_of_clip: dict[str | int, int] = {}
@@ -83,11 +90,11 @@ def match_rows(
     return matches
 
 
-class _FileIndex:
+class FileIndex:
     """A source's files. Indexes are built on first use, as most protocols need only one."""
 
     def __init__(self, paths: Sequence[str], ids: Sequence[str | None]) -> None:
-        self._paths, self._ids = paths, ids
+        self.paths, self._ids = paths, ids
         self._ignored: set[int] = set()
         if is_ignored("/".join(paths)):
             self._ignored = {index for index, path in enumerate(paths) if is_ignored(path)}
@@ -117,7 +124,7 @@ class _FileIndex:
 
     def match_depth(self, name: str, index: int) -> int:
         """Return how many parts of `name` agree with a file's path or id."""
-        stem, path = name_stem(tidy_name(name)), self._paths[index]
+        stem, path = name_stem(tidy_name(name)), self.paths[index]
         id = self._ids[index]
         return max(
             common_tail(stem, name_stem(path)), stem.count("/") + 1 if id in (name, stem) else 0
@@ -144,9 +151,7 @@ class _FileIndex:
         """Match names whatever their case, to clips that are not `taken` or named by two rows."""
         if all(id in taken for id in self._by_id):
             return {}
-        lower = _FileIndex(
-            [p.lower() for p in self._paths], [id and id.lower() for id in self._ids]
-        )
+        lower = FileIndex([p.lower() for p in self.paths], [id and id.lower() for id in self._ids])
         matches = {
             row: files
             for row, name in names.items()
@@ -160,40 +165,40 @@ class _FileIndex:
 
     @cached_property
     def _by_stem(self) -> TailIndex:
-        return TailIndex({i: without_media_extension(self._paths[i]) for i in self._clips})
+        return TailIndex({i: without_media_extension(self.paths[i]) for i in self._clips})
 
     @cached_property
     def _by_other_path(self) -> TailIndex:
         others = (i for i, id in enumerate(self._ids) if not id and i not in self._ignored)
-        return TailIndex({index: self._paths[index] for index in others})
+        return TailIndex({index: self.paths[index] for index in others})
 
     @cached_property
     def _by_ignored_path(self) -> TailIndex:
-        return TailIndex({index: self._paths[index] for index in sorted(self._ignored)})
+        return TailIndex({index: self.paths[index] for index in sorted(self._ignored)})
 
     @cached_property
     def _folders(self) -> frozenset[str]:
-        return folder_names(self._paths)
+        return folder_names(self.paths)
 
     @cached_property
     def _clip_folders(self) -> frozenset[str]:
-        return folder_names(self._paths[index] for index in self._clips)
+        return folder_names(self.paths[index] for index in self._clips)
 
     @cached_property
     def _common_prefix(self) -> str:
-        return shared_folders([self._paths[index] for index in self._clips])
+        return shared_folders([self.paths[index] for index in self._clips])
 
     def _closest(self, index: TailIndex, name: str) -> FileIndices:
         files = index.closest(name)
         if not files or "/" not in name:
             return files
-        key = folder, actual = name.rpartition("/")[0], self._paths[files[0]].rpartition("/")[0]
+        key = folder, actual = name.rpartition("/")[0], self.paths[files[0]].rpartition("/")[0]
         if len(files) == 1:
             if key not in self._elsewhere:
                 self._elsewhere[key] = self._points_elsewhere(*key, folder_names([actual + "/"]))
             return () if self._elsewhere[key] else files
         if (group := (files[0], len(files))) not in self._group_folders:
-            self._group_folders[group] = folder_names(self._paths[i] for i in files)
+            self._group_folders[group] = folder_names(self.paths[i] for i in files)
         return () if self._points_elsewhere(folder, actual, self._group_folders[group]) else files
 
     def _points_elsewhere(self, folder: str, actual: str, above: frozenset[str]) -> bool:

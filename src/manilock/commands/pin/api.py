@@ -8,6 +8,7 @@ from manilock.commands.pin.options import PinRequest
 from manilock.commands.shared.arguments import PathLike, Paths, Texts, as_tuple
 from manilock.commands.shared.rights import check_statement
 from manilock.errors import UsageError
+from manilock.model.labels import known_class
 from manilock.model.lock import check_name
 from manilock.model.paths import nfc
 from manilock.model.recipe import Recipe
@@ -45,6 +46,7 @@ def pin(
     name_column: str | None = None,
     audio_column: str | None = None,
     bonafide: str | None = None,
+    label: str | None = None,
     licence: str | None = None,
     consent: str | None = None,
     condition: str | None = None,
@@ -65,14 +67,15 @@ def pin(
     raises `PinChangeError`, unless `update` is set and a `reason` is given.
 
     With no `source`, options that are left out keep their locked values. With a `source`, they
-    are reset, except `protocol`, `columns`, `bonafide`, `audio_column`, `licence`, `consent`,
-    `condition` and `transform`.
+    are reset, except `protocol`, `columns`, `bonafide`, `audio_column`, `label`, `licence`,
+    `consent`, `condition` and `transform`.
 
     Args:
         name: CORPUS or CORPUS@RENDITION.
         source: A folder, archive, shard or checkout, or an address (hf://, https://, s3://,
             zenodo:, git+, datalad+). A corpus with a built-in recipe needs none.
-        protocol: The files that list the clips and their labels.
+        protocol: The files that list the clips and their labels, or a glob for several in the
+            source. An archive or folder stands for the recipe's protocols in it.
         columns: Names for a protocol's columns, as in "name,-,label".
         recipe: A `Recipe`, a recipe file or a built-in recipe's name, or False for none. By default
             it is the built-in recipe of the corpus's name.
@@ -90,7 +93,9 @@ def pin(
         exclude: Never look at the files that match these globs.
         name_column: The shard column that names each row, or "#" to number the rows.
         audio_column: The shard column that holds the clips.
-        bonafide: Which of two bare labels, such as "0" and "1", means bona fide.
+        bonafide: Which of two bare labels, such as "0" and "1", means bona fide. Where the
+            clips have attacks and no labels, it is the attack that means bona fide.
+        label: The class of clips that have no label, such as "spoof".
         licence: The licence of clips that state none.
         consent: The consent status of clips that state none.
         condition: The condition of clips that state none.
@@ -123,7 +128,14 @@ def pin(
     column_names = parse_columns(as_tuple(columns))
     if column_names.scores:
         raise UsageError("A protocol has no 'score' column. Skip it with '-' in --columns.")
-    stated = {"licence": licence, "consent": consent, "condition": condition}
+    if label is not None and not known_class(label):
+        raise UsageError(f"--label is '{label}'. Give a class: bonafide, spoof or partial.")
+    stated = {
+        "label": label and known_class(label),
+        "licence": licence,
+        "consent": consent,
+        "condition": condition,
+    }
     for field in ("licence", "consent"):
         check_statement(field, stated[field])
     samples, exclude_samples = _parse_samples(sample, seed), _parse_samples(exclude_sample, seed)

@@ -26,7 +26,13 @@ def pin_notes(target: PinTarget, new: Pin, snapshot: Snapshot) -> Iterator[str]:
         sidecars = snapshot.manifest.table["path"].filter(snapshot.manifest.has_role(SIDECAR))
         lists = [path for path in sidecars.to_pylist() if path.endswith((".csv", ".tsv", ".txt"))]
         hint = f" (perhaps {truncated_list(lists)})" if lists and new.source == LOCAL else ""
-        yield f"The clips have no labels. Give them with --protocol FILE{hint}."
+        if new.options.protocols:
+            yield (
+                "The clips have no labels. Add them to the protocol, name the attack that means "
+                "bona fide with --bonafide, or give all clips one class with --label."
+            )
+        else:
+            yield f"The clips have no labels. Give them with --protocol FILE{hint}."
     if new.counts.labels and new.counts.labels.keys() <= {"0", "1"}:
         yield "The labels are bare numbers. Say which is bona fide with --bonafide 0 or 1."
 

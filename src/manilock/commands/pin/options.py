@@ -91,7 +91,7 @@ def resolve_target(
     elif earlier:
         recipe = find_recipe(earlier.recipe)
     else:
-        refuse_ambiguous(corpus, "give its path, and use another name or add --no-recipe")
+        refuse_ambiguous(corpus, "pin it under another name, or with --no-recipe")
         recipe = find_recipe(corpus)
 
     origin = _choose_origin(request, earlier, project, recipe, requested)

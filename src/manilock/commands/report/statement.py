@@ -80,10 +80,12 @@ def _format_counts(counts: Mapping[str, int]) -> str:
 
 def _protocol_hashes(pin: Pin, manifest: Manifest) -> dict[str, str]:
     files = manifest.table.select(["path", "sha256", "outside"]).filter(manifest.has_role(SIDECAR))
-    named_by_user = {protocol.path for protocol in pin.options.protocols}
+    given = [rule for rule in pin.options.protocols if not rule.outside]
     globs = ["*" + rule.path.removeprefix("**/") for rule in pin.rules.protocols]
     return {
         path: sha256
         for path, sha256, outside in (row.values() for row in files.to_pylist())
-        if outside or path in named_by_user or any(fnmatchcase(path, glob) for glob in globs)
+        if outside
+        or any(rule.is_given_for(path) for rule in given)
+        or any(fnmatchcase(path, glob) for glob in globs)
     }

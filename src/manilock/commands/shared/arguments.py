@@ -53,7 +53,7 @@ def resolve_recipe(recipe: "Recipe | PathLike") -> "Recipe":
     text = os.fspath(recipe)
     if os.path.isfile(text):
         return read_recipe(text)
-    refuse_ambiguous(text, "give no recipe, or one of your own")
+    refuse_ambiguous(text, "leave out --recipe or write your own")
     return find_recipe(text) or read_recipe(text)
 
 
@@ -76,6 +76,9 @@ def resolve_protocols(
     places: dict[str, tuple[str, str | None]] = {}
     for argument in files:
         file = absolute(argument)
+        if "*" in argument and not os.path.lexists(file) and (glob := path_in_source(file, root)):
+            rules[glob] = ProtocolRule(path=glob)
+            continue
         if not os.path.lexists(file) and not os.path.isabs(argument):  # A path in the source.
             path = nfc(argument.replace(os.sep, "/").removeprefix("./"))
             file = os.path.join(root, path)

@@ -10,7 +10,7 @@ from manilock.errors import UsageError
 from manilock.model.lock import Pin, PinVersion
 from manilock.model.recipe import Recipe
 from manilock.project.project import Project
-from manilock.project.recipes import built_in_recipes, find_recipe, pin_recipe
+from manilock.project.recipes import built_in_recipes, find_recipe, pin_recipe, refuse_ambiguous
 from manilock.project.records import Records, matching_ids, resolve_id
 from manilock.results.gates import Statement
 from manilock.results.pins import History, PinDetails, PinSummary, RecipeSummary, Removal
@@ -49,6 +49,7 @@ def show(
             return _recipe_summary(recipe)
         if record := _find_record(current_project, name):
             return record
+        refuse_ambiguous(name, "name its pin")
     return _pin_details(current_project, name, current_project.pins((name,))[name])
 
 

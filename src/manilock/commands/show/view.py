@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from textwrap import wrap
 
 from manilock.commands.claim.view import format_claim, format_claim_list
 from manilock.commands.pin.view import count_rows, describe_size
@@ -123,7 +124,13 @@ def _format_overview(result: ProjectOverview) -> Iterator[str]:
     else:
         yield "No pins yet. Make one with `manilock pin NAME SOURCE`, or try `manilock demo`."
     yield heading("Recipes", "(see one with `manilock show NAME`)", "cyan")
-    yield from format_table((summary.name, summary.title) for summary in result.recipes)
+    if result.pins:  # The project's own contents matter more.
+        names = ", ".join(summary.name for summary in result.recipes)
+        yield from wrap(
+            names, 80, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False
+        )
+    else:
+        yield from format_table((summary.name, summary.title) for summary in result.recipes)
     yield from format_run_list(result.runs)
     yield from format_claim_list(result.claims)
     yield from format_notes((), result.problems)

@@ -3,7 +3,7 @@
 import pyarrow.compute as pc
 
 from manilock.model.columns import map_values
-from manilock.model.labels import bonafide_classes, normalise_label
+from manilock.model.labels import attack_classes, bonafide_classes, normalise_label
 from manilock.model.private_values import redact_column
 from manilock.scan.fields import GROUP_PREFIX
 from manilock.scan.file_table import FileTable, distinct, is_in
@@ -57,6 +57,10 @@ def _normalise_labels(files: FileTable, plan: Plan, summary: Summary) -> FileTab
     column, meanings = files.field("label"), plan.rules.labels
     if plan.options.bonafide and summary.complete:
         labels = {label for label in distinct(column) if label}
-        meanings = bonafide_classes(labels, plan.options.bonafide, "the source")
+        attacks = {attack for attack in distinct(files.field("attack")) if attack}
+        if not labels and (meanings := attack_classes(attacks, plan.options.bonafide)):
+            column = files.field("attack")
+        else:
+            meanings = bonafide_classes(labels, plan.options.bonafide, "the source")
     classes = map_values(column, lambda text: text and normalise_label(meanings.get(text, text)))
     return files.with_fields({"label": classes})

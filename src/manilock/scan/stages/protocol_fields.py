@@ -21,7 +21,7 @@ from manilock.scan.protocols import LoadedProtocol
 from manilock.scan.strays import find_namesakes
 from manilock.scan.summary import Summary
 from manilock.tables.hints import path_hints, spelling_hints
-from manilock.tables.match import match_rows
+from manilock.tables.match import FileIndex, match_indexed
 from manilock.tables.protocol import ProtocolTable
 
 
@@ -62,7 +62,7 @@ def _join(
     """Apply the recipe's protocols, and then the user's over them."""
     # Every protocol is matched with the files as they were before the first.
     paths, ids = files.values("path"), files.values("id")
-    absent: dict[str, int] = {}
+    index, absent = FileIndex(paths, ids), dict[str, int]()
     for by_user in (False, True):
         fields: dict[str, Column] = {}
         for protocol in (p for p in protocols if p.by_user == by_user):
@@ -70,7 +70,7 @@ def _join(
             if protocol.rule.key:
                 matches = _match_by_key(files, table, protocol.rule.key)
             else:
-                matches = match_rows(table, paths, ids)
+                matches = match_indexed(table, index)
                 if by_user:
                     summary.notes += path_hints(table, matches, paths, ids)
                     summary.warnings += spelling_hints(table)

@@ -3,6 +3,7 @@
 import pyarrow.compute as pc
 
 from manilock.containers.archive import is_archive
+from manilock.containers.parts import joined_name
 from manilock.containers.unopened import find_unopened, require_opened
 from manilock.model.manifest import CLIP, SIDECAR, UNLISTED
 from manilock.model.paths import without_extension, without_media_extension
@@ -75,7 +76,7 @@ def _check_unopened(files: FileTable, summary: Summary) -> None:
     sidecars = files.only().filter(files.has_role(SIDECAR)).refs()
     # A tar that gave clips was read as it should be, and so was a shard that gave rows.
     unopened = find_unopened(
-        [ref for ref in sidecars if ref.path not in opened],
+        [ref for ref in sidecars if joined_name(ref.path) not in opened],
         set(distinct(containers.filter(is_clip))),
     )
     if not unopened:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from manilock.commands.diff.sides.source import ReadOptions, open_source
 from manilock.commands.shared.rendition import OpenRendition, is_table, open_stored, open_table
 from manilock.errors import UsageError
-from manilock.model.labels import bonafide_classes
+from manilock.model.labels import attack_classes, bonafide_classes
 from manilock.model.manifest import Manifest, value_counts
 from manilock.model.paths import glob_pattern
 from manilock.model.private_values import redact_column
@@ -71,12 +71,13 @@ def _protocol_hashes(side: OpenRendition) -> set[str]:
     """Return the hashes of the files that a pin or a manifest read as protocols."""
     hashes = side.sidecars().keys() - side.sidecars(inside=True).keys()
     if side.pin:
-        suffixes = tuple(f"/{rule.path}" for rule in side.pin.options.protocols if not rule.outside)
+        given = [rule for rule in side.pin.options.protocols if not rule.outside]
         globs = [rule.path for rule in side.pin.rules.protocols]
         hashes |= {
             sha256
             for sha256, path in side.sidecars().items()
-            if f"/{path}".endswith(suffixes) or (globs and glob_pattern(globs).fullmatch(path))
+            if any(rule.is_given_for(path) for rule in given)
+            or (globs and glob_pattern(globs).fullmatch(path))
         }
     return hashes
 
@@ -87,6 +88,8 @@ def with_classes(
     """Turn labels such as 0 and 1 into classes, by `bonafide` or else as `reference` does."""
     labels = set(value_counts(manifest.clips["label"]))
     value = bonafide or (reference.pin.options.bonafide if reference and reference.pin else "")
+    if not labels and (by_attack := attack_classes(value_counts(manifest.clips["attack"]), value)):
+        return _replace_values(manifest, "label", by_attack, source="attack")
     try:
         classes = bonafide_classes(labels, value, name) if value and labels else {}
     except UsageError:
@@ -106,9 +109,11 @@ def redact_manifest(manifest: Manifest, reference: OpenRendition) -> Manifest:
     return manifest
 
 
-def _replace_values(manifest: Manifest, column: str, replacements: Mapping[str, str]) -> Manifest:
+def _replace_values(
+    manifest: Manifest, column: str, replacements: Mapping[str, str], source: str = ""
+) -> Manifest:
     values = pa.array(
-        [replacements.get(value, value) for value in manifest.values(column)], pa.string()
+        [replacements.get(value, value) for value in manifest.values(source or column)], pa.string()
     )
     table = manifest.table
     return Manifest(table.set_column(table.column_names.index(column), column, values))

@@ -53,7 +53,8 @@ def check_unread_tables(
     if not fields:
         return result
     if other.protocols and other.protocols <= side.sidecars(inside=True).keys():
-        result.confirmed.update(fields)
+        # What the user stated for the pin does not come from its protocols.
+        result.confirmed.update(set(fields).difference(other.pin.options.set if other.pin else ()))
     advice = f"Pin {side.name} with it" if side.pin else f"If it is {side.name}'s protocol, give it"
     needs_labels = "label" in fields and ("label" in side.borrowed or "label" not in side.fields)
     if needs_labels and not (side.pin or side.has_given_protocol or result.confirmed):
