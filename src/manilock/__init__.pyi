@@ -27,6 +27,7 @@ from manilock.errors import (
     UnverifiedError as UnverifiedError,
     UsageError as UsageError,
 )
+from manilock.model.asv import AsvErrors as AsvErrors
 from manilock.model.lock import (
     CorpusInfo as CorpusInfo,
     Counts as Counts,
@@ -52,10 +53,13 @@ from manilock.model.rules import (
 from manilock.model.runtime import Progress as Progress
 from manilock.model.scores import (
     AudioShare as AudioShare,
+    PairedComparison as PairedComparison,
     Coverage as Coverage,
     Decisions as Decisions,
+    Disagreements as Disagreements,
     GapParts as GapParts,
     Interval as Interval,
+    MetricGap as MetricGap,
     Moved as Moved,
     ScoreFile as ScoreFile,
     ScoreGap as ScoreGap,

@@ -14,6 +14,7 @@ from manilock.cli.common import call_with_progress, print_json, print_result, wi
 from manilock.cli.completion import pin_names, pins_or_paths
 from manilock.cli.options import (
     FILE,
+    asv_scores_option,
     common_options,
     examples,
     force_option,
@@ -28,12 +29,16 @@ from manilock.cli.progress import ProgressBar
     epilog=examples(
         "score dfadd scores.txt",
         "score dfadd scores.txt --by attack",
+        "score dfadd mine.txt --against baseline.txt",
         "score dfadd seed1.txt seed2.txt seed3.txt",
         "score labels.csv scores.csv --bonafide 0 --higher spoof",
     )
 )
 @click.argument("name", shell_complete=pins_or_paths)
 @click.argument("scores", metavar="SCORES...", nargs=-1, type=FILE)
+@click.option(
+    "--against", type=FILE, help="Compare with another system's scores, in a paired test."
+)
 @click.option(
     "--by",
     metavar="FIELD",
@@ -57,6 +62,7 @@ from manilock.cli.progress import ProgressBar
     type=float,
     help="A threshold tuned on other data. [default: tuned on these scores]",
 )
+@asv_scores_option
 @recipe_option
 @scoring_options
 @click.option(
@@ -64,11 +70,11 @@ from manilock.cli.progress import ProgressBar
     type=click.Choice(["clip", "speaker"]),
     default="clip",
     show_default=True,
-    help="Whether the bootstrap resamples clips or speakers.",
+    help="Whether intervals and tests take clips or speakers as independent.",
 )
 @common_options
 def score(name: str, scores: tuple[str, ...], as_json: bool, **options: Any) -> int:
-    """Compute the EER and other metrics of a score file.
+    """Compute the EER, minDCF, t-DCF and other metrics of a score file.
 
     NAME is a pin, a manifest or a protocol file, or a recipe whose clips' names give their labels.
     Rows are joined to its clips by id. Several files are runs with different seeds. Exits 1 if a
@@ -81,7 +87,10 @@ def score(name: str, scores: tuple[str, ...], as_json: bool, **options: Any) -> 
             "Give a pin or a protocol and then the scores, as in: manilock score dfadd scores.txt"
         )
     result = api.score(name, *scores, **options)
-    return print_result(result, as_json, format_score, not result.unscored)
+    other = result.against and result.against.other
+    return print_result(
+        result, as_json, format_score, not (result.unscored or (other and other.unscored))
+    )
 
 
 class _WrapperCommand(click.Command):
@@ -196,7 +205,8 @@ def run(names: tuple[str, ...], command: list[str], as_json: bool, **options: An
     "--metric",
     metavar="NAME",
     default="eer",
-    help="What the value measures. [default: eer, in percent]",
+    help="What the value measures. Scores give min_dcf, act_dcf, cllr, min_tdcf and "
+    "min_tdcf_legacy too. [default: eer, in percent]",
 )
 @click.option("--n", type=int, help="How many runs the value is the mean of.")
 @click.option("--sd", metavar="NUMBER", help="The sample standard deviation of those runs.")
@@ -226,6 +236,7 @@ def run(names: tuple[str, ...], command: list[str], as_json: bool, **options: An
 )
 @click.option("--protocol", type=FILE, help="Labels for the scores, where there is no pin.")
 @click.option("--where", metavar="FIELD=V", multiple=True, help="Score only the clips that match.")
+@asv_scores_option
 @recipe_option
 @scoring_options
 @click.option("--supersede", metavar="CLAIM", help="The claim that this one corrects.")

@@ -36,6 +36,11 @@ recipe_option = click.option(
     metavar="RECIPE",
     help="Read a protocol file by this recipe file or built-in recipe.",
 )
+asv_scores_option = click.option(
+    "--asv-scores",
+    type=FILE,
+    help="A speaker verifier's scores, for the min t-DCF. [default: the corpus's own verifier]",
+)
 force_option = click.option(
     "--force", is_flag=True, help="Replace a file that manilock did not write as this output."
 )

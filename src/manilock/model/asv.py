@@ -19,3 +19,13 @@ class AsvErrors(Value, frozen=True, kw_only=True):
         pooled = self.rejected_targets, self.accepted_nontargets, self.accepted_spoofs
         if not all(errors <= trials > 0 for errors, trials in (*pooled, *self.attacks.values())):
             raise ValueError("each pair must be [errors, trials], with at least one trial")
+
+    def __hash__(self) -> int:
+        """Let settings that hold these errors be the key of a cache, despite the dictionary."""
+        return hash(self.rates)
+
+    @property
+    def rates(self) -> tuple[float, ...]:
+        """The shares of targets that it rejects, and of nontargets and spoofs that it accepts."""
+        pooled = self.rejected_targets, self.accepted_nontargets, self.accepted_spoofs
+        return tuple(errors / trials for errors, trials in pooled)

@@ -39,6 +39,7 @@ class ScoreSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
     bootstrap: int = DEFAULT_DRAWS
     resample: Unit = "clip"
     seed: int = 0
+    asv_errors: AsvErrors | None = None
 
 
 class ScoreFile(msgspec.Struct, frozen=True, kw_only=True):
@@ -142,6 +143,45 @@ class Coverage(msgspec.Struct, frozen=True, kw_only=True):
     scored: int
 
 
+class MetricGap(msgspec.Struct, frozen=True, kw_only=True):
+    """One metric of two systems, on the trials that both scored."""
+
+    a: float
+    b: float
+    #: B minus A, with its paired interval.
+    gap: float
+    interval: Interval | None
+
+
+class Disagreements(msgspec.Struct, frozen=True, kw_only=True):
+    """The bona fide clips and the spoofs that only one system gets wrong, at its EER threshold."""
+
+    only_a: tuple[int, int]
+    only_b: tuple[int, int]
+
+
+class PairedComparison(msgspec.Struct, frozen=True, kw_only=True):
+    """System A against system B, on the trials that both scored, or on a subgroup of them."""
+
+    trials: int
+    #: B's EER minus A's, so that it is positive where A is better, with its paired interval.
+    gap: float
+    interval: Interval | None
+    #: The paired test of that gap, two-sided. By speaker, `z` follows Student's t, and both are
+    #: null if a class has only one speaker.
+    z: float | None
+    p: float | None
+    disagreements: Disagreements
+    metrics: dict[MetricName, MetricGap]
+    #: For all trials: B's own result, without intervals, and the comparison in each subgroup.
+    other: "ScoreResult | None" = None
+    groups: "tuple[PairedComparison, ...]" = ()
+    #: For a subgroup: which it is, and `p` by Holm's correction for all those of its field.
+    field: str | None = None
+    value: str | None = None
+    holm_p: float | None = None
+
+
 class ScoreResult(Metrics, frozen=True, kw_only=True):
     """The result of `score`. For several files, each metric is the mean of those in `runs`."""
 
@@ -174,6 +214,7 @@ class ScoreResult(Metrics, frozen=True, kw_only=True):
     coverage: tuple[Coverage, ...] = ()
     groups: tuple[Subgroup, ...] = ()
     runs: "tuple[ScoreResult, ...]" = ()
+    against: PairedComparison | None = None
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from manilock.model.metrics import metric_label
 from manilock.results.records import Conflict, ConflictGroup, ListedClaim
 
 
@@ -18,7 +19,7 @@ def describe_conflicts(pairs: Sequence[Conflict]) -> Iterator[str]:
 
 def metric_name(claim: ListedClaim | ConflictGroup) -> str:
     """Return the name of a claim's metric as it is printed."""
-    return "EER" if claim.metric == "eer" else claim.metric
+    return metric_label(claim.metric)
 
 
 def claim_figure(claim: ListedClaim) -> str:

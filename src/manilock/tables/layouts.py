@@ -20,7 +20,7 @@ from manilock.text import pluralize, truncated_list
 Columns = dict[str, Cells[str]]
 
 #: The layouts, by their number of columns.
-_ASVSPOOF = {
+ASVSPOOF_LAYOUTS = {
     len(layout.split()): layout.split()
     for layout in (
         "speaker name attack label",
@@ -60,7 +60,7 @@ def inferred_columns(rows: TextTable, reading: ReadingVersion) -> Columns:
         widths = Counter({used: len(rows.cells)})
     width = max(widths, key=lambda width: (widths[width], width))
 
-    if width in _ASVSPOOF and (columns := _asvspoof_columns(rows, width)):
+    if width in ASVSPOOF_LAYOUTS and (columns := _asvspoof_columns(rows, width)):
         if reading == 1:
             return columns
         if not are_labels(columns["label"].distinct):
@@ -90,7 +90,9 @@ def inferred_columns(rows: TextTable, reading: ReadingVersion) -> Columns:
 def _asvspoof_columns(rows: TextTable, width: int) -> Columns | None:
     """Return the columns if the rows of this width look like an ASVspoof protocol."""
     regular = rows.cells[np.flatnonzero(rows.cells.widths >= width)]
-    columns = {name: regular.column(n) for n, name in enumerate(_ASVSPOOF[width]) if name != "-"}
+    columns = {
+        name: regular.column(n) for n, name in enumerate(ASVSPOOF_LAYOUTS[width]) if name != "-"
+    }
     names, labels = columns["name"], set(columns["label"].distinct)
     speakers, attacks, environments = (
         set(columns[field].distinct if field in columns else ())

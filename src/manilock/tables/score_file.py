@@ -55,7 +55,7 @@ def read_scores(
     """
     if column and columns:
         raise UsageError("--column and --columns both name the scores. Give one of them.")
-    rows = _rejoin_decimal_commas(read_rows(data, origin))
+    rows = read_score_cells(data, origin)
     header, body = _split_header(rows, columns)
     if columns or any(header[1:]):
         header = tuple(columns) or header
@@ -111,8 +111,9 @@ def _are_confidences(scores: npt.NDArray[np.float64], classes: Cells[str | None]
     return bool(real and fake) and min(real) < max(fake) and min(fake) < max(real)
 
 
-def _rejoin_decimal_commas(rows: TextTable) -> TextTable:
-    """In `clip 0,5` the space divides the cells, although every row has a comma."""
+def read_score_cells(data: bytes, origin: str) -> TextTable:
+    """Split a score file. In `clip 0,5` the space divides the cells, although there is a comma."""
+    rows = read_rows(data, origin)
     if rows.delimiter != ",":
         return rows
     sample = [rows.text(index) for index, row in enumerate(rows.cells[:100]) if len(row) > 1]

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from manilock.commands.score.bootstrap import eer_interval, gap_interval
-from manilock.commands.score.eer import Ranking, eer, eer_range
+from manilock.commands.score.bootstrap import gap_interval, metric_intervals
+from manilock.commands.score.eer import eer, eer_range
 from manilock.commands.score.trials import Trials
 from manilock.model.scores import ScoreSettings
 
@@ -82,7 +82,7 @@ def test_the_interval_matches_plain_resampling(rule):
     bonafide, spoof = rng.normal(1, 1, 150).round(1), rng.normal(0, 1, 400).round(1)
     plain = [eer(rng.choice(bonafide, 150), rng.choice(spoof, 400), rule) for _ in range(1500)]
     settings = ScoreSettings(rule=rule, bootstrap=20_000)
-    interval = eer_interval(trials(bonafide, spoof), Ranking(bonafide, spoof), settings)
+    interval = metric_intervals(trials(bonafide, spoof), {}, settings)["eer"]
     assert (interval.low, interval.high) == pytest.approx(
         np.percentile(plain, [2.5, 97.5]), abs=0.5
     )
@@ -95,7 +95,7 @@ def test_speakers_that_differ_widen_the_interval_by_speaker():
     bonafide = rng.normal(1, 0.3, 1200)
     clips = trials(bonafide, spoof, [f"s{n}" for n in speakers] * 2)
     by_clip, by_speaker = (
-        eer_interval(clips, Ranking(bonafide, spoof), ScoreSettings(resample=unit))
+        metric_intervals(clips, {}, ScoreSettings(resample=unit))["eer"]
         for unit in ("clip", "speaker")
     )
     assert by_speaker.high - by_speaker.low > 3 * (by_clip.high - by_clip.low)

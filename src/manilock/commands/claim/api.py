@@ -20,6 +20,13 @@ from manilock.commands.shared.run_comparison import pins_read
 from manilock.commands.shared.run_evidence import reproduces
 from manilock.errors import UsageError
 from manilock.model.lock import Pin, check_name
+from manilock.model.metrics import (
+    METRICS,
+    TDCF_WITHOUT_FORM,
+    known_metric,
+    metric_key,
+    metric_label,
+)
 from manilock.model.recipe import Recipe
 from manilock.model.records import (
     FIGURE,
@@ -75,7 +82,8 @@ def claim(
         system: The detector. By default it is that of the claim to supersede, or of `run`.
         value: The result, with the digits that were printed. With score files it is optional, and
             must agree with them.
-        metric: What the value measures. An EER is in percent.
+        metric: What the value measures. An EER is in percent. Score files also give "min_dcf",
+            "act_dcf", "cllr", "min_tdcf" (the revised form) and "min_tdcf_legacy".
         n: The number of runs that the value is the mean of.
         sd: The sample standard deviation of those runs.
         split: The splits that the result covers. By default they are the pin's.
@@ -94,7 +102,7 @@ def claim(
         project: The project's folder. By default it is found from the working folder.
         **scoring: The keywords of `score` that say how scores are read: `rule`, `higher`,
             `bonafide`, `column`, `columns`, `where`, `by`, `threshold`, `tuned_threshold`,
-            `bootstrap`, `resample` and `seed`.
+            `bootstrap`, `resample`, `seed`, `asv_scores` and `asv_errors`.
 
     Returns:
         The claim, the file of its record, and its conflicts with other claims.
@@ -104,7 +112,7 @@ def claim(
         InputError: A score file cannot be read, or holds the scores of other audio.
         ProjectError: The lock or an earlier record is damaged.
     """
-    if unknown := sorted(scoring.keys() - set(ScoreSettings.__struct_fields__)):
+    if unknown := sorted(scoring.keys() - {*ScoreSettings.__struct_fields__, "asv_scores"}):
         raise UsageError(
             f"claim() has no keyword '{unknown[0]}'. `help(manilock.claim)` lists its keywords."
         )
@@ -152,7 +160,7 @@ def claim(
             "+".join(sorted(parse_splits(as_tuple(split)) or (pin.counts.splits if pin else ())))
         ),
         system=redact(system),
-        metric=redact(metric.strip().lower()),
+        metric=redact(metric_key(metric)),
         value=_parse_figure(value, "--value") or "",
         n=n,
         sd=_parse_figure(sd, "--sd"),
@@ -164,9 +172,7 @@ def claim(
         rendition=redact(rendition or ""),
         ablation=redact(ablation or "").strip(),
     )
-    if stated.metric == "eer" and stated.value and not 0 <= float(stated.value) <= 100:
-        raise UsageError(f"An EER of {stated.value} is impossible. Give it in percent, 0 to 100.")
-    notes: list[str] = []
+    notes = _check_figure(stated)
     if scores or run:
         # This loads Arrow and NumPy, which listing claims does without.
         from manilock.commands.claim.evidence import recompute_claim
@@ -296,6 +302,19 @@ def _find_active_claim(records: Records, text: str) -> ListedClaim:
 def _corpus_name(name: str, pin: Pin | None) -> str:
     corpus = (pin.recipe if pin else "") or name.partition("@")[0]
     return recipe.name if (recipe := find_recipe(corpus)) else corpus
+
+
+def _check_figure(claim: Claim) -> list[str]:
+    """Refuse a value that its metric cannot have, and return notes on the metric."""
+    is_formless = claim.metric == TDCF_WITHOUT_FORM
+    name = "min_tdcf" if is_formless else known_metric(claim.metric)
+    if name and claim.value and not 0 <= float(claim.value) <= (metric := METRICS[name]).worst:
+        limits = "in percent, 0 to 100" if name == "eer" else f"from 0 to {metric.worst:g}"
+        what = "An EER" if name == "eer" else f"A value for {metric_label(claim.metric)}"
+        raise UsageError(f"{what} of {claim.value} is impossible. Give it {limits}.")
+    if is_formless:
+        return ["If its form is known, say --metric min_tdcf_legacy (2019) or min_tdcf (2021)."]
+    return []
 
 
 def _parse_figure(value: str | float | None, option: str) -> str | None:

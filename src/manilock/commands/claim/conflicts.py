@@ -12,6 +12,7 @@ from msgspec.structs import asdict, replace
 from manilock.commands.claim.resolutions import ClaimContext, differ_in_phase, last_digit, resolve
 from manilock.model.base import canonical_json
 from manilock.model.lock import short_hash
+from manilock.model.metrics import metric_label
 from manilock.model.recipe import Recipe
 from manilock.model.records import LOCAL_PREFIX, UNPINNED, ClaimRecord, Withdrawal
 from manilock.results.diff import Side
@@ -120,7 +121,7 @@ def _pairs_across_phases(
 
 
 def _system_and_metric(claim: ListedClaim) -> tuple[str, str]:
-    return normalize_name(claim.system), normalize_name(claim.metric)
+    return normalize_name(claim.system), normalize_name(metric_label(claim.metric))
 
 
 def conflicts_across(

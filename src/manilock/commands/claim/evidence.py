@@ -1,5 +1,6 @@
 """A claim's evidence: its figure as computed from score files, and the runs that wrote them."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, get_args
@@ -7,7 +8,7 @@ from typing import Any, get_args
 from msgspec.structs import replace
 
 from manilock.commands.claim.conflicts import disagree
-from manilock.commands.score.api import score_rows, with_official_phase
+from manilock.commands.score.api import open_asv_scores, score_rows, with_official_phase
 from manilock.commands.score.join import validate_settings
 from manilock.commands.score.labels import open_labels, open_recipe
 from manilock.commands.score.origin import check_origins
@@ -23,9 +24,10 @@ from manilock.commands.shared.recorded_files import file_state
 from manilock.commands.shared.rendition import OpenRendition
 from manilock.commands.shared.run_evidence import find_doubt, pin_for, reproduces
 from manilock.errors import UsageError
+from manilock.model.metrics import METRICS, TDCF_WITHOUT_FORM, MetricName, known_metric
 from manilock.model.recipe import Recipe
 from manilock.model.records import Claim, RecordedFile, RunRecord, TransformUse, evidence_level
-from manilock.model.scores import ScoreSettings
+from manilock.model.scores import ScoreResult, ScoreSettings
 from manilock.project.project import Project
 from manilock.project.recipes import find_recipe
 from manilock.project.records import Records
@@ -45,10 +47,7 @@ def recompute_claim(
     scoring: Mapping[str, Any],
 ) -> tuple[Claim, list[str]]:
     """Compute a claim's figure from score files or runs. Return the claim, and notes on it."""
-    if stated.metric != "eer" or stated.n or stated.sd:
-        raise UsageError(
-            "Score files give the EER with its n and SD. Remove --metric, --n and --sd."
-        )
+    metric = _computed_metric(stated)
     built_in = find_recipe(stated.corpus)
     if not (stated.pin or protocol or (built_in and files and not recipe)):
         raise UsageError(
@@ -57,7 +56,7 @@ def recompute_claim(
         )
     records, redactor = Records(project), Redactor(project.root)
     named_runs = [records.run(text) for text in runs]
-    settings = validate_settings(**scoring)
+    settings = validate_settings(**{k: v for k, v in scoring.items() if k != "asv_scores"})
     if protocol:
         side = open_labels(os.fspath(protocol), project, settings, recipe=recipe or built_in)
     elif stated.pin:
@@ -78,12 +77,13 @@ def recompute_claim(
         pairs = zip(named_runs, scores, strict=True)
         rows = [_read_output(project, side, run, file, settings) for run, file in pairs]
     warnings = check_origins(project, side, rows)
-    result = score_rows(side, rows, settings)
-    value = f"{result.eer:.6f}"
+    result = score_rows(side, rows, settings, open_asv_scores(scoring.get("asv_scores"), settings))
+    value, seeds = f"{_value_to_claim(result, metric):.6f}", result.spreads.get(metric)
     if stated.value and disagree(stated.value, value):
         raise UsageError(
-            f"The scores give an EER of {value}, not {stated.value}. Record two claims, one "
-            "with --value and one with --scores, and `manilock conflicts` will list them."
+            f"The scores give {'an EER' if metric == 'eer' else METRICS[metric].label} of {value}, "
+            f"not {stated.value}. Record two claims, one with --value and one with --scores, and "
+            "`manilock conflicts` will list them."
         )
     if [file.sha256 for file in scores] != [file.sha256 for file in result.files]:
         raise UsageError(
@@ -106,14 +106,15 @@ def recompute_claim(
         stated,
         split=f"{split} where {where}".strip() if where else split,
         value=value,
-        n=result.seeds.n if result.seeds else None,
-        sd=f"{result.seeds.sd:.6f}" if result.seeds else None,
-        interval=result.interval,
+        n=seeds.n if seeds else None,
+        sd=f"{seeds.sd:.6f}" if seeds else None,
+        interval=result.intervals.get(metric),
         evidence=evidence_level(scores, run_ids),
         scores=scores,
         kept=tuple(store_scores(project, kept_side, file_rows) for file_rows in rows),
         labels=None if stated.pin else store_labels(project, kept_side, settings),
-        scoring=result.settings,
+        # With the verifier's errors, the t-DCF can be computed again without its file or recipe.
+        scoring=replace(result.settings, asv_errors=result.asv_errors),
         protocol=hash_file(protocol) if protocol else None,
         trials=result.trials,
         unscored=result.unscored,
@@ -121,6 +122,38 @@ def recompute_claim(
         transform_use=use,
     )
     return claim, [*side.label_notes, *(notes or warnings), *result.warnings]
+
+
+def _computed_metric(stated: Claim) -> MetricName:
+    if stated.n or stated.sd:
+        raise UsageError("Score files give the result with its n and SD. Remove --n and --sd.")
+    if stated.metric == TDCF_WITHOUT_FORM:
+        raise UsageError(
+            "The min t-DCF has two forms. Give --metric min_tdcf_legacy for that of ASVspoof 2019, "
+            "or --metric min_tdcf for the revised one of 2021."
+        )
+    if not (metric := known_metric(stated.metric)):
+        raise UsageError(
+            f"Scores do not give '{stated.metric}'. Give --metric one of: {', '.join(METRICS)}."
+        )
+    return metric
+
+
+def _value_to_claim(result: ScoreResult, metric: MetricName) -> float:
+    label, value = METRICS[metric].label, result.value_of(metric)
+    if value is None:
+        raise UsageError(
+            f"The {label} needs a speaker verifier's errors on these clips, which are not known. "
+            "Give its scores with --asv-scores."
+        )
+    if metric not in result.presented_metrics:
+        raise UsageError(
+            f"{label} needs log-likelihood ratios, and these scores all lie between 0 and 1, as "
+            "probabilities do. Claim --metric min_dcf, or write the scores as ratios."
+        )
+    if not math.isfinite(value) or value >= 1e20:
+        raise UsageError(f"These scores give a {label} of {value:g}. Correct the extreme scores.")
+    return value
 
 
 def _only_output(run: RunRecord, pin: str | None) -> RecordedFile:

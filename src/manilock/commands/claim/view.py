@@ -7,6 +7,7 @@ from click import style
 from manilock.commands.run.view import MAX_LISTED, TRANSFORM_USES, describe_file
 from manilock.commands.shared.terminal import format_notes, format_table, heading, more_line
 from manilock.model.lock import short_hash
+from manilock.model.metrics import METRICS, known_metric
 from manilock.reports.claim_lines import claim_figure, describe_conflicts, metric_name
 from manilock.results.records import (
     ClaimResult,
@@ -166,7 +167,8 @@ def _detail_rows(claim: ListedClaim) -> Iterator[tuple[str, str]]:
     if scoring := claim.scoring:
         yield "scoring", f"rule {scoring.rule}; a higher score means {scoring.higher}"
     if interval := claim.interval:
-        ends = f"{interval.low:.2f} to {interval.high:.2f}"
+        metric = METRICS[known_metric(claim.metric) or "eer"]
+        ends = f"{metric.format(interval.low)} to {metric.format(interval.high)}"
         yield "interval", f"{ends} ({interval.level}%, by {interval.resample})"
     if claim.trials is not None:
         yield "trials", f"{claim.trials:,}, of which {claim.unscored or 0:,} unscored"

@@ -2,12 +2,12 @@
 
 import os
 import shlex
-import statistics
 from collections.abc import Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
+from manilock.commands.score.comparison import FEW_SPEAKERS, add_comparison
 from manilock.commands.score.eer import Ints
 from manilock.commands.score.join import (
     clip_classes,
@@ -18,15 +18,25 @@ from manilock.commands.score.join import (
     unscored_trials,
     validate_settings,
 )
+from manilock.commands.score.known_corpus import corpus_recipe
 from manilock.commands.score.labels import open_labels
 from manilock.commands.score.metrics import Scorer
 from manilock.commands.score.origin import check_origins
 from manilock.commands.score.score_files import ScoreRows, read_score_file
+from manilock.commands.score.seeds import summarize_seeds
 from manilock.commands.score.trials import NO_CLASS, Trials
+from manilock.commands.score.verifier import (
+    attack_warnings,
+    find_verifier,
+    read_asv_file,
+    verifier_notes,
+)
 from manilock.commands.shared.arguments import PathLike, Texts, as_tuple
 from manilock.commands.shared.rendition import OpenRendition
 from manilock.errors import UsageError
+from manilock.model.asv import AsvErrors
 from manilock.model.labels import SPOOF, known_class
+from manilock.model.metrics import METRICS
 from manilock.model.recipe import Recipe
 from manilock.model.scores import (
     DEFAULT_DRAWS,
@@ -34,21 +44,20 @@ from manilock.model.scores import (
     Higher,
     ScoreResult,
     ScoreSettings,
-    Seeds,
-    Subgroup,
     Unit,
 )
 from manilock.model.selection import Condition, allowed_values
 from manilock.project.project import Project
+from manilock.tables.asv_scores import AsvTrials
 from manilock.text import pluralize, truncated_list
 
-_FEW_SPEAKERS = 10
 _MAX_GROUPS = 5000
 
 
 def score(
     name: PathLike,
     *scores: PathLike,
+    against: PathLike | None = None,
     recipe: Recipe | PathLike | None = None,
     rule: EerRule = "asvspoof",
     higher: Higher = "bonafide",
@@ -63,6 +72,8 @@ def score(
     bootstrap: int = DEFAULT_DRAWS,
     resample: Unit = "clip",
     seed: int = 0,
+    asv_scores: PathLike | None = None,
+    asv_errors: AsvErrors | None = None,
     project: PathLike | None = None,
 ) -> ScoreResult:
     """Join score files to the labels of `name` by clip id, and compute their metrics.
@@ -71,6 +82,7 @@ def score(
         name: A pin, a manifest file or a protocol file, which supplies the labels. Or a recipe
             that is not pinned, whose patterns read them from the names in the score files.
         *scores: The score files. Several files are runs of one system with different seeds.
+        against: Another system's score file, to compare with on the clips that both scored.
         recipe: The recipe to read a protocol file by: a `Recipe`, a file or a built-in one's name.
         rule: The EER rule: "asvspoof", or "interpolated" for an interpolated ROC curve.
         higher: The class that a higher score stands for: "bonafide" or "spoof".
@@ -85,8 +97,11 @@ def score(
         tuned_threshold: A threshold that was tuned on other data. If it is not given, one is tuned
             on these scores.
         bootstrap: The number of draws for the 95% intervals, or 0 for no intervals.
-        resample: What the bootstrap draws: "clip" or "speaker".
+        resample: What the bootstrap and the paired test take as independent: "clip" or "speaker".
         seed: The seed of the draws.
+        asv_scores: A speaker verifier's score file, for the t-DCF. By default the verifier is the
+            one in the corpus's recipe, if there is one.
+        asv_errors: The verifier's errors in place of its scores, such as a result's `asv_errors`.
         project: The project's folder. By default it is found from the working folder.
 
     Returns:
@@ -112,25 +127,57 @@ def score(
         bootstrap=bootstrap,
         resample=resample,
         seed=seed,
+        asv_errors=asv_errors,
     )
     if not scores:
         raise UsageError("Name a score file: manilock score NAME SCORES")
-    current_project = Project.find(project)
-    side = open_labels(os.fspath(name), current_project, settings, as_tuple(scores), recipe)
-    settings = with_official_phase(side, settings)
-    files = [read_score_file(side, file, settings) for file in as_tuple(scores)]
-    warnings = check_origins(current_project, side, files)
-    result = score_rows(side, files, settings)
+    if against and len(scores) > 1:
+        raise UsageError(
+            "--against compares one file with another. Its test does not allow for seeds, so "
+            "score each system's seeds on their own, and compare the means with their SDs."
+        )
+    current_project, paths = Project.find(project), as_tuple([*scores, *filter(None, [against])])
+    side = open_labels(os.fspath(name), current_project, settings, paths, recipe)
+    settings, asv = with_official_phase(side, settings), open_asv_scores(asv_scores, settings)
+    files = [read_score_file(side, file, settings) for file in paths]
+    systems = [files[:1], files[1:]] if against else [files]
+    warnings = [text for runs in systems for text in check_origins(current_project, side, runs)]
+    result = (_compare_rows if against else score_rows)(side, files, settings, asv)
     return replace(result, warnings=(*warnings, *result.warnings))
 
 
+def open_asv_scores(file: PathLike | None, settings: ScoreSettings) -> AsvTrials | None:
+    """Read the value of `asv_scores`, if there is one."""
+    if file and settings.asv_errors:
+        raise UsageError("`asv_scores` and `asv_errors` both give the verifier. Give one of them.")
+    return read_asv_file(file) if file else None
+
+
 def score_rows(
-    side: OpenRendition, files: Sequence[ScoreRows], settings: ScoreSettings
+    side: OpenRendition,
+    files: Sequence[ScoreRows],
+    settings: ScoreSettings,
+    asv: AsvTrials | None = None,
 ) -> ScoreResult:
     """Compute the metrics of score files that have already been read."""
-    classes, selected = _check_selection(side, settings)
-    runs = [_score_file(side, classes, selected, rows, settings) for rows in files]
-    return runs[0] if len(runs) == 1 else _summarize_seeds(runs)
+    selection = _check_selection(side, settings)
+    runs = [_score_file(side, *selection, rows, settings, asv)[0] for rows in files]
+    return runs[0] if len(runs) == 1 else summarize_seeds(runs)
+
+
+def _compare_rows(
+    side: OpenRendition,
+    files: Sequence[ScoreRows],
+    settings: ScoreSettings,
+    asv: AsvTrials | None = None,
+) -> ScoreResult:
+    selection = _check_selection(side, settings)
+    result, scorer = _score_file(side, *selection, files[0], settings, asv)
+    if settings.resample == "speaker":
+        _count_speakers(side.name, scorer.trials)
+    without_draws = replace(settings, bootstrap=0)
+    other, other_scorer = _score_file(side, *selection, files[1], without_draws, asv)
+    return add_comparison(result, scorer, other, other_scorer.trials)
 
 
 def with_official_phase(side: OpenRendition, settings: ScoreSettings) -> ScoreSettings:
@@ -179,8 +226,13 @@ def _select_clips(side: OpenRendition, clips: Trials, settings: ScoreSettings) -
 
 
 def _score_file(
-    side: OpenRendition, classes: Ints, selected: Ints, scores: ScoreRows, settings: ScoreSettings
-) -> ScoreResult:
+    side: OpenRendition,
+    classes: Ints,
+    selected: Ints,
+    scores: ScoreRows,
+    settings: ScoreSettings,
+    asv: AsvTrials | None,
+) -> tuple[ScoreResult, Scorer]:
     joined = join_scores(side, classes, scores, settings)
     rows = selected[classes[selected] != NO_CLASS]
     trials = joined.trials.take(rows)
@@ -195,7 +247,7 @@ def _score_file(
         )
     splits, in_split = trials.codes("split")
     notes = list(side.label_notes)
-    scored_splits = [splits[code] for code in np.unique(in_split[trials.scored])]
+    scored_splits = [splits[code] for code in np.flatnonzero(np.bincount(in_split[trials.scored]))]
     if len(scored_splits) < len(splits) and all(scored_splits):
         options = shlex.join(word for split in scored_splits for word in ("--split", split))
         notes.append(f"Some splits have no score at all. To leave them out, add {options}.")
@@ -206,13 +258,30 @@ def _score_file(
             if len(splits) == 1
             else "Several phases are pooled. The official figure is that of --split eval."
         )
-    label_names = trials.codes("label")[0]
-    if settings.bonafide not in (None, SPOOF) and all(map(known_class, label_names)):
+    if settings.bonafide not in (None, SPOOF) and all(map(known_class, trials.codes("label")[0])):
         notes.append(f"--bonafide was not used: the labels of {side.name} are classes already.")
-    scorer = Scorer(trials, settings)
-    return ScoreResult(
+    recipe, protocol_split = corpus_recipe(side)
+    main_metric = recipe.main_metric if recipe else "eer"
+    splits_in_use = list(filter(None, scored_splits)) or list(filter(None, [protocol_split]))
+    verifier = find_verifier(asv, settings, recipe, splits_in_use)
+    conditions = allowed_values([*(side.pin.selection.where if side.pin else ()), *settings.where])
+    scorer = Scorer(trials, settings, verifier, list(conditions.items()))
+    metrics, coverage = scorer.measure(trials, scorer.costs()), trials.coverage()
+    if verifier:
+        notes += verifier_notes(verifier, scorer.asv_errors(), [*conditions, *settings.by])
+        warnings += attack_warnings(verifier, [row.attack for row in coverage if row.scored])
+    elif main_metric not in metrics:
+        notes.append(
+            f"This corpus's main metric, {METRICS[main_metric].label}, needs the speaker "
+            "verifier's scores for one split. Give them with --asv-scores."
+        )
+    result = ScoreResult(
         name=side.name,
         rule=settings.rule,
+        main_metric=main_metric,
+        probabilities=scorer.are_probabilities,
+        asv_errors=scorer.asv_errors(),
+        asv_source=verifier.source if verifier else None,
         version=side.pin.version if side.pin else None,
         digest=side.pin.digest if side.pin else None,
         splits=tuple(filter(None, splits)),
@@ -223,12 +292,13 @@ def _score_file(
         unmatched=scores.unmatched,
         unlabelled=unlabelled,
         reversed_eer=reversed_eer,
-        coverage=trials.coverage(),
+        coverage=coverage,
         groups=tuple(group for field in settings.by for group in scorer.subgroups(field)),
         notes=tuple(notes),
         warnings=tuple(warnings),
-        **scorer.measure(trials),
+        **metrics,
     )
+    return result, scorer
 
 
 def _check_groups(name: str, trials: Trials, settings: ScoreSettings) -> list[str]:
@@ -241,66 +311,17 @@ def _check_groups(name: str, trials: Trials, settings: ScoreSettings) -> list[st
             )
     if settings.resample != "speaker" or not settings.bootstrap:
         return []
+    if (speakers := _count_speakers(name, trials)) < FEW_SPEAKERS:
+        return [f"An interval from only {speakers} speakers is likely to be too narrow."]
+    return []
+
+
+def _count_speakers(name: str, trials: Trials) -> int:
+    """Return the number of speakers to resample, which every trial must have one of."""
     speakers, _ = trials.codes("speaker")
     if "" in speakers or len(speakers) < 2:
         raise UsageError(
             f"--resample speaker needs two speakers or more in '{name}', and a speaker for "
             "every clip. Use --resample clip."
         )
-    if len(speakers) < _FEW_SPEAKERS:
-        return [f"An interval from only {len(speakers)} speakers is likely to be too narrow."]
-    return []
-
-
-def _summarize_seeds(runs: Sequence[ScoreResult]) -> ScoreResult:
-    """Summarize several seeds. Only the EER is averaged; the other metrics stay in `runs`."""
-    unscored = tuple(sorted({id for run in runs for id in run.unscored_ids}))
-    files = tuple(run.files[0] for run in runs)
-    warnings = list(dict.fromkeys(warning for run in runs for warning in run.warnings))
-    if len({file.sha256 for file in files}) < len(files):
-        warnings.append("Some of the score files are identical, so the SD is too small.")
-    first, seeds = runs[0], _spread([run.eer for run in runs])
-    return ScoreResult(
-        name=first.name,
-        eer=seeds.mean,
-        seeds=seeds,
-        rule=first.rule,
-        version=first.version,
-        digest=first.digest,
-        splits=first.splits,
-        files=files,
-        settings=first.settings,
-        trials=first.trials,
-        bonafide=first.bonafide,
-        spoof=first.spoof,
-        unlabelled=first.unlabelled,
-        unscored=len(unscored),
-        unscored_ids=unscored,
-        failed=max(run.failed for run in runs),
-        unmatched=max(run.unmatched for run in runs),
-        groups=tuple(map(_summarize_subgroup, zip(*(run.groups for run in runs), strict=True))),
-        runs=tuple(runs),
-        notes=tuple(dict.fromkeys(note for run in runs for note in run.notes)),
-        warnings=tuple(warnings),
-    )
-
-
-def _summarize_subgroup(groups: Sequence[Subgroup]) -> Subgroup:
-    eers = [group.eer for group in groups if group.eer is not None]
-    seeds = _spread(eers) if len(eers) == len(groups) else None
-    first = groups[0]
-    return Subgroup(
-        field=first.field,
-        value=first.value,
-        shares_bonafide=first.shares_bonafide,
-        trials=first.trials,
-        bonafide=first.bonafide,
-        spoof=first.spoof,
-        eer=seeds.mean if seeds else None,
-        seeds=seeds,
-        unscored=max(group.unscored for group in groups),
-    )
-
-
-def _spread(eers: Sequence[float]) -> Seeds:
-    return Seeds(mean=statistics.fmean(eers), sd=statistics.stdev(eers), n=len(eers))
+    return len(speakers)

@@ -39,10 +39,26 @@ class Ranking:
         self.totals: Ints = self.below[:, -1:]
 
     def eer(self, rule: EerRule) -> float:
-        return float(self.eers(rule, self.totals, lambda _, cut, *__: self.below[:, cut])[0])
+        return float(self.eers(rule, self.totals, self._count)[0])
 
     def eers(self, rule: EerRule, totals: Ints, count: RankCounter) -> Floats:
         """Return an EER for each resampling: a column of `totals`, whose clips `count` counts."""
+        before, after = self._crossing(totals, count)
+        if rule == "asvspoof":
+            return _mean_rate(_asvspoof_cut(before, after, totals), totals)
+        return _interpolated_eer(before, after, totals)
+
+    def last_rejected(self) -> float:
+        """Return ASVspoof's EER threshold: the score of the last clip that its rule rejects."""
+        rejected = _asvspoof_cut(*self._crossing(self.totals, self._count), self.totals).sum()
+        cut = int(np.searchsorted(self.below.sum(axis=0), rejected))
+        return float(self.values[max(cut - 1, 0)])
+
+    def _count(self, _: Ints, cut: Ints, *__: Ints) -> Ints:
+        return self.below[:, cut]
+
+    def _crossing(self, totals: Ints, count: RankCounter) -> tuple[Ints, Ints]:
+        """Return the clips that are rejected just before and just after the rates cross."""
         low = np.zeros(totals.shape[1], np.int64)
         high = low + len(self.values)
         before, after = np.zeros_like(totals), totals
@@ -52,7 +68,7 @@ class Ranking:
             crossed = _rate_difference(below_middle[0], below_middle[1], totals) >= 0
             low, before = np.where(crossed, low, middle), np.where(crossed, before, below_middle)
             high, after = np.where(crossed, middle, high), np.where(crossed, below_middle, after)
-        return (_asvspoof_eer if rule == "asvspoof" else _interpolated_eer)(before, after, totals)
+        return before, after
 
     def error_rates(self) -> tuple[Floats, Floats]:
         """Return the shares of bona fide clips rejected and of spoofs accepted, at each cut."""
@@ -125,7 +141,8 @@ def _asvspoof_range(fixed: list[Floats], free: list[int]) -> tuple[float, float]
         after[moving] = _first_crossed(after[still], totals[still], totals[moving])
         before = after.copy()
         before[moving] -= 1
-        candidates.append(_nearer_end(before, after, totals)[possible(before) & possible(after)])
+        rates = _mean_rate(_nearer_end(before, after, totals), totals)
+        candidates.append(rates[possible(before) & possible(after)])
     rates = np.concatenate(candidates)
     return float(rates.min()), float(rates.max())
 
@@ -144,8 +161,13 @@ def _rates(bonafide: Ints, spoof: Ints, totals: Ints) -> tuple[Floats, Floats]:
     return bonafide / totals[0], (totals[1] - spoof) / totals[1]
 
 
-def _asvspoof_eer(before: Ints, after: Ints, totals: Ints) -> Floats:
-    """Apply ASVspoof's rule, which passes equal scores one at a time, bona fide ones first."""
+def _mean_rate(rejected: Ints, totals: Ints) -> Floats:
+    missed, accepted = _rates(rejected[0], rejected[1], totals)
+    return 50 * (missed + accepted)
+
+
+def _asvspoof_cut(before: Ints, after: Ints, totals: Ints) -> Ints:
+    """Return what ASVspoof's rule rejects. It passes equal scores singly, bona fide ones first."""
     early = _rate_difference(after[0], before[1], totals) >= 0
     end = np.where(
         early,
@@ -155,11 +177,11 @@ def _asvspoof_eer(before: Ints, after: Ints, totals: Ints) -> Floats:
     return _nearer_end(end - np.array([early, ~early]), end, totals)
 
 
-def _nearer_end(before: Ints, after: Ints, totals: Ints) -> Floats:
+def _nearer_end(before: Ints, after: Ints, totals: Ints) -> Ints:
     # Compared as floats, as published figures were: if both ends are as near, rounding decides.
     first, second = _rates(before[0], before[1], totals), _rates(after[0], after[1], totals)
     keep_first = np.abs(first[0] - first[1]) <= np.abs(second[0] - second[1])
-    return 50 * np.where(keep_first, first[0] + first[1], second[0] + second[1])
+    return np.where(keep_first, before, after)
 
 
 def _interpolated_eer(before: Ints, after: Ints, totals: Ints) -> Floats:

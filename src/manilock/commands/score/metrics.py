@@ -1,16 +1,16 @@
-"""The metrics of one score file, overall and by subgroup.
+"""The metrics of one score file, overall and by subgroup."""
 
-To add a metric, give it a field in `manilock.model.scores.Metrics` and an entry in `METRICS`.
-"""
-
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from manilock.commands.score.bootstrap import eer_interval
-from manilock.commands.score.eer import Ints, Ranking, eer_range
+from manilock.commands.score.bootstrap import metric_intervals
+from manilock.commands.score.costs import Costs, cost_metrics, detection_costs
+from manilock.commands.score.eer import Ints, eer_range
 from manilock.commands.score.trials import NO_CLASS, Trials
+from manilock.commands.score.verifier import Conditions, Verifier
+from manilock.model.asv import AsvErrors
 from manilock.model.labels import is_placeholder
 from manilock.model.scores import Decisions, ScoreSettings, Subgroup
 
@@ -21,8 +21,16 @@ _PARTIAL = 2
 class Scorer:
     """Computes metrics. The thresholds are chosen on all trials, and used for every subgroup."""
 
-    def __init__(self, trials: Trials, settings: ScoreSettings) -> None:
-        self._trials, self.settings = trials, settings
+    def __init__(
+        self,
+        trials: Trials,
+        settings: ScoreSettings,
+        verifier: Verifier | None,
+        conditions: Conditions,
+    ) -> None:
+        """`conditions` are those that chose the trials, and choose the verifier's too."""
+        self.trials, self.settings = trials, settings
+        self._verifier, self._conditions = verifier, conditions
         #: Multiplying by this gives the scores as they are written in the file.
         self.sign = 1 if settings.higher == "bonafide" else -1
         written = self.sign * trials.scores[trials.scored]
@@ -39,10 +47,18 @@ class Scorer:
         if settings.tuned_threshold is not None:
             self._tuned = settings.tuned_threshold, "as given"
         else:
-            tuned = self.sign * Ranking(*trials.by_class()).threshold()
+            tuned = self.sign * trials.ranking.threshold()
             self._tuned = tuned, "on these same scores"
 
-    def measure(self, trials: Trials) -> dict[str, Any]:
+    def asv_errors(self, field: str = "", value: str | None = None) -> AsvErrors | None:
+        """Return the verifier's errors on all trials, or on those with one value of a field."""
+        conditions = [*self._conditions, (field, (value or "").__eq__)]
+        return self._verifier.errors(conditions) if self._verifier else None
+
+    def costs(self, field: str = "", value: str | None = None) -> Costs:
+        return detection_costs(self.asv_errors(field, value))
+
+    def measure(self, trials: Trials, costs: Costs) -> dict[str, Any]:
         """Return the fields of `Metrics`, and `eer`, for all trials or for a subgroup of them."""
         rule, unscored = self.settings.rule, int(trials.unscored.sum())
         classes = trials.scores[trials.is_bonafide], trials.scores[trials.is_spoof]
@@ -55,24 +71,32 @@ class Scorer:
             "default": self._decide(trials, *self._default),
             "tuned": self._decide(trials, *self._tuned),
         }
-        if all(map(len, scored := trials.by_class())):
-            ranking = Ranking(*scored)
-            fields["eer"] = ranking.eer(rule)
-            fields["interval"] = eer_interval(trials, ranking, self.settings)
+        if trials.ranking.totals.all():
+            intervals = metric_intervals(trials, costs, self.settings)
+            fields.update(cost_metrics(trials.ranking, costs).items(), eer=trials.ranking.eer(rule))
+            fields |= {"interval": intervals.get("eer"), "intervals": intervals}
         if unscored and all(map(len, classes)):
             fields["eer_range"] = eer_range(*classes, rule)
         if self._has_predictions:
             predicted = np.where(trials.scored, trials.predicted, NO_CLASS)
             fields["predicted"] = _decisions(trials, predicted, self._classes, None, "by the file")
-        return fields | {name: metric.compute(self, trials) for name, metric in METRICS.items()}
+        if self.are_probabilities and trials.scored.any():
+            fields["calibration_error"] = _calibration_error(trials, self.sign)
+        return fields
 
     def subgroups(self, field: str) -> Iterator[Subgroup]:
-        """Yield the metrics for each value of a field.
+        """Yield the metrics for each value of a field."""
+        shares_bonafide, groups = self.partition(field)
+        for value, rows in groups:
+            metrics = self.measure(self.trials.take(rows, "speaker"), self.costs(field, value))
+            yield Subgroup(field=field, value=value, shares_bonafide=shares_bonafide, **metrics)
 
-        If only spoofs have the field, as with attacks, each value is scored against all bona fide
-        clips.
+    def partition(self, field: str) -> tuple[bool, Iterator[tuple[str | None, Ints]]]:
+        """Return whether all bona fide clips are shared, and the rows for each value of a field.
+
+        They are shared if only spoofs have the field, as with attacks.
         """
-        trials = self._trials
+        trials = self.trials
         names, codes = trials.codes(field)
         bonafide_values = (names[code] for code in np.unique(codes[trials.is_bonafide]))
         shares_bonafide = field == "attack" or (
@@ -81,13 +105,10 @@ class Scorer:
         common = np.flatnonzero(trials.is_bonafide & shares_bonafide)
         own = np.flatnonzero(~(trials.is_bonafide & shares_bonafide))
         own = own[np.argsort(codes[own], kind="stable")]
-        for rows in np.split(own, np.flatnonzero(np.diff(codes[own])) + 1):
-            yield Subgroup(
-                field=field,
-                value=names[codes[rows[0]]] or None,
-                shares_bonafide=shares_bonafide,
-                **self.measure(trials.take(np.append(common, rows), "speaker")),
-            )
+        groups = np.split(own, np.flatnonzero(np.diff(codes[own])) + 1)
+        return shares_bonafide, (
+            (names[codes[rows[0]]] or None, np.append(common, rows)) for rows in groups
+        )
 
     def _decide(self, trials: Trials, threshold: float, basis: str) -> Decisions:
         """Classify at a threshold. A score equal to it counts as a higher one."""
@@ -126,30 +147,9 @@ def _decisions(
     )
 
 
-def _calibration_error(scorer: Scorer, trials: Trials) -> float | None:
-    if not scorer.are_probabilities or not trials.scored.any():
-        return None
-    probabilities = scorer.sign * trials.scores[trials.scored]
-    outcomes = (trials.is_bonafide if scorer.sign > 0 else trials.is_spoof)[trials.scored]
+def _calibration_error(trials: Trials, sign: int) -> float:
+    probabilities = sign * trials.scores[trials.scored]
+    outcomes = (trials.is_bonafide if sign > 0 else trials.is_spoof)[trials.scored]
     bins = np.minimum(probabilities * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(np.int64)
     excess = np.bincount(bins, weights=probabilities - outcomes)
     return float(100 * np.abs(excess).sum() / len(probabilities))
-
-
-class Metric(NamedTuple):
-    """A metric that is a single number, and its row in the output of `score`."""
-
-    label: str
-    #: Formats the value, as in "{:.2f}%".
-    template: str
-    #: Is called with all trials, and with each subgroup's, which may have no scores in one class
-    #: or in both. Returns None where the metric is not defined.
-    compute: Callable[[Scorer, Trials], float | None]
-
-
-#: The single-number metrics, by the name of their field in `manilock.model.scores.Metrics`.
-METRICS = {
-    "calibration_error": Metric(
-        "calibration", "error {:.2f}%, taking them as probabilities", _calibration_error
-    ),
-}

@@ -5,49 +5,66 @@ from itertools import groupby
 
 from click import style
 
-from manilock.commands.score.metrics import METRICS
 from manilock.commands.shared.terminal import format_notes, format_table, heading
 from manilock.model.lock import short_hash
-from manilock.model.scores import Coverage, Decisions, Interval, Metrics, ScoreResult, Subgroup
+from manilock.model.metrics import METRICS, MetricName
+from manilock.model.scores import (
+    Coverage,
+    Decisions,
+    Interval,
+    Metrics,
+    PairedComparison,
+    ScoreResult,
+    Subgroup,
+)
 from manilock.text import escape_controls, pluralize, truncated_list
 
 _MAX_GROUPS = 60
+_SIGNIFICANCE = 0.05
 
 
 def format_score(result: ScoreResult) -> Iterator[str]:
     """Yield the lines that `score` prints."""
-    figure = f"mean EER {result.eer:.2f}%" if result.seeds else f"EER {result.eer:.2f}%"
+    figures = ", ".join(f"{METRICS[n].label} {_with_unit(result, n)}" for n in _headline(result))
     rest = f"on {result.name}, by the {result.rule} rule"
-    yield heading(figure[0].upper() + figure[1:], rest, "yellow" if result.unscored else "green")
+    colour = "yellow" if result.unscored else "green"
+    yield heading(f"Mean {figures}" if result.seeds else figures, rest, colour)
     yield from format_table(_summary_rows(result))
-    if result.runs:
-        yield ""
-        yield from _align_columns(
-            ("Run", "EER", "95% interval", "unscored", "Possible EER range"),
-            [
-                (
-                    run.files[0].name,
-                    format_percent(run.eer),
-                    _format_interval(run.interval),
-                    *_unscored_cells(run),
-                )
-                for run in result.runs
-            ],
-        )
+    yield from _run_table(result) if result.runs else _threshold_table(result)
+    if result.against:
+        yield from _comparison_table(result, result.against)
+        for _, comparisons in groupby(result.against.groups, lambda group: group.field):
+            yield from _compared_subgroups(result, list(comparisons))
     else:
-        yield from _threshold_table(result)
-    for field, groups in groupby(result.groups, lambda group: group.field):
-        yield from _subgroup_table(field, list(groups))
+        for _, groups in groupby(result.groups, lambda group: group.field):
+            yield from _subgroup_table(result, list(groups))
     if result.notes or result.warnings:
         yield ""
     yield from format_notes(result.notes, result.warnings)
 
 
+def _headline(result: ScoreResult) -> list[MetricName]:
+    """Return the corpus's main metric, where it has a value, and the EER."""
+    return list(dict.fromkeys([result.presented_metrics[0], "eer"]))
+
+
 def _summary_rows(result: ScoreResult) -> Iterator[tuple[str, str]]:
-    if seeds := result.seeds:
-        yield "seeds", f"sample SD {seeds.sd:.2f}, n = {seeds.n} (a spread, not an interval)"
-    if interval := result.interval:
-        yield "95% interval", f"{_format_interval(interval)} ({describe_draws(interval)})"
+    first, *second = headline = _headline(result)
+    if seeds := result.spreads.get(first):
+        also = "".join(f" (EER {result.spreads[name].sd:.2f})" for name in second)
+        sd = METRICS[first].format(seeds.sd)
+        yield "seeds", f"sample SD {sd}{also}, n = {seeds.n} (a spread, not an interval)"
+    if interval := result.intervals.get(first):
+        also = "".join(f", EER {_format_interval(result.intervals[name])}" for name in second)
+        yield (
+            "95% interval",
+            f"{_format_interval(interval, first)}{also} ({describe_draws(interval)})",
+        )
+    for name in (name for name in result.presented_metrics if name not in headline):
+        spread = result.spreads.get(name)
+        detail = _format_interval(result.intervals.get(name), name)
+        detail = f"sample SD {METRICS[name].format(spread.sd)}" if spread else detail
+        yield METRICS[name].label, _with_unit(result, name) + (detail and f" ({detail})")
     yield "trials", f"{result.trials:,}: {result.bonafide:,} bona fide, {result.spoof:,} spoof"
     if result.unscored:
         failed = f" ({result.failed:,} failed or NaN)" if result.failed and not result.runs else ""
@@ -65,9 +82,51 @@ def _summary_rows(result: ScoreResult) -> Iterator[tuple[str, str]]:
     yield "version", short_hash(result.version) if result.version else ""
     names = truncated_list([file.name for file in result.files])
     yield "scores", f"{names}; higher means {settings.higher.replace('bonafide', 'bona fide')}"
-    for field, metric in METRICS.items():
-        if (value := getattr(result, field)) is not None:
-            yield metric.label, metric.template.format(value)
+    if (errors := result.asv_errors) and result.min_tdcf is not None:
+        rates = "{:.2%} of targets rejected; {:.2%} of nontargets and {:.2%} of spoofs accepted"
+        yield "verifier", f"from {result.asv_source}"
+        yield "its errors", rates.format(*errors.rates)
+    if result.calibration_error is not None:
+        yield "calibration", f"error {result.calibration_error:.2f}%, taking them as probabilities"
+
+
+def _run_table(result: ScoreResult) -> Iterator[str]:
+    yield ""
+    yield from _align_columns(
+        ("Run", *_metric_titles(result), "unscored", "Possible EER range"),
+        [
+            (run.files[0].name, *_metric_cells(result, run), *_unscored_cells(run))
+            for run in result.runs
+        ],
+    )
+
+
+def _table_metrics(result: ScoreResult) -> list[MetricName]:
+    """Return the metrics for columns. Of the t-DCF, the corpus's own form is enough."""
+    other_form = {"min_tdcf": "min_tdcf_legacy", "min_tdcf_legacy": "min_tdcf"}
+    return [name for name in result.presented_metrics if name != other_form.get(result.main_metric)]
+
+
+def _metric_titles(result: ScoreResult, prefix: str = "") -> tuple[str, ...]:
+    first, *others = (METRICS[name].label for name in _table_metrics(result))
+    return prefix + first, "sample SD", "95% interval", *others
+
+
+def _metric_cells(result: ScoreResult, row: Metrics) -> tuple[str, ...]:
+    main = (names := _table_metrics(result))[0]
+    first, *others = (_format(row.value_of(name), name) for name in names)
+    sd = _format(row.spreads[main].sd, main) if main in row.spreads else ""
+    return first, sd, _format_interval(row.intervals.get(main), main), *others
+
+
+def _decisions(result: ScoreResult, row: Metrics) -> dict[str, Decisions | None]:
+    """Return the decisions to show. Other scores than probabilities have no natural threshold."""
+    has_default = result.probabilities or result.settings.threshold is not None
+    has_tuned = has_default or result.settings.tuned_threshold is not None
+    return {
+        "default": row.default if has_default else None,
+        "tuned": row.tuned if has_tuned else None,
+    }
 
 
 def _threshold_table(result: ScoreResult) -> Iterator[str]:
@@ -90,7 +149,9 @@ def _threshold_table(result: ScoreResult) -> Iterator[str]:
             format_percent(decisions.worst_balanced_accuracy) if result.unscored else "",
         )
 
-    kinds = {"default": result.default, "tuned": result.tuned, "predicted": result.predicted}
+    kinds = _decisions(result, result) | {"predicted": result.predicted}
+    if not any(kinds.values()):
+        return
     yield ""
     yield from _align_columns(
         ("Threshold", "bal. acc.", "FPR", "FNR", "macro-F1", "bal. acc. at worst"),
@@ -99,7 +160,7 @@ def _threshold_table(result: ScoreResult) -> Iterator[str]:
     yield style("  FPR: bona fide called spoof. FNR: spoof called bona fide.", dim=True)
 
 
-def _subgroup_table(field: str, groups: Sequence[Subgroup]) -> Iterator[str]:
+def _subgroup_table(result: ScoreResult, groups: Sequence[Subgroup]) -> Iterator[str]:
     def errors(decisions: Decisions | None) -> str:
         return (
             f"{format_percent(decisions.false_positive_rate)} / "
@@ -111,22 +172,77 @@ def _subgroup_table(field: str, groups: Sequence[Subgroup]) -> Iterator[str]:
     yield ""
     yield from _align_columns(
         (
-            *(f"By {field}", "bona fide", "spoof", "mean EER" if groups[0].seeds else "EER"),
-            *("sample SD", "95% interval", "default FPR / FNR", "tuned FPR / FNR"),
-            *("unscored", "Possible EER range"),
+            *(f"By {groups[0].field}", "bona fide", "spoof"),
+            *_metric_titles(result, "mean " if result.runs else ""),
+            *("default FPR / FNR", "tuned FPR / FNR", "unscored", "Possible EER range"),
         ),
         [
             (
                 *(group.value or "(none)", f"{group.bonafide:,}", f"{group.spoof:,}"),
-                *(format_percent(group.eer), format_percent(group.seeds.sd) if group.seeds else ""),
-                *(_format_interval(group.interval), errors(group.default), errors(group.tuned)),
+                *_metric_cells(result, group),
+                *map(errors, _decisions(result, group).values()),
                 *_unscored_cells(group),
             )
             for group in groups[:_MAX_GROUPS]
         ],
     )
-    if len(groups) > _MAX_GROUPS:
-        yield f"  And {len(groups) - _MAX_GROUPS:,} more, which --json lists."
+    yield from _more_groups(len(groups))
+
+
+def _more_groups(groups: int) -> Iterator[str]:
+    if groups > _MAX_GROUPS:
+        yield f"  And {groups - _MAX_GROUPS:,} more, which --json lists."
+
+
+def _comparison_table(result: ScoreResult, against: PairedComparison) -> Iterator[str]:
+    assert against.other
+    a, b = _system_names(result)
+    names = [name for name in result.presented_metrics if name in against.other.presented_metrics]
+    yield ""
+    yield from _align_columns(
+        (f"On {pluralize(against.trials, 'shared trial')}", a, b, "gap", "paired 95% interval"),
+        [(METRICS[n].label, *_gap_cells(against, n)) for n in names if n in against.metrics],
+    )
+    unit = result.settings.resample
+    if against.z is None or against.p is None:
+        yield "  The gap cannot be tested by speaker, since one class has a single speaker."
+        return
+    lower = a if against.gap > 0 else b
+    is_significant = against.p < _SIGNIFICANCE and against.gap != 0
+    verdict = f"{lower} has the lower EER" if is_significant else "No gap in EER is established"
+    test = f"{'z' if unit == 'clip' else 't'} = {against.z:.2f}, p = {against.p:.2g}"
+    yield "  " + style(escape_controls(verdict), bold=True) + f" (paired test by {unit}: {test})."
+
+
+def _compared_subgroups(result: ScoreResult, groups: Sequence[PairedComparison]) -> Iterator[str]:
+    yield ""
+    yield from _align_columns(
+        (
+            *(f"EER by {groups[0].field}", *_system_names(result)),
+            *("gap", "paired 95% interval", "p, by Holm"),
+        ),
+        [
+            (
+                g.value or "(none)",
+                *_gap_cells(g, "eer"),
+                "-" if g.holm_p is None else f"{g.holm_p:.2g}",
+            )
+            for g in groups[:_MAX_GROUPS]
+        ],
+    )
+    yield from _more_groups(len(groups))
+
+
+def _system_names(result: ScoreResult) -> tuple[str, str]:
+    assert result.against and result.against.other
+    a, b = result.files[0].name, result.against.other.files[0].name
+    return (a, b) if a != b else (f"the first {a}", f"the second {b}")
+
+
+def _gap_cells(comparison: PairedComparison, name: MetricName) -> tuple[str, ...]:
+    row = comparison.metrics[name]
+    gap = f"{row.gap:+.{METRICS[name].decimals}f}"
+    return _format(row.a, name), _format(row.b, name), gap, _format_interval(row.interval, name)
 
 
 def describe_missing_scores(coverage: Sequence[Coverage]) -> str:
@@ -152,11 +268,19 @@ def _unscored_cells(metrics: Metrics) -> tuple[str, str]:
 
 
 def format_percent(percent: float | None) -> str:
-    return "-" if percent is None else f"{percent:.2f}"
+    return _format(percent, "eer")
 
 
-def _format_interval(interval: Interval | None) -> str:
-    return f"{interval.low:.2f} to {interval.high:.2f}" if interval else ""
+def _format(value: float | None, name: MetricName) -> str:
+    return "-" if value is None else METRICS[name].format(value)
+
+
+def _with_unit(result: ScoreResult, name: MetricName) -> str:
+    return _format(result.value_of(name), name) + METRICS[name].unit
+
+
+def _format_interval(interval: Interval | None, name: MetricName = "eer") -> str:
+    return f"{_format(interval.low, name)} to {_format(interval.high, name)}" if interval else ""
 
 
 def describe_draws(interval: Interval) -> str:

@@ -1,0 +1,131 @@
+"""Comparing two systems on the trials that both scored."""
+
+import math
+
+import numpy as np
+from msgspec.structs import replace
+
+from manilock.commands.score.bootstrap import paired_intervals
+from manilock.commands.score.costs import Costs, cost_metrics
+from manilock.commands.score.eer import Ints
+from manilock.commands.score.metrics import Scorer
+from manilock.commands.score.significance import (
+    compare_by_clip,
+    compare_by_speaker,
+    count_disagreements,
+    extra_errors,
+    holm,
+)
+from manilock.commands.score.trials import Trials
+from manilock.errors import InputError
+from manilock.model.metrics import METRICS, MetricName
+from manilock.model.scores import MetricGap, PairedComparison, ScoreResult, ScoreSettings
+from manilock.text import pluralize, truncated_list
+
+#: Fewer speakers than this say little about how a result varies from one to the next.
+FEW_SPEAKERS = 10
+
+
+def add_comparison(
+    result: ScoreResult, scorer: Scorer, other: ScoreResult, other_trials: Trials
+) -> ScoreResult:
+    """Return `result`, whose trials `scorer` has, with its comparison against the `other` file."""
+    settings, shared = result.settings, scorer.trials.scored & other_trials.scored
+    names = result.files[0].name, other.files[0].name
+
+    def pair(rows: Ints, *columns: str) -> tuple[Trials, Trials]:
+        rows = rows[shared[rows]]
+        return scorer.trials.take(rows, *columns), other_trials.take(rows, *columns)
+
+    a, b = pair(np.arange(len(shared)), "speaker")
+    if not (overall := _compare(a, b, scorer.costs(), settings)):
+        raise InputError(
+            f"{names[0]} and {names[1]} do not both score a bona fide clip and a spoof, so they "
+            "cannot be compared. Check that both files are complete."
+        )
+    groups = []
+    for field in settings.by:
+        found = [
+            replace(comparison, field=field, value=value)
+            for value, rows in scorer.partition(field)[1]
+            if (
+                comparison := _compare(*pair(rows, "speaker"), scorer.costs(field, value), settings)
+            )
+        ]
+        adjusted = iter(holm([group.p for group in found if group.p is not None]).tolist())
+        groups += [g if g.p is None else replace(g, holm_p=next(adjusted)) for g in found]
+
+    warnings = [*result.warnings, *other.warnings, *_speaker_warnings(a, b, names, settings)]
+    if lacking := int((~shared).sum()):
+        warnings.append(
+            f"The comparison leaves out {pluralize(lacking, 'clip')} that one file or both did not "
+            "score."
+        )
+    if result.files[0].sha256 == other.files[0].sha256:
+        warnings.append("The two score files are identical.")
+    against = replace(overall, other=other, groups=tuple(groups))
+    return replace(result, against=against, warnings=tuple(dict.fromkeys(warnings)))
+
+
+def _compare(
+    a: Trials, b: Trials, costs: Costs, settings: ScoreSettings
+) -> PairedComparison | None:
+    if not (a.is_bonafide.any() and a.is_spoof.any()):
+        return None
+
+    def measure(trials: Trials) -> dict[MetricName, float]:
+        return {"eer": trials.ranking.eer(settings.rule), **cost_metrics(trials.ranking, costs)}
+
+    ours, theirs, intervals = measure(a), measure(b), paired_intervals(a, b, costs, settings)
+    gaps = {
+        name: MetricGap(
+            a=ours[name],
+            b=theirs[name],
+            gap=theirs[name] - ours[name],
+            interval=intervals.get(name),
+        )
+        for name in METRICS
+        if math.isfinite(ours.get(name, math.nan) - theirs.get(name, math.nan))
+    }
+    extra = extra_errors(a, b)
+    test = compare_by_clip if settings.resample == "clip" else compare_by_speaker
+    z, p = test(a, extra) or (None, None)
+    return PairedComparison(
+        trials=len(a),
+        gap=gaps["eer"].gap,
+        interval=intervals.get("eer"),
+        z=z,
+        p=p,
+        disagreements=count_disagreements(a, extra),
+        metrics=gaps,
+    )
+
+
+def _speaker_warnings(
+    a: Trials, b: Trials, files: tuple[str, str], settings: ScoreSettings
+) -> list[str]:
+    """Warn if a class has few speakers, and show how far their own EERs lie apart."""
+    names, speakers = a.codes("speaker")
+    is_named = np.array(list(map(bool, names)))[speakers]
+    counts = {
+        noun: int(np.count_nonzero(np.bincount(speakers[mask & is_named])))
+        for noun, mask in (
+            ("clips", is_named),
+            ("bona fide clips", a.is_bonafide),
+            ("spoofs", a.is_spoof),
+        )
+    }
+    noun = next((noun for noun, count in counts.items() if 0 < count < FEW_SPEAKERS), None)
+    if not noun:
+        return []
+    eers = []
+    for code in np.unique(speakers[is_named]) if noun == "clips" else ():
+        rows = np.flatnonzero(speakers == code)
+        ours, theirs = (trials.take(rows).eer(settings.rule) for trials in (a, b))
+        if ours is not None and theirs is not None:
+            eers.append(f"{ours:.2f} and {theirs:.2f} for {names[code]}")
+    return [
+        f"The {noun} have only {pluralize(counts[noun], 'speaker')}, too few to generalise to "
+        "other speakers."
+        + (f" The EERs of {files[0]} and {files[1]} are {truncated_list(eers, 4)}." if eers else "")
+    ]
