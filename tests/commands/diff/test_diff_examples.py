@@ -79,3 +79,10 @@ def test_a_diff_of_every_pin_takes_an_id_with_or_without_its_pin(project):
     for name, count in (("x/c1", 2), ("pin-b: x/c1", 1)):
         assert manilock.diff(html="r.html", example=name).same
         assert (project / "r.html").read_text("utf-8").count("<figure") == count
+
+
+def test_every_named_clip_is_drawn_however_many(project):
+    names = [f"c{n}" for n in range(18)]
+    write(project / "a", {f"{name}.wav": clip(name) for name in names})
+    manilock.diff("a", "a", html="r.html", example=names)
+    assert (project / "r.html").read_text("utf-8").count("<figure") == 18

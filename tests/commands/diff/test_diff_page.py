@@ -124,6 +124,8 @@ def test_the_plots_put_scores_where_they_belong(opened, project):
     assert page.locator("#moved tbody tr").first.locator("td").all_text_contents() == [
         *("c2", "spoof", NAMES[0], "unknown", "2", "inf")
     ]
+    page.set_viewport_size({"width": 390, "height": 700})
+    assert page.locator(".scroll").evaluate_all("a => a.every(s => s.scrollWidth <= s.clientWidth)")
     page = opened(labels, labels, scores="a", claimed=5)
     assert (page.locator("polyline").count(), page.locator("#scatter").count()) == (1, 0)
     assert "claimed for B" in page.text_content(".waterfall")

@@ -113,7 +113,7 @@ def load_examples(
     ]
     chosen = pick_examples(
         candidates,
-        _MAX_EXAMPLES - len(named),
+        max(0, _MAX_EXAMPLES - len(named)),
         moved={clip: abs(b - a) for clip, (a, b) in scores.items() if round(a, 6) != round(b, 6)},
         usable=lambda clip: len(failures) < _MAX_FAILURES and load(clip),
     )
