@@ -150,4 +150,10 @@ from manilock.results.records import (
     RunResult as RunResult,
     RunSummary as RunSummary,
 )
+from manilock.results.table import (
+    Figure as Figure,
+    ResultsTable as ResultsTable,
+    TableColumn as TableColumn,
+    TableRow as TableRow,
+)
 from manilock.scan.cluster import dask_cluster as dask_cluster

@@ -301,25 +301,46 @@ def check(as_json: bool, **options: Any) -> int:
 
 
 @click.command(
-    epilog=examples("report", "report dfadd -o results.html", "report --format latex > results.tex")
+    epilog=examples(
+        "report",
+        "report scores/ --protocol protocols/ -o table.tex",
+        "report dfadd in-the-wild --cite AASIST --format csv",
+    )
 )
 @click.argument("names", nargs=-1, shell_complete=pin_names)
 @click.option(
     "--format",
-    type=click.Choice(["markdown", "latex", "html"]),
+    type=click.Choice(["markdown", "latex", "html", "csv"]),
     help="The format to write. [default: by the output's extension, or markdown]",
 )
-@click.option("--output", "-o", type=FILE, help="Write to this .md, .tex or .html file.")
+@click.option("--output", "-o", type=FILE, help="Write to this .md, .tex, .html or .csv file.")
+@click.option(
+    "--protocol",
+    multiple=True,
+    metavar="[CORPUS=]PATH",
+    help="Labels for a folder's scores: a protocol, or a folder with one for each corpus.",
+)
+@click.option(
+    "--cite",
+    multiple=True,
+    metavar="TEXT",
+    help="Add the recipes' published figures of this system, or from this source.",
+)
+@click.option(
+    "--metric", multiple=True, metavar="NAME", help="Also show this metric, such as min_dcf."
+)
+@click.option("--full", is_flag=True, help="In LaTeX, add the evidence after the table.")
 @click.option("--policy", type=FILE, help="The gates' policy. [default: manilock.policy.toml]")
 @click.option("--recipe", multiple=True, metavar="FILE", help="Your own recipe, as for `audit`.")
 @force_option
 @worker_options
 @common_options
 def report(names: tuple[str, ...], as_json: bool, **options: Any) -> int:
-    """Write the results table, with its evidence and corrections.
+    """Write the table of systems by corpora, with its evidence.
 
-    Every figure is computed again from the recorded runs. While a gate of `audit --publish` fails,
-    the report says what is missing and gives no ranking, and the exit status is 1.
+    NAMES are pins, corpora, or folders of score files laid out as SYSTEM/CORPUS.txt. Every figure
+    that has scores is computed again. While a gate of `audit --publish` fails, the table is an
+    unranked draft, and the exit status is 1.
     """
     from manilock.commands.gates.view import format_report
 

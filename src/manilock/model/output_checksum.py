@@ -4,6 +4,7 @@ import hashlib
 import re
 
 _CHECKSUM_LINE = re.compile(rb"(?:<!--|%) manilock (\w+), checksum ([0-9a-f]{16})(?: -->)?\n*\Z")
+_CELL_PREFIX = "manilock-"
 
 
 def with_checksum(text: str, kind: str, latex: bool = False) -> str:
@@ -12,9 +13,18 @@ def with_checksum(text: str, kind: str, latex: bool = False) -> str:
     return text + (f"% {comment}\n" if latex else f"<!-- {comment} -->\n")
 
 
+def with_checksum_cell(csv: str) -> str:
+    """Fill the empty last cell of a CSV, which has no comments, with the checksum of the rest."""
+    body = csv.removesuffix("\n")
+    return f"{body}{_CELL_PREFIX}{_checksum(body.encode())}\n" if body.endswith(",") else csv
+
+
 def has_valid_checksum(data: bytes, kind: str) -> bool:
     """Tell whether `data` is an output of this kind that has not been edited."""
     data = _with_lf(data)
+    body, _, cell = data.rstrip(b"\n").rpartition(_CELL_PREFIX.encode())
+    if kind == "report" and cell == _checksum(body).encode():
+        return True
     match = _CHECKSUM_LINE.search(data, max(0, len(data) - 200))
     return bool(
         match and (match[1].decode(), match[2].decode()) == (kind, _checksum(data[: match.start()]))

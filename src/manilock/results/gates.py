@@ -7,9 +7,10 @@ from manilock.model.policy import Policy
 from manilock.model.records import RunRecord
 from manilock.model.scores import ScoreResult
 from manilock.results.base import Result
+from manilock.results.table import ResultsTable
 
 GateName = Literal["pinned", "rights", "leaks", "size", "totals", "recomputed"]
-ReportFormat = Literal["markdown", "latex", "html"]
+ReportFormat = Literal["markdown", "latex", "html", "csv"]
 
 
 class GateFailure(Result, frozen=True):
@@ -113,7 +114,9 @@ class Report(Result, frozen=True, kw_only=True):
     #: The version of manilock that wrote the report.
     manilock: str
     gates: Gates
-    #: A leaderboard for each set of clips.
+    #: Systems by corpora, with every figure's evidence.
+    table: ResultsTable
+    #: The results on pins in full, for each set of clips.
     boards: tuple[Leaderboard, ...]
     #: A statement for each pin.
     data: tuple[Statement, ...]

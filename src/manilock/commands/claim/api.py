@@ -155,7 +155,7 @@ def claim(
     if n is not None and n < 1:
         raise UsageError(f"--n is {n}. Give the number of runs that the value is the mean of.")
     stated = Claim(
-        corpus=_corpus_name(name, pins.get(name)),
+        corpus=corpus_name(name, pins.get(name)),
         split=redact(
             "+".join(sorted(parse_splits(as_tuple(split)) or (pin.counts.splits if pin else ())))
         ),
@@ -248,8 +248,8 @@ def _claims_on(corpus: str | None, records: Records) -> list[ListedClaim]:
     if corpus is None:
         return claims
     known = {claim.corpus for claim in claims} | {recipe.name for recipe in built_in_recipes()}
-    known |= {_corpus_name(name, pin) for name, pin in pins.items()}
-    wanted = normalize_name(_corpus_name(corpus, pins.get(corpus)))
+    known |= {corpus_name(name, pin) for name, pin in pins.items()}
+    wanted = normalize_name(corpus_name(corpus, pins.get(corpus)))
     if wanted not in map(normalize_name, known):
         refuse_ambiguous(corpus)
         raise UsageError(
@@ -299,7 +299,8 @@ def _find_active_claim(records: Records, text: str) -> ListedClaim:
     return claim
 
 
-def _corpus_name(name: str, pin: Pin | None) -> str:
+def corpus_name(name: str, pin: Pin | None) -> str:
+    """Return the corpus under which the claims on a pin, or on any other name, are filed."""
     corpus = (pin.recipe if pin else "") or name.partition("@")[0]
     return recipe.name if (recipe := find_recipe(corpus)) else corpus
 

@@ -2,8 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple, get_args
 
 from manilock.commands.gates import checks, leaks
 from manilock.commands.gates.evaluation import Evaluation
@@ -27,7 +27,7 @@ from manilock.project.project import Project
 from manilock.project.recipes import pin_recipe
 from manilock.project.redact import Redactor
 from manilock.results.audit import Audit
-from manilock.results.gates import GateFailure, GateName, Gates
+from manilock.results.gates import GateFailure, GateName, Gates, Unchecked
 from manilock.results.pins import PinCheck
 from manilock.text import manilock_command
 
@@ -91,8 +91,11 @@ class GateReview:
         own = (recipe for recipe in self.recipes if recipe.has_name(evaluation.pin.recipe))
         return next(own, None) or pin_recipe(evaluation.pin)
 
-    def gates(self, audit: Audit | None) -> Gates:
-        """Check the six gates, using `audit` for the one on leaks."""
+    def gates(self, audit: Audit | None, unscorable: Sequence[GateFailure] = ()) -> Gates:
+        """Check the six gates, using `audit` for the one on leaks.
+
+        `unscorable` has the score files outside the records that gave no figure.
+        """
         policy, evaluations = self._policy_file.policy, self.evaluations
         tested = [evaluation.name for evaluation in evaluations]
         checkers: dict[GateName, Callable[[Evaluation], checks.GateChecks]] = {
@@ -112,7 +115,10 @@ class GateReview:
             checks.build_gate(
                 name,
                 policy,
-                (finding for evaluation in evaluations for finding in check(evaluation)),
+                [
+                    *(finding for evaluation in evaluations for finding in check(evaluation)),
+                    *(unscorable if name == "recomputed" else ()),
+                ],
             )
             for name, check in checkers.items()
         )
@@ -149,6 +155,33 @@ class GateReview:
                 self._redact(str(error)), manilock_command("verify", evaluation.name)
             )
         return checked.pins[0]
+
+
+def gates_without_runs(
+    policy_file: PolicyFile, corpus: str, unscorable: Sequence[GateFailure]
+) -> Gates:
+    """Return the gates for figures of which none is a result on a pin. `corpus` is an example."""
+    pin = manilock_command("pin", corpus, "SOURCE")
+    run = manilock_command("run", corpus, "--detector", "NAME", "--output", "SCORES")
+    unpinned = GateFailure(
+        "No figure is from a run on a pin, so nothing shows which audio was scored.",
+        f"{pin} && {run} -- COMMAND {{data:{corpus}}}",
+    )
+    failures: dict[GateName, Sequence[GateFailure]] = {
+        "pinned": [unpinned],
+        "recomputed": unscorable,
+    }
+    unchecked = [Unchecked("It needs a result on a pin.")]
+    return Gates(
+        ok=False,
+        pins=(),
+        policy=policy_file.policy,
+        policy_sha256=policy_file.sha256,
+        gates=tuple(
+            checks.build_gate(name, policy_file.policy, failures.get(name) or unchecked)
+            for name in get_args(GateName)
+        ),
+    )
 
 
 def read_policy(project: Project, path: PathLike | None) -> PolicyFile:

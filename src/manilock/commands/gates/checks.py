@@ -3,6 +3,7 @@
 Each check yields a `GateFailure` for what is wrong, and a sentence for what is in order.
 """
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -21,10 +22,12 @@ from manilock.commands.score.trials import CLASSES
 from manilock.model.labels import BONAFIDE, SPOOF
 from manilock.model.lock import PinVersion, short_hash
 from manilock.model.manifest import value_counts
+from manilock.model.metrics import METRICS, MetricName
 from manilock.model.policy import Policy
 from manilock.model.records import UsedPin
-from manilock.model.scores import Interval, ScoreResult
+from manilock.model.scores import Interval, ScoreFile, ScoreResult
 from manilock.model.selection import Condition
+from manilock.reports.claim_lines import metric_name
 from manilock.results.gates import Gate, GateFailure, GateName, Unchecked
 from manilock.results.pins import PinCheck
 from manilock.text import manilock_command, pluralize, truncated_list
@@ -208,7 +211,7 @@ def check_totals(evaluation: Evaluation) -> GateChecks:
 def check_recomputed(evaluation: Evaluation) -> GateChecks:
     """Check that each result recomputes from the scores that a recorded run wrote."""
     yield from _check_has_result(evaluation)
-    seen = set()
+    seen: dict[tuple[str, str], dict[str, set[ScoreFile]]] = {}
     for entry in evaluation.entries:
         system, result = entry.name, entry.score
         if not result:
@@ -217,11 +220,14 @@ def check_recomputed(evaluation: Evaluation) -> GateChecks:
                 remedies.rerun_command(evaluation, entry),
             )
             continue
-        if (row := (system, describe_coverage(evaluation, result))) in seen:
+        # The same scores may be claimed once in each metric.
+        metric, files = entry.claim.metric if entry.claim else "eer", set(result.files)
+        rivals = seen.setdefault((system, describe_coverage(evaluation, result)), {})
+        if metric in rivals or any(other != files for other in rivals.values()):
             yield GateFailure(
                 f"{system} has two claims on the same clips.", remedies.withdraw_command(entry)
             )
-        seen.add(row)
+        rivals[metric] = files
         if len(entry.runs) != len(result.files) or not all(
             run.wrote(file.sha256) for run, file in zip(entry.runs, result.files, strict=True)
         ):
@@ -240,8 +246,8 @@ def check_recomputed(evaluation: Evaluation) -> GateChecks:
                 remedies.reclaim_command(evaluation, entry),
             )
         else:
-            files = truncated_list([file.name for file in result.files])
-            yield f"{system}: {'as claimed, ' * bool(entry.claim)}from {files} as its run wrote it."
+            names = truncated_list([file.name for file in result.files])
+            yield f"{system}: {'as claimed, ' * bool(entry.claim)}from {names} as its run wrote it."
 
 
 def _steps(pin: PinVersion) -> object:
@@ -297,14 +303,17 @@ def _check_trial_counts(evaluation: Evaluation, entry: Entry, result: ScoreResul
 def _differences_from_claim(entry: Entry, result: ScoreResult) -> Iterator[str]:
     if not (claim := entry.claim):
         return
-    sd = result.seeds.sd if result.seeds else 0
+    metric: MetricName = next((name for name in METRICS if name == claim.metric), "eer")
+    value = result.value_of(metric)
+    spread = result.seeds if metric == "eer" else result.spreads.get(metric)
+    interval = result.interval if metric == "eer" else result.intervals.get(metric)
     pairs = {
-        "EER": (float(claim.value), result.eer),
-        "SD": (float(claim.sd or 0), sd),
+        metric_name(claim): (float(claim.value), math.inf if value is None else value),
+        "SD": (float(claim.sd or 0), spread.sd if spread else 0),
         "trials": (claim.trials or 0, result.trials),
         "unscored": (claim.unscored or 0, result.unscored),
     }
-    ends = zip(_interval_ends(claim.interval), _interval_ends(result.interval), strict=True)
+    ends = zip(_interval_ends(claim.interval), _interval_ends(interval), strict=True)
     pairs |= zip(("the interval's start", "the interval's end"), ends, strict=True)
     for figure, (claimed, computed) in pairs.items():
         if abs(claimed - computed) > _TOLERANCE:

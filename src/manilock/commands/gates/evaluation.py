@@ -6,6 +6,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from manilock.commands.score.eer import Floats
 from manilock.model.lock import Pin
 from manilock.model.manifest import Manifest
 from manilock.model.records import RunRecord
@@ -29,6 +30,10 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
     doubts: dict[str, str] = {}
     #: The figure for the table, on the version that the runs read. None if there is a doubt.
     table_score: ScoreResult | None = None
+    #: The scores behind that figure: for each file, the bona fide clips' and the spoofs'.
+    scores: Sequence[tuple[Floats, Floats]] = ()
+    #: Whether each file is from a run that read the pin, and applied its transform.
+    is_reproduced: bool = False
 
     @property
     def name(self) -> str:
@@ -42,7 +47,7 @@ class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
     pin: Pin
     manifest: Manifest
     entries: Sequence[Entry]
-    #: Every run on any version of the pin, oldest first.
+    #: Every run on any version of the pin, oldest first, but for those that trained a model.
     runs: Sequence[RunRecord]
     #: The pin's claims, including those that were superseded or withdrawn.
     claims: Sequence[ListedClaim]
@@ -54,6 +59,11 @@ class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
         """Return each set of clips that has a result, by its splits, or else all clips."""
         covered = sorted({covered_splits(self, e.score) for e in self.entries if e.score}) or [()]
         return {"+".join(splits): filter_splits(self.manifest.clips, splits) for splits in covered}
+
+
+def is_cited(claim: ListedClaim) -> bool:
+    """Tell whether a claim quotes a figure from a source. The gates do not judge those."""
+    return bool(claim.source) and not claim.scores
 
 
 def covered_splits(evaluation: Evaluation, score: ScoreResult) -> tuple[str, ...]:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from manilock.commands.score.api import score_rows
+from manilock.commands.score.api import class_scores, score_rows, with_official_phase
+from manilock.commands.score.eer import Floats
 from manilock.commands.score.origin import find_path_mismatch
 from manilock.commands.score.score_files import ScoreRows, read_score_file, read_stored_scores
 from manilock.commands.shared.recorded_files import explain_line_ends, file_state
-from manilock.commands.shared.rendition import open_pin_version
+from manilock.commands.shared.rendition import OpenRendition, open_pin_version
 from manilock.commands.shared.run_evidence import find_reading_doubt
 from manilock.errors import InputError, ManilockError, UsageError
 from manilock.model.lock import Pin, PinVersion
@@ -27,6 +28,23 @@ class ScoreSource(NamedTuple):
 
     file: RecordedFile
     stored: KeptScores | None
+
+
+def scored_splits(side: OpenRendition, rows: ScoreRows) -> tuple[str, ...]:
+    """Return the splits in which a file has scores, if there is a split in which it has none."""
+    splits = side.manifest.clips["split"]
+    scored = splits.take(rows.scored).unique().to_pylist()
+    return tuple(sorted(scored)) if all(scored) and len(scored) < len(splits.unique()) else ()
+
+
+def default_settings(
+    side: OpenRendition, splits: tuple[str, ...], settings: ScoreSettings = _DEFAULT_SETTINGS
+) -> ScoreSettings:
+    """Return the settings for scores that no claim describes, and that cover only `splits`."""
+    # Where the phases were scored together, the official one is the result.
+    official = with_official_phase(side, settings)
+    is_official = not splits or set(official.split) & set(splits)
+    return official if is_official else replace(settings, split=splits)
 
 
 class RecordedScores:
@@ -47,11 +65,23 @@ class RecordedScores:
         self, sources: Sequence[ScoreSource], pin_version: PinVersion, settings: ScoreSettings
     ) -> ScoreResult:
         """Compute the metrics of score files on one version of the pin."""
+        return score_rows(*self._open(sources, pin_version, settings), settings)
+
+    def by_class(
+        self, sources: Sequence[ScoreSource], pin_version: PinVersion, settings: ScoreSettings
+    ) -> list[tuple[Floats, Floats]]:
+        """Return each file's scores of bona fide clips and of spoofs, as `score` measures them."""
+        side, files = self._open(sources, pin_version, settings)
+        return [class_scores(side, rows, settings) for rows in files]
+
+    def _open(
+        self, sources: Sequence[ScoreSource], pin_version: PinVersion, settings: ScoreSettings
+    ) -> tuple[OpenRendition, list[ScoreRows]]:
         if pin_version.digest not in self._sides:
             self._sides[pin_version.digest] = open_pin_version(self.name, pin_version, self.project)
         reading = ScoreSettings(column=settings.column, columns=settings.columns)
         rows = [self._cached(source, pin_version.digest, reading) for source in sources]
-        return score_rows(self._sides[pin_version.digest], rows, settings)
+        return self._sides[pin_version.digest], rows
 
     def sources_of(self, run: RunRecord) -> list[ScoreSource]:
         """Return each of a run's output files, with its stored scores if there are any."""

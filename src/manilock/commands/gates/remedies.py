@@ -68,6 +68,8 @@ def withdraw_command(entry: Entry) -> str:
 
 def _scoring_options(entry: Entry) -> Iterator[str]:
     """Yield the options that say how a claim's scores are read."""
+    if entry.claim and entry.claim.scores and entry.claim.metric != "eer":
+        yield from ("--metric", entry.claim.metric)
     if scoring := entry.claim and entry.claim.scoring:
         for name in ("rule", "higher", "bonafide", "column"):
             if (value := getattr(scoring, name)) != getattr(ScoreSettings(), name):

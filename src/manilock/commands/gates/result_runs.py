@@ -1,9 +1,10 @@
 """Which of a project's runs are results on a pin, and which a later run has replaced."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from manilock.commands.gates.recorded_scores import RecordedScores, ScoreSource
+from manilock.commands.gates.recorded_scores import RecordedScores, ScoreSource, scored_splits
 from manilock.commands.run.outputs import TABLE_ENDINGS
 from manilock.commands.shared.seeds import repeats, share_output
 from manilock.errors import InputError, ManilockError, UsageError
@@ -11,6 +12,8 @@ from manilock.model.manifest import value_counts
 from manilock.model.records import RunRecord, record_path
 from manilock.model.splits import split_use
 from manilock.text import truncated_list
+
+_CHECKPOINT = re.compile(r"(?i)\.(?:pth?|ckpt|safetensors|nemo|onnx|keras)(?:\.tar)?$")
 
 
 class ResultRun(NamedTuple):
@@ -35,9 +38,37 @@ def runs_on(scores: RecordedScores) -> list[RunRecord]:
     return [run for run in scores.runs if name in run.pins and not _is_for_others(run, name)]
 
 
+def is_training(scores: RecordedScores, run: RunRecord) -> bool:
+    """Tell whether a run trained a model, and scored none of the pin's test clips.
+
+    Scores of a dev split are how a training run chooses its checkpoint, so they are no result.
+    """
+    wrote_model = any(_CHECKPOINT.search(output.path) for output in run.outputs)
+    read_training_pin = any(
+        split_use(name) == "train" and used.location == "handed"
+        for name, used in run.corpora.items()
+    )
+    stored = [source for source in scores.sources_of(run) if source.stored]
+    if not (wrote_model or read_training_pin):
+        return False
+    if not any(kept.pin == scores.name for kept in run.scores):
+        # A run of format 1 stored no scores, whether or not it wrote any.
+        return run.format > 1 and (wrote_model or not run.scores)
+    if split_use(scores.name) in ("train", "dev"):
+        return wrote_model or split_use(scores.name) == "dev"
+    splits = scores.side.manifest.clips["split"]
+    try:
+        scored = [splits.take(scores.rows(source).scored).unique() for source in stored]
+    except (InputError, UsageError):
+        return False  # The gates will say what is wrong with its scores.
+    uses = {split_use(split) for values in scored for split in values.to_pylist()}
+    return bool(uses) and uses <= {"train", "dev"}
+
+
 def newest_results(scores: RecordedScores, notes: list[str]) -> Iterator[ResultRun]:
     """Yield the runs that succeeded with an output, except those that a later run replaces."""
     runs = [run for run in runs_on(scores) if run.status == "succeeded" and run.outputs]
+    runs = [run for run in runs if not is_training(scores, run)]
     last_writer = {output.path: run for run in runs for output in run.outputs}
     results = []
     for run in runs:
@@ -85,9 +116,8 @@ def _build_result(scores: RecordedScores, run: RunRecord) -> ResultRun:
     source, pin, used = _score_file(scores, run), scores.pin, run.pins[scores.name]
     rows, splits = scores.rows(source), scores.side.manifest.clips["split"]
     scores.require_unedited(source)
-    scored = splits.take(rows.scored).unique().to_pylist()
-    partly = all(scored) and len(scored) < len(splits.unique())
-    expected = sum(value_counts(splits)[split] for split in scored) if partly else len(splits)
+    scored = scored_splits(scores.side, rows)
+    expected = sum(value_counts(splits)[split] for split in scored) or len(splits)
     is_valid = (
         run.verified
         and len(rows.clips) + run.failed_clips >= expected
@@ -95,7 +125,7 @@ def _build_result(scores: RecordedScores, run: RunRecord) -> ResultRun:
         and used.steps == (pin.transform.steps if pin.transform else ())
         and not scores.find_doubt(run, source)
     )
-    return ResultRun(run, source, splits=tuple(sorted(scored)) if partly else (), is_valid=is_valid)
+    return ResultRun(run, source, splits=scored, is_valid=is_valid)
 
 
 def _score_file(scores: RecordedScores, run: RunRecord) -> ScoreSource:

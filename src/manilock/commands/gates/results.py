@@ -1,7 +1,7 @@
 """Finding the results on a pin, and computing each again from its scores.
 
 The results are the pin's standing claims, and the runs of every system that no claim describes.
-So an evaluation with default options needs no claim.
+So an evaluation with default options needs no claim. A cited figure or a training run is no result.
 """
 
 from collections.abc import Sequence
@@ -10,10 +10,10 @@ from itertools import combinations, zip_longest
 from msgspec.structs import replace
 
 from manilock.commands.claim.api import list_claims
-from manilock.commands.gates.evaluation import Entry, Evaluation
-from manilock.commands.gates.recorded_scores import RecordedScores, ScoreSource
-from manilock.commands.gates.result_runs import ResultRun, newest_results, runs_on
-from manilock.commands.score.api import with_official_phase
+from manilock.commands.gates.evaluation import Entry, Evaluation, is_cited
+from manilock.commands.gates.recorded_scores import RecordedScores, ScoreSource, default_settings
+from manilock.commands.gates.result_runs import ResultRun, is_training, newest_results, runs_on
+from manilock.commands.shared.run_evidence import find_doubt
 from manilock.commands.shared.seeds import distinguish, group_seeds, is_same_system, seed_obstacles
 from manilock.errors import InputError, UsageError
 from manilock.model.lock import PinVersion
@@ -34,7 +34,7 @@ def collect_results(project: Project, names: tuple[str, ...], policy: Policy) ->
     runs, claims = records.runs(), list_claims(records).values()
     evaluations = [
         _ResultCollector(RecordedScores(project, name, pin, runs), policy).evaluation(
-            [claim for claim in claims if claim.pin == name]
+            [claim for claim in claims if claim.pin == name and not is_cited(claim)]
         )
         for name, pin in project.pins(names).items()
         if pin.counts.clips
@@ -82,7 +82,7 @@ class _ResultCollector:
             pin=self._pin,
             manifest=self._scores.side.manifest,
             entries=_add_variants(entries),
-            runs=self._runs,
+            runs=[run for run in self._runs if not is_training(self._scores, run)],
             claims=claims,
             dropped=dropped,
             notes=notes,
@@ -113,13 +113,7 @@ class _ResultCollector:
         entry = Entry(system=seeds[0].run.label, runs=tuple(result.run for result in seeds))
         if error := next((result.error for result in seeds if result.error), ""):
             return replace(entry, error=error)
-        # Where the phases were scored together, the official one is the result.
-        official, splits = with_official_phase(self._scores.side, ScoreSettings()), seeds[0].splits
-        settings = (
-            official
-            if not splits or set(official.split) & set(splits)
-            else ScoreSettings(split=splits)
-        )
+        settings = default_settings(self._scores.side, seeds[0].splits)
         return self._add_scores(
             entry, [result.source for result in seeds if result.source], settings
         )
@@ -149,12 +143,21 @@ class _ResultCollector:
         version_read = self._version_read(entry)
         if doubts or not version_read or not all(run.verified for run in runs):
             return replace(entry, doubts=doubts)
-        if version_read.digest == self._pin.digest:
-            return replace(entry, table_score=entry.score)
+        is_current = version_read.digest == self._pin.digest
         try:
-            return replace(entry, table_score=scores.score(sources, version_read, settings))
+            score = entry.score if is_current else scores.score(sources, version_read, settings)
         except (InputError, UsageError):
             return entry
+        return replace(
+            entry,
+            table_score=score,
+            scores=scores.by_class(sources, version_read, settings),
+            is_reproduced=len(runs) == len(sources)
+            and not any(
+                find_doubt(scores.project, run, self._name, source.file.sha256)
+                for run, source in zip(runs, sources, strict=True)
+            ),
+        )
 
     def _version_read(self, entry: Entry) -> PinVersion | None:
         """Return the version of the pin that an entry's runs read, or that its claim names."""

@@ -6,6 +6,7 @@ from click import style
 
 from manilock.commands.shared.terminal import format_notes, heading
 from manilock.results.gates import Gates, Report
+from manilock.results.table import ResultsTable
 from manilock.text import escape_controls, pluralize, truncated_list
 
 _MAX_LINES = 4
@@ -18,7 +19,7 @@ _STATUS = {
 
 def format_gates(result: Gates) -> Iterator[str]:
     """Yield the verdict and each gate's findings, as `audit --publish` prints them."""
-    pins = truncated_list(result.pins)
+    pins = truncated_list(result.pins) or "the table"
     if result.ok:
         yield heading("Ready to publish", f"{pins}: {describe_passing(result)}.", _colour(result))
     else:
@@ -72,5 +73,18 @@ def format_report(result: Report) -> Iterator[str]:
         )
         yield from format_notes(result.gates.notes)
     else:
-        yield heading("Wrote", f"{result.file}, with no ranking.", "yellow")
+        yield heading(
+            "Wrote", f"{result.file}: a draft of {_size(result.table)}, with no ranking.", "yellow"
+        )
         yield from format_gates(result.gates)
+    if result.file is not None:
+        figures = (figure for row in result.table.rows for figure in row.figures if figure)
+        warnings = list(dict.fromkeys(text for figure in figures for text in figure.warnings))
+        if more := len(warnings[_MAX_LINES:]):
+            warnings[_MAX_LINES:] = [f"And {pluralize(more, 'more warning')}; --json has them all."]
+        yield from format_notes([*result.table.notes, *warnings])
+
+
+def _size(table: ResultsTable) -> str:
+    sets = len({column.name for column in table.columns})
+    return f"{pluralize(len(table.rows), 'system')} on {pluralize(sets, 'test set')}"

@@ -33,4 +33,44 @@ class ItemList(NamedTuple):
     items: Sequence[ListItem]
 
 
-Block = Heading | Paragraph | Table | ItemList
+class Cell(NamedTuple):
+    """A figure of the results table. `marks` refer to the table's notes."""
+
+    value: str
+    sd: str = ""
+    marks: str = ""
+    is_best: bool = False
+
+
+class Line(NamedTuple):
+    """A row of the results table."""
+
+    rank: str
+    system: str
+    cells: Sequence[Cell]
+    #: Whether a rule sets it apart from the row above.
+    starts_group: bool = False
+
+
+class Note(NamedTuple):
+    mark: str
+    text: str
+
+
+class PaperTable(NamedTuple):
+    """The results table, as a paper prints it."""
+
+    #: Says why it is a draft, or is "".
+    draft: str
+    caption: str
+    #: Each column's corpus and, where the caption does not give it, its metric.
+    header: Sequence[tuple[str, str]]
+    lines: Sequence[Line]
+    notes: Sequence[Note]
+
+    @property
+    def is_ranked(self) -> bool:
+        return any(line.rank for line in self.lines)
+
+
+Block = Heading | Paragraph | Table | ItemList | PaperTable

@@ -1,20 +1,30 @@
-"""Rendering a report as Markdown, LaTeX or HTML."""
+"""Rendering a report as Markdown, LaTeX, HTML or CSV."""
 
 from collections.abc import Callable, Iterable
 from importlib import resources
 
 from manilock.commands.report.blocks import Block
+from manilock.commands.report.csv_table import table_csv
 from manilock.commands.report.latex import latex_lines
 from manilock.commands.report.markdown import markdown_lines
 from manilock.commands.report.outline import outline
-from manilock.model.output_checksum import with_checksum
+from manilock.commands.report.paper_table import paper_table
+from manilock.model.output_checksum import with_checksum, with_checksum_cell
 from manilock.reports.path_shortener import PathShortener
 from manilock.results.gates import Report
 
 
-def render_report(report: Report) -> str:
-    """Return the document, with a checksum that shows whether it is edited later."""
-    blocks, shorten_paths = list(outline(report)), PathShortener(())
+def render_report(report: Report, full: bool) -> str:
+    """Return the document, with a checksum that shows whether it is edited later.
+
+    LaTeX is the table alone, unless it is to be `full`.
+    """
+    shorten_paths = PathShortener(())
+    if report.format == "csv":
+        return with_checksum_cell(table_csv(report.table, shorten_paths))
+    blocks = (
+        [paper_table(report)] if report.format == "latex" and not full else list(outline(report))
+    )
     if report.format == "html":
         return with_checksum(_render_html(blocks, shorten_paths), "report")
     block_lines = markdown_lines if report.format == "markdown" else latex_lines

@@ -1,28 +1,11 @@
 """A report's blocks as LaTeX, to `\\input` into a paper. It needs no package."""
 
-import re
 from collections.abc import Callable, Iterator
 
-from manilock.commands.report.blocks import Block, Heading, ItemList, Paragraph, Table
+from manilock.commands.report.blocks import Block, Heading, ItemList, PaperTable, Paragraph, Table
+from manilock.commands.report.latex_table import paper_table_lines
+from manilock.commands.report.latex_text import escape_latex, with_breaks
 
-_ESCAPES = str.maketrans(
-    {character: f"\\{character}" for character in "{}$&#%_"}
-    # After \\ or \item these would start an argument.
-    | {character: f"{{{character}}}" for character in "[]*"}
-    | {
-        "\\": r"\textbackslash{}",
-        "^": r"\textasciicircum{}",
-        "~": r"\textasciitilde{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "`": r"\textasciigrave{}",
-        '"': r"\texttt{\char34}",
-    }
-)
-_LIGATURE = re.compile(r"([-',])(?=\1)")
-# TeX cannot hyphenate a hash or an address.
-_LONG_RUN = re.compile(r"([0-9a-f]{8}(?=[0-9a-f]{8})|/(?=\w))")
 _SECTIONS = ("section", "subsection", "subsubsection")
 #: Shares of the line: what the columns leave free, and what one that does not wrap may take.
 _USABLE_WIDTH, _FIXED_WIDTH = 0.97, 0.135
@@ -34,10 +17,10 @@ def latex_lines(block: Block, shorten_paths: Callable[[str], str]) -> Iterator[s
     """Yield the lines of one block."""
 
     def text(plain: str) -> str:
-        return _LIGATURE.sub(r"\1{}", shorten_paths(plain).translate(_ESCAPES))
+        return escape_latex(shorten_paths(plain))
 
     def prose(plain: str) -> str:
-        return _LONG_RUN.sub(r"\1\\allowbreak{}", text(plain))
+        return with_breaks(text(plain))
 
     match block:
         case Heading():
@@ -59,6 +42,8 @@ def latex_lines(block: Block, shorten_paths: Callable[[str], str]) -> Iterator[s
                 yield rf"\begin{{tabular}}{{{_column_spec(block.columns)}}}"
                 yield from (r"\hline", header, r"\hline", *rows[start : start + _MAX_ROWS_PER_PAGE])
                 yield from (r"\hline", r"\end{tabular}", r"\end{center}")
+        case PaperTable():
+            yield from paper_table_lines(block, text)
         case ItemList():
             yield r"\begin{itemize}\raggedright"
             for item in block.items:

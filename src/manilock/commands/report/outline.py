@@ -3,23 +3,25 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from manilock.commands.gates.view import describe_failing, describe_passing
+from manilock.commands.gates.view import describe_passing
 from manilock.commands.report.blocks import Block, Heading, ItemList, ListItem, Paragraph, Table
-from manilock.commands.report.leaderboard import worst_eer
+from manilock.commands.report.measurement import EER
+from manilock.commands.report.paper_table import paper_table
 from manilock.commands.shared.terminal import format_elapsed
 from manilock.model.lock import short_hash
 from manilock.model.policy import MIN_CLIPS
 from manilock.model.records import RunRecord
-from manilock.model.scores import Decisions, ScoreResult, Subgroup
+from manilock.model.scores import Decisions, Interval, ScoreResult, Subgroup
 from manilock.results.gates import Leaderboard, LeaderboardRow, Report
 from manilock.text import pluralize, truncated_list
 
 _NONE = "n/a"
+_RESULT_HEADER = ("EER (%)", "95% interval", "Trials", "Unscored")
 
 
 def outline(report: Report) -> Iterator[Block]:
     """Yield the blocks of a report, in order."""
-    gates = report.gates
+    gates, table = report.gates, paper_table(report)
     yield Heading(gates.policy.title, 1)
     if report.ok:
         lowered = gates.policy.min_clips < MIN_CLIPS
@@ -30,15 +32,16 @@ def outline(report: Report) -> Iterator[Block]:
             f"{describe_passing(gates).capitalize()}.{note}", "passed" if checked else "open"
         )
     else:
-        verdict = (
-            f"No ranking: {describe_failing(gates)}. Systems are listed by name; see Gates below."
-        )
-        yield Paragraph(verdict, "failed")
-    for text in (text for gate in gates.gates if not gate.missing for text in gate.unchecked):
-        yield Paragraph(f"Not checked: {text}")
+        yield Paragraph(f"{table.draft} See Gates below.", "failed")
+    for gate in gates.gates if gates.pins else ():
+        yield from (Paragraph(f"Not checked: {t}") for t in gate.unchecked if not gate.missing)
+    if table.lines:
+        yield table
+    yield from (Paragraph(note, "note") for note in (*report.table.notes, *gates.notes))
+    yield from _result_blocks(report)
+    yield from _threshold_blocks(report.boards)
     for board in report.boards:
-        yield from _leaderboard_blocks(board, report.ok)
-    yield from (Paragraph(note, "note") for note in gates.notes)
+        yield from _subgroup_blocks(board)
     yield Heading("Gates")
     yield ItemList(
         [
@@ -60,65 +63,94 @@ def outline(report: Report) -> Iterator[Block]:
         yield Paragraph("None is recorded.")
 
 
-def _leaderboard_blocks(board: Leaderboard, ranked: bool) -> Iterator[Block]:
-    yield Heading(f"Results on {board.pin}" + (f" ({board.part})" if board.part else ""))
-    scored = [(row, row.score) for row in board.rows if row.score]
-    header = ["Rank", "System", "EER (%)", "95% interval", "Trials", "Unscored", "Worst EER (%)"]
-    rows = [[str(row.rank), row.system, *_result_cells(row.score)] for row in board.rows]
-    # The first column needs a ranking, and the last an unscored clip.
-    columns = slice(0 if ranked else 1, None if any(score.unscored for _, score in scored) else -1)
-    yield Table(header[columns], [row[columns] for row in rows], "rlrrrrr"[columns])
-    for row in board.rows:
-        yield from (Paragraph(f"{row.system}: {text}", "note") for text in row.notes)
-    if not scored:
-        return
-    yield Paragraph(" ".join(_method_notes(scored, ranked)), "note")
-    for row, score in scored:
-        yield from (Paragraph(f"{row.system}: {text}", "note") for text in score.warnings)
-    singles = [
-        (f"{row.system}, {single.files[0].name}" if score.runs else row.system, single)
-        for row, score in scored
-        for single in score.runs or [score]
+def _result_blocks(report: Report) -> Iterator[Block]:
+    """Yield what the table has no room for: intervals, trials, seeds, methods and warnings."""
+    results = [
+        (column.name, row.system, figure)
+        for index, column in enumerate(report.table.columns)
+        for row in report.table.rows
+        if column.metric == EER and (figure := row.figures[index]) and figure.trials
     ]
-    if len(singles) > len(scored):
+    shown = [(corpus, system, f) for corpus, system, f in results if f.interval or f.unscored]
+    scored = [(row, row.score) for board in report.boards for row in board.rows if row.score]
+    warnings = [f"{system} on {name}: {w}" for name, system, f in results for w in f.warnings]
+    if shown or scored or warnings:
+        yield Heading("Each result")
+    if shown or scored:
+        header = ["Corpus", "System", "Rank", *_RESULT_HEADER, "Worst EER (%)"]
+        rows = [
+            [
+                corpus,
+                system,
+                str(f.rank or ""),
+                *_result_cells(f.value, f.interval, f.sd, f.n, f.trials or 0, f.unscored or 0),
+                _format_percent(f.worst),
+            ]
+            for corpus, system, f in results
+        ]
+        hidden = [2] * (not report.ok) + [7] * (not any(f.unscored for *_, f in results))
+        header, *rows = (
+            [cell for index, cell in enumerate(row) if index not in hidden]
+            for row in (header, *rows)
+        )
+        yield Table(header, rows, "ll" + "r" * (len(header) - 2))
+    if scored:
+        yield Paragraph(" ".join(_method_notes(report.boards, report.ok)), "note")
+    yield from (Paragraph(text, "note") for text in warnings)
+    if any(score.runs for _, score in scored):
         yield Heading("Each run", 3)
-        seeds = [[name, *_result_cells(single)[:-1]] for name, single in singles]
-        yield Table(header[1:-1], seeds, "lrrrr")
-    yield Heading("Thresholds", 3)
-    yield Table(
-        ["System", "Threshold", "Basis", "Bal. acc. (%)", "FPR (%)", "FNR (%)"],
-        [
-            [name, *_threshold_cells(kind, decisions)]
-            for name, single in singles
-            for kind, decisions in (("Default", single.default), ("Tuned", single.tuned))
-            if decisions
-        ],
-        "lrlrrr",
-    )
-    yield Paragraph(
-        "Balanced accuracy counts each unscored clip as an error. FPR is the share of scored bona "
-        "fide clips called spoof, and FNR that of scored spoofs called bona fide.",
-        "note",
-    )
-    yield from _subgroup_blocks(scored)
+        seeds = [[*names, *_score_cells(single)] for *names, single in _single_runs(report.boards)]
+        yield Table(["Corpus", "System", *_RESULT_HEADER], seeds, "llrrrr")
 
 
-def _result_cells(result: ScoreResult | Subgroup | None) -> list[str]:
-    if result is None:
-        return [_NONE] * 5
-    spread = _NONE
-    if interval := result.interval:
-        spread = f"{interval.low:.2f} to {interval.high:.2f}"
-    elif seeds := result.seeds:
-        spread = f"SD {seeds.sd:.2f}, {seeds.n} runs"
-    worst = worst_eer(result) if isinstance(result, ScoreResult) else None
-    return [
-        _format_percent(result.eer),
-        spread,
-        f"{result.trials:,}",
-        f"{result.unscored:,}",
-        _format_percent(worst),
+def _single_runs(boards: Sequence[Leaderboard]) -> Iterator[tuple[str, str, ScoreResult]]:
+    """Yield the corpus, the name and the result of each score file."""
+    for board in boards:
+        for row in board.rows:
+            for single in (row.score.runs or [row.score]) if row.score else ():
+                file = "" if single is row.score else f", {single.files[0].name}"
+                yield _board_name(board), row.system + file, single
+
+
+def _board_name(board: Leaderboard) -> str:
+    return f"{board.pin} ({board.part})" if board.part else board.pin
+
+
+def _threshold_blocks(boards: Sequence[Leaderboard]) -> Iterator[Block]:
+    rows = [
+        [corpus, system, *_threshold_cells(kind, decisions)]
+        for corpus, system, single in _single_runs(boards)
+        for kind, decisions in (("Default", single.default), ("Tuned", single.tuned))
+        if decisions
     ]
+    if rows:
+        yield Heading("Thresholds", 3)
+        header = ["Corpus", "System", "Threshold", "Basis", "Bal. acc. (%)", "FPR (%)", "FNR (%)"]
+        yield Table(header, rows, "llrlrrr")
+        yield Paragraph(
+            "Balanced accuracy counts each unscored clip as an error. FPR is the share of scored "
+            "bona fide clips called spoof, and FNR that of scored spoofs called bona fide.",
+            "note",
+        )
+
+
+def _score_cells(result: ScoreResult | Subgroup) -> list[str]:
+    sd, n = (result.seeds.sd, result.seeds.n) if result.seeds else (None, 1)
+    return _result_cells(result.eer, result.interval, sd, n, result.trials, result.unscored)
+
+
+def _result_cells(
+    eer: float | None,
+    interval: Interval | None,
+    sd: float | None,
+    n: int,
+    trials: int,
+    unscored: int,
+) -> list[str]:
+    spread = _NONE if sd is None else f"SD {sd:.2f}, {n} runs"
+    if interval:
+        spread = f"{interval.low:.2f} to {interval.high:.2f}"
+    return [_format_percent(eer), spread, f"{trials:,}", f"{unscored:,}"]
 
 
 def _format_percent(percent: float | None) -> str:
@@ -138,9 +170,12 @@ def _threshold_cells(kind: str, decisions: Decisions) -> list[str]:
     ]
 
 
-def _method_notes(
-    scored: Sequence[tuple[LeaderboardRow, ScoreResult]], ranked: bool
-) -> Iterator[str]:
+def _scored(board: Leaderboard) -> list[tuple[LeaderboardRow, ScoreResult]]:
+    return [(row, row.score) for row in board.rows if row.score]
+
+
+def _method_notes(boards: Sequence[Leaderboard], ranked: bool) -> Iterator[str]:
+    scored = [pair for board in boards for pair in _scored(board)]
     methods: dict[str, list[str]] = {}
     for row, score in scored:
         settings = score.settings
@@ -150,7 +185,11 @@ def _method_notes(
         )
         methods.setdefault(method, []).append(row.system)
     for method, systems in methods.items():
-        yield f"{method}." if len(methods) == 1 else f"{truncated_list(systems, 8)}: {method}."
+        yield (
+            f"{method}."
+            if len(methods) == 1
+            else f"{truncated_list(list(dict.fromkeys(systems)), 8)}: {method}."
+        )
     if any(score.seeds for _, score in scored):
         yield "The EER of several runs is their mean, and their SD is not an interval."
     if any(score.unscored for _, score in scored):
@@ -158,8 +197,9 @@ def _method_notes(
         yield "The EER is that of the scored clips."
         yield f"The worst EER counts the others as errors{order}."
     close = [
-        f"{a.system} and {b.system}"
-        for (a, x), (b, y) in pairwise(scored if ranked else [])
+        f"{a.system} and {b.system} on {_board_name(board)}"
+        for board in boards
+        for (a, x), (b, y) in pairwise(_scored(board) if ranked else [])
         if x.interval and y.interval
         if max(x.interval.low, y.interval.low) <= min(x.interval.high, y.interval.high)
     ]
@@ -167,20 +207,17 @@ def _method_notes(
         yield f"These neighbours have overlapping intervals: {'; '.join(close)}."
 
 
-def _subgroup_blocks(scored: Sequence[tuple[LeaderboardRow, ScoreResult]]) -> Iterator[Block]:
+def _subgroup_blocks(board: Leaderboard) -> Iterator[Block]:
     fields: dict[str, list[tuple[str, Subgroup]]] = {}
-    for row, score in scored:
+    for row, score in _scored(board):
         for group in score.groups:
             fields.setdefault(group.field, []).append((row.system, group))
     for field, groups in fields.items():
         groups.sort(key=lambda pair: pair[1].value or "")
-        yield Heading(f"By {field}", 3)
+        yield Heading(f"By {field}, on {_board_name(board)}", 3)
         yield Table(
-            [field.capitalize(), "System", "EER (%)", "95% interval", "Trials", "Unscored"],
-            [
-                [group.value or "none", system, *_result_cells(group)[:-1]]
-                for system, group in groups
-            ],
+            [field.capitalize(), "System", *_RESULT_HEADER],
+            [[group.value or "none", system, *_score_cells(group)] for system, group in groups],
             "llrrrr",
         )
         if any(group.shares_bonafide for _, group in groups):

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from manilock.commands.score.comparison import FEW_SPEAKERS, add_comparison
-from manilock.commands.score.eer import Ints
+from manilock.commands.score.eer import Floats, Ints
 from manilock.commands.score.join import (
     clip_classes,
     compute_eer,
@@ -178,6 +178,14 @@ def _compare_rows(
     without_draws = replace(settings, bootstrap=0)
     other, other_scorer = _score_file(side, *selection, files[1], without_draws, asv)
     return add_comparison(result, scorer, other, other_scorer.trials)
+
+
+def class_scores(
+    side: OpenRendition, rows: ScoreRows, settings: ScoreSettings
+) -> tuple[Floats, Floats]:
+    """Return the scores that `score_rows` measures: the bona fide clips', and the spoofs'."""
+    classes, selected = _check_selection(side, settings)
+    return join_scores(side, classes, rows, settings).trials.take(selected, "label").by_class()
 
 
 def with_official_phase(side: OpenRendition, settings: ScoreSettings) -> ScoreSettings:
