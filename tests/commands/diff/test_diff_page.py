@@ -231,7 +231,7 @@ def test_the_command_keeps_how_the_sides_are_read_but_no_local_folder(opened, tm
     page = opened(a, b, protocol=b / "protocol.txt", bonafide="bonafide", audio=False)
     page.fill("#search", "c5")
     assert page.inner_text("#table .command code") == (
-        "manilock diff '…/v1' '…/v2' --protocol '…/protocol.txt' --bonafide bonafide "
+        "manilock diff FOLDER/v1 FOLDER/v2 --protocol FOLDER/protocol.txt --bonafide bonafide "
         "--html example.html --example c5"
     )
     assert "Write the local folders" in page.inner_text(".inspector")

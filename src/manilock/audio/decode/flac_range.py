@@ -20,7 +20,8 @@ _MAX_SEEKS = 4
 class WrapWatcher:
     """Notes where decoded integers may have been wrapped, so that libFLAC need not read them all.
 
-    A wrapped +32,768 is the lowest value. A crest that goes further makes a step of half the range.
+    A wrapped +32,768 is the lowest value. A crest that goes further makes a step across most of
+    the range, which even loud speech does not.
     """
 
     def __init__(self) -> None:
@@ -32,9 +33,9 @@ class WrapWatcher:
         if low == -half_range and len(self._lowest_at) <= _MAX_SEEKS:
             frames = np.flatnonzero(block == low)[: _MAX_SEEKS + 1] // block.shape[1]
             self._lowest_at += (self._frames + frames).tolist()
-        if int(block.max()) - low >= half_range:
+        if int(block.max()) - low >= (step := half_range * 3 // 2):
             steps = np.diff(block >> 1, axis=0)  # Halves, so that a step does not overflow.
-            self._has_step |= max(int(steps.max()), -int(steps.min())) >= half_range // 2
+            self._has_step |= max(int(steps.max()), -int(steps.min())) >= step // 2
         self._frames += len(block)
 
     def is_suspect(self, content: ByteRange) -> bool:

@@ -15,10 +15,10 @@ def example_command(
 ) -> str:
     """Return the command up to the clip's id. `options` are those that say how to read the sides.
 
-    A page names no local folder, so "…" stands for the folders of an absolute path.
+    A page names no local folder, so FOLDER stands for the folders of an absolute path.
     """
     given = [
-        (f"--{name}", "…/recipe.toml" if isinstance(value, Recipe) else os.fspath(value))
+        (f"--{name}", "FOLDER/recipe.toml" if isinstance(value, Recipe) else os.fspath(value))
         for name, values in options.items()
         for value in values
         if value is not None
@@ -35,7 +35,7 @@ def example_command(
             return os.curdir
         folder, name = os.path.split(os.path.normpath(word))
         # With no "./", the name could be taken for a pin's.
-        return f"./{shorten(name)}" if folder == os.getcwd() else f"…/{shorten(word)}"
+        return f"./{shorten(name)}" if folder == os.getcwd() else f"FOLDER/{shorten(word)}"
 
     return manilock_command(
         "diff",
