@@ -275,6 +275,21 @@ def test_asvspoof5_gets_the_protocols_that_a_copy_lacks(project, tmp_path, web):
     assert manilock.verify()
 
 
+def test_scores_take_their_labels_from_a_keys_archive(project, tmp_path):
+    five = "ASVspoof5_protocols.tar.gz"
+    write(project, {LA_KEYS: KEY_ARCHIVE, five: packed(five_archives())[five]})
+    for name, key in (("la", LA_ROWS), ("five", FIVE_ROWS["E"])):
+        scores = (f"{row.split()[1]} {n - 99 * (' spoof' in row)}" for n, row in enumerate(key))
+        write(project, {f"{name}.txt": text(scores)})
+    made = manilock.claim(
+        "asvspoof21-la", system="A", scores="la.txt", protocol=LA_KEYS, metric="eer"
+    )
+    assert (made.claim.split, made.claim.trials, float(made.claim.value)) == ("eval", 6, 0)
+    with pytest.raises(manilock.UsageError, match="Choose one with --split"):
+        manilock.score(five, "five.txt", recipe="asvspoof5")
+    assert manilock.score(five, "five.txt", recipe="asvspoof5", split="eval").eer == 0
+
+
 def test_figures_for_other_phases_are_shown_as_not_comparable(cli):
     said = cli("conflicts", "asvspoof21-df").stdout
     assert "17.040 against 21.07" in said

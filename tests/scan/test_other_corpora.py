@@ -278,6 +278,12 @@ def test_spoofceleb_from_its_pieces(cli, tmp_path):
     made = cli.json("pin", "spoofceleb", root, *options)
     assert made["counts"]["labels"] == {"bonafide": 1, "spoof": 2}
     assert manilock.diff("spoofceleb", write(tmp_path / "unpacked", files)).same
+    scores = text(f"{name} {-n}" for n, name in enumerate(names.values()))
+    listed = tmp_path / "unpacked/spoofceleb/metadata/evaluation.csv"
+    assert (
+        manilock.score(listed, write(tmp_path, {"s.txt": scores}) / "s.txt", bonafide="a00").eer
+        == 0
+    )
 
 
 @pytest.mark.parametrize("name", ["a.tar", "a.tar.gz", "a.tar.xz", "a.zip"])

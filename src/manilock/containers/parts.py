@@ -47,7 +47,7 @@ def archive_parts(archive: str, paths: Iterable[str]) -> list[str]:
 def parts_on_disk(file: str) -> list[str]:
     """Return the files of an archive on this machine."""
     folder = os.path.dirname(file)
-    return archive_parts(file, (os.path.join(folder, name) for name in os.listdir(folder)))
+    return archive_parts(file, (os.path.join(folder, name) for name in os.listdir(folder or ".")))
 
 
 def is_first_piece(file: str) -> bool:

@@ -64,7 +64,7 @@ class _Source:
 
     def find_copies(self, rule: ProtocolRule) -> list[tuple[FileRef, bytes]]:
         """Return each copy of a recipe's protocol, with its bytes."""
-        refs = self._ending_in(_plain_ending(rule.path))
+        refs = self._ending_in(_plain_ending(rule.file_name))
         return copies_among(refs, rule) or copies_among(self._packed(rule), rule)
 
     def _ending_in(self, ending: str) -> list[FileRef]:

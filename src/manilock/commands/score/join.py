@@ -14,7 +14,8 @@ from manilock.commands.shared.rendition import OpenRendition
 from manilock.errors import InputError, UsageError
 from manilock.model.base import validate
 from manilock.model.columns import map_values
-from manilock.model.labels import BONAFIDE, SPOOF, bonafide_classes, known_class
+from manilock.model.labels import BONAFIDE, SPOOF, attack_classes, bonafide_classes, known_class
+from manilock.model.manifest import value_counts
 from manilock.model.scores import MAX_DRAWS, ScoreSettings
 from manilock.model.selection import parse_splits
 from manilock.tables.hints import leading_zero_hints
@@ -57,6 +58,9 @@ def clip_classes(side: OpenRendition, bonafide: str | None) -> Ints:
     if bonafide is not None and (distinct := set(filter(None, labels.unique().to_pylist()))):
         classes = bonafide_classes(distinct, bonafide, side.name)
         labels = map_values(labels, classes.get)
+    elif bonafide is not None:
+        attacks = side.manifest.clips["attack"]
+        labels = map_values(attacks, attack_classes(value_counts(attacks), bonafide).get)
     return class_codes(labels)
 
 

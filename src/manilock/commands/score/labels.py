@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from manilock.commands.shared.arguments import PathLike, read_table_file, resolve_recipe
 from manilock.commands.shared.rendition import OpenRendition, is_table, open_stored, open_table
+from manilock.containers.archive import is_archive
+from manilock.containers.base import FileRef
 from manilock.errors import InputError, UsageError
 from manilock.model.labels import SPOOF
 from manilock.model.manifest import CLIP, Manifest
@@ -15,6 +17,7 @@ from manilock.model.scores import ScoreSettings
 from manilock.project.project import Project
 from manilock.project.recipes import find_recipe, refuse_ambiguous
 from manilock.scan.path_parser import PathParser
+from manilock.scan.protocol_files import protocol_files
 from manilock.tables.columns import parse_columns
 from manilock.tables.score_file import read_scores
 from manilock.text import manilock_command, pluralize, truncated_list
@@ -53,6 +56,9 @@ def open_labels(
         return side
     if is_table(text):
         return open_table(text, None, columns, resolve_recipe(recipe) if recipe else None)
+    if recipe and is_archive(text) and os.path.isfile(text):
+        known = resolve_recipe(recipe)
+        return open_table(text, None, columns, known, _one_protocol(text, known, settings.split))
     pins = list(project.lock().pins)
     raise UsageError(
         f"'{text}' is not a pin, a recipe, a manifest or a protocol file. "
@@ -62,6 +68,23 @@ def open_labels(
             else "Check the path, or pin the corpus first. `manilock show` lists the recipes."
         )
     )
+
+
+def _one_protocol(archive: str, recipe: Recipe, splits: Sequence[str]) -> FileRef:
+    """Return the recipe's protocol in an archive. If it has several, `splits` must choose one."""
+    refs = protocol_files(archive, recipe.rules)
+    chosen = [
+        ref
+        for ref in refs
+        for rule in recipe.rules.protocols
+        if (rule.set.get("split"),) == tuple(splits) and rule.is_given_for(ref.path)
+    ]
+    if len(chosen or refs) > 1:
+        raise UsageError(
+            f"{archive} holds several protocols: {truncated_list([ref.path for ref in refs])}. "
+            "Choose one with --split, or unpack the archive and name that file."
+        )
+    return (chosen or refs)[0]
 
 
 def _named_recipe(text: str) -> Recipe | None:

@@ -29,6 +29,7 @@ from manilock.scan.manifest_from_table import (
     read_table_as_manifest,
     with_recipe_fields,
 )
+from manilock.scan.protocol_files import read_protocol_file
 from manilock.sources.git import git_bytes
 from manilock.sources.registry import is_remote
 from manilock.tables.checksums import BAG_MANIFEST, is_checksum_list
@@ -141,12 +142,18 @@ def open_table(
     other: OpenRendition | None,
     columns: Sequence[str] = (),
     recipe: Recipe | None = None,
+    member: FileRef | None = None,
 ) -> OpenRendition:
-    """Open a protocol or a list of hashes, by `recipe` or else the rules of the `other` side."""
+    """Open a protocol or a list of hashes, by `recipe` or else the rules of the `other` side.
+
+    If `text` is an archive, `member` is the protocol in it.
+    """
     rules = recipe.rules if recipe else other.rules if other else Rules()
     file = os.path.join(text, BAG_MANIFEST) if is_bag(text) else text
     reference, left_out = (other.manifest, other.left_out()) if other else (None, ())
-    data = read_table_file(file)
+    file, data = (
+        (member.path, read_protocol_file(member)) if member else (file, read_table_file(file))
+    )
     reading = other.reading if other else NEWEST_READING
     rule = protocol_rule(recipe.rules, file, data) if recipe else None
     manifest, notes = read_table_as_manifest(
