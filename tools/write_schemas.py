@@ -21,6 +21,7 @@ from manilock.results import records as record_results
 from manilock.results.audit import Audit
 from manilock.results.base import Failure
 from manilock.results.diff import Comparison, Demo
+from manilock.results.explain import Explanation
 from manilock.results.gates import Report, Statement
 
 DEFINITIONS = "defs.schema.json"
@@ -31,6 +32,7 @@ _TYPES: dict[str, Any] = {
     "pin": results.PinResult,
     "verify": results.VerifyResult,
     "diff": Comparison | record_results.RunDiff,
+    "explain": Explanation,
     "show": results.PinDetails
     | results.RecipeSummary
     | record_results.ProjectOverview

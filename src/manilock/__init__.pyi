@@ -7,6 +7,7 @@ from manilock.commands.check.api import check as check
 from manilock.commands.claim.api import claim as claim, conflicts as conflicts
 from manilock.commands.demo.api import demo as demo
 from manilock.commands.diff.api import diff as diff
+from manilock.commands.explain.api import explain as explain
 from manilock.commands.export.api import export as export
 from manilock.commands.export.formats import EXPORT_FORMATS as EXPORT_FORMATS
 from manilock.commands.fetch.api import fetch as fetch, link as link, path as path
@@ -51,6 +52,11 @@ from manilock.model.rules import (
     Rules as Rules,
 )
 from manilock.model.runtime import Progress as Progress
+from manilock.model.score_pattern import (
+    Group as Group,
+    ScorePattern as ScorePattern,
+    Where as Where,
+)
 from manilock.model.scores import (
     AudioShare as AudioShare,
     PairedComparison as PairedComparison,
@@ -107,6 +113,15 @@ from manilock.results.diff import (
     ScorePlots as ScorePlots,
     Side as Side,
     Sizes as Sizes,
+)
+from manilock.results.explain import (
+    ClaimedFigure as ClaimedFigure,
+    Experiment as Experiment,
+    Explanation as Explanation,
+    GroupRange as GroupRange,
+    MovedScore as MovedScore,
+    RuleFigure as RuleFigure,
+    RunEvidence as RunEvidence,
 )
 from manilock.results.gates import (
     Correction as Correction,

@@ -14,6 +14,27 @@ from manilock.cli.progress import ProgressBar
 R = TypeVar("R")
 
 
+class WrapperCommand(click.Command):
+    """A command that passes everything after the first `--` on to another program."""
+
+    command_usage = "-- COMMAND..."
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        ctx.params["command"] = args[end + 1 :]
+        return super().parse_args(ctx, args[:end])
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), self.command_usage]
+
+
+def original_environment() -> dict[str, str]:
+    """Return the environment that this process started with, before `tune_process` changed it."""
+    import psutil
+
+    return psutil.Process().environ()
+
+
 def call_with_progress(verb: Callable[..., R], *arguments: Any, **options: Any) -> R:
     """Call a verb that reads data, with a progress bar and on the chosen workers."""
     with with_executor(options) as keywords, ProgressBar() as bar:

@@ -10,7 +10,14 @@ import click
 from click.core import ParameterSource
 
 import manilock as api
-from manilock.cli.common import call_with_progress, print_json, print_result, with_executor
+from manilock.cli.common import (
+    WrapperCommand,
+    call_with_progress,
+    original_environment,
+    print_json,
+    print_result,
+    with_executor,
+)
 from manilock.cli.completion import pin_names, pins_or_paths
 from manilock.cli.options import (
     FILE,
@@ -93,18 +100,6 @@ def score(name: str, scores: tuple[str, ...], as_json: bool, **options: Any) -> 
     )
 
 
-class _WrapperCommand(click.Command):
-    """A command that passes everything after the first `--` on to another program."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        end = args.index("--") if "--" in args else len(args)
-        ctx.params["command"] = args[end + 1 :]
-        return super().parse_args(ctx, args[:end])
-
-    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
-        return [*super().collect_usage_pieces(ctx), "-- COMMAND..."]
-
-
 def _parse_settings(
     context: click.Context, option: click.Parameter, texts: list[str]
 ) -> dict[str, str]:
@@ -115,7 +110,7 @@ def _parse_settings(
 
 
 @click.command(
-    cls=_WrapperCommand,
+    cls=WrapperCommand,
     epilog=examples(
         "run dfadd --output scores.txt -- python eval.py --database_path {data:dfadd}",
         "run --quick --input AASIST.pth --detector AASIST --seed 1 -- sh eval.sh {data:dfadd}",
@@ -165,8 +160,6 @@ def run(names: tuple[str, ...], command: list[str], as_json: bool, **options: An
     command's, or 1 if the data differs from the pin before or after the run. With --json, the
     command's standard output goes to standard error.
     """
-    import psutil
-
     from manilock.commands.run.view import format_run_result
     from manilock.commands.verify.view import format_verify
 
@@ -176,12 +169,10 @@ def run(names: tuple[str, ...], command: list[str], as_json: bool, **options: An
 
     if not command:
         raise click.UsageError("Give the command after --, as in: manilock run -- python eval.py")
-    # Use the environment that this process started with, without the changes of `tune_process`.
-    environment = psutil.Process().environ()
     stdout = sys.stderr.fileno() if as_json else None
     with with_executor(options) as keywords, ProgressBar() as bar:
         prepared: api.Run = api.run(*names, **keywords, progress=bar)
-        result = prepared.execute(command, environment, stdout, print_check)
+        result = prepared.execute(command, original_environment(), stdout, print_check)
     if as_json:
         print_json(result)
     else:

@@ -5,13 +5,13 @@ from typing import Any
 import click
 
 import manilock as api
-from manilock.cli import compare, data, evaluate
+from manilock.cli import compare, data, evaluate, explain
 from manilock.cli.common import print_error, print_json
 from manilock.cli.options import common_options, examples
 
 #: In the order of `--help`.
 _COMMANDS = (
-    *(data.pin, data.verify, compare.diff, compare.demo),
+    *(data.pin, data.verify, compare.diff, explain.explain, compare.demo),
     *(data.fetch, data.link, data.path, data.outdated),
     *(evaluate.score, evaluate.run, evaluate.claim, evaluate.conflicts, evaluate.check),
     *(compare.audit, evaluate.report, data.export, data.show, data.log, data.remove),

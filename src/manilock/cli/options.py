@@ -71,7 +71,7 @@ def examples(*lines: str) -> str:
     return "\b\nExamples:\n" + "\n".join(f"  manilock {line}" for line in lines)
 
 
-_SCORING_OPTIONS = (
+_SCORE_FILE_OPTIONS = (
     click.option(
         "--rule",
         type=click.Choice(["asvspoof", "interpolated"]),
@@ -91,6 +91,8 @@ _SCORING_OPTIONS = (
         "--column", metavar="NAME", help="The score column: its name, or its number from 1."
     ),
     columns_option,
+)
+_BOOTSTRAP_OPTIONS = (
     click.option(
         "--bootstrap",
         metavar="N",
@@ -104,8 +106,15 @@ _SCORING_OPTIONS = (
 )
 
 
-def scoring_options(command: F) -> F:
+def score_file_options(command: F) -> F:
     """Add the options of every command that reads a score file."""
-    for option in reversed(_SCORING_OPTIONS):
+    for option in reversed(_SCORE_FILE_OPTIONS):
         command = option(command)
     return command
+
+
+def scoring_options(command: F) -> F:
+    """Add those options, and the ones for intervals."""
+    for option in reversed(_BOOTSTRAP_OPTIONS):
+        command = option(command)
+    return score_file_options(command)

@@ -161,9 +161,9 @@ def claim(
         ),
         system=redact(system),
         metric=redact(metric_key(metric)),
-        value=_parse_figure(value, "--value") or "",
+        value=parse_figure(value, "--value") or "",
         n=n,
-        sd=_parse_figure(sd, "--sd"),
+        sd=parse_figure(sd, "--sd"),
         source=redact(source or ""),
         evidence="reported",
         version=pin.version if pin else UNPINNED,
@@ -318,7 +318,8 @@ def _check_figure(claim: Claim) -> list[str]:
     return []
 
 
-def _parse_figure(value: str | float | None, option: str) -> str | None:
+def parse_figure(value: str | float | None, option: str) -> str | None:
+    """Return a figure with the digits that were printed. `option` names it in an error."""
     if value is None:
         return None
     text = str(value).strip().removesuffix("%").strip()

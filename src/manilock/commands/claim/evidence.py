@@ -12,22 +12,19 @@ from manilock.commands.score.api import open_asv_scores, score_rows, with_offici
 from manilock.commands.score.join import validate_settings
 from manilock.commands.score.labels import open_labels, open_recipe
 from manilock.commands.score.origin import check_origins
+from manilock.commands.score.run_scores import only_output, read_output
 from manilock.commands.score.score_files import (
-    ScoreRows,
     read_score_file,
-    read_stored_scores,
     store_scores,
 )
 from manilock.commands.score.stored_labels import store_labels, without_folders
 from manilock.commands.shared.arguments import PathLike, absolute
-from manilock.commands.shared.recorded_files import file_state
-from manilock.commands.shared.rendition import OpenRendition
 from manilock.commands.shared.run_evidence import find_doubt, pin_for, reproduces
 from manilock.errors import UsageError
 from manilock.model.metrics import METRICS, TDCF_WITHOUT_FORM, MetricName, known_metric
 from manilock.model.recipe import Recipe
 from manilock.model.records import Claim, RecordedFile, RunRecord, TransformUse, evidence_level
-from manilock.model.scores import ScoreResult, ScoreSettings
+from manilock.model.scores import ScoreResult
 from manilock.project.project import Project
 from manilock.project.recipes import find_recipe
 from manilock.project.records import Records
@@ -73,9 +70,9 @@ def recompute_claim(
         rows = [read_score_file(side, file, settings) for file in files]
         scores = tuple(map(hash_file, files))
     else:
-        scores = tuple(_only_output(run, stated.pin) for run in named_runs)
+        scores = tuple(only_output(run, stated.pin) for run in named_runs)
         pairs = zip(named_runs, scores, strict=True)
-        rows = [_read_output(project, side, run, file, settings) for run, file in pairs]
+        rows = [read_output(project, side, run, file, settings) for run, file in pairs]
     warnings = check_origins(project, side, rows)
     result = score_rows(side, rows, settings, open_asv_scores(scoring.get("asv_scores"), settings))
     value, seeds = f"{_value_to_claim(result, metric):.6f}", result.spreads.get(metric)
@@ -154,35 +151,6 @@ def _value_to_claim(result: ScoreResult, metric: MetricName) -> float:
     if not math.isfinite(value) or value >= 1e20:
         raise UsageError(f"These scores give a {label} of {value:g}. Correct the extreme scores.")
     return value
-
-
-def _only_output(run: RunRecord, pin: str | None) -> RecordedFile:
-    hashes = {stored.sha256 for stored in run.scores if stored.pin == pin}
-    outputs = [output for output in run.outputs if output.sha256 in hashes] or run.outputs
-    if len(outputs) != 1:
-        raise UsageError(
-            f"{run.id} has {pluralize(len(outputs), 'output')}. Name the score file with --scores."
-        )
-    return replace(outputs[0], stale=False)
-
-
-def _read_output(
-    project: Project,
-    side: OpenRendition,
-    run: RunRecord,
-    file: RecordedFile,
-    settings: ScoreSettings,
-) -> ScoreRows:
-    """Read a run's scores from the stored copy, or from its output if columns are specified."""
-    stored = run.scores_in(file.sha256).get(side.name)
-    if stored and not settings.column and not settings.columns:
-        return read_stored_scores(project, side, stored, file.path)
-    if file_state(project, file) != "intact":
-        raise UsageError(
-            f"{file.path} is missing or has changed since {run.id} wrote it. Name a copy of it "
-            "with --scores."
-        )
-    return read_score_file(side, str(project.root / file.path), settings)
 
 
 def _supporting_runs(

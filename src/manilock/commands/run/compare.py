@@ -9,9 +9,7 @@ from msgspec.structs import replace
 from manilock.commands.shared.arguments import PathLike
 from manilock.commands.shared.run_comparison import compare_records, paired_pins
 from manilock.model.lock import Pin, short_hash
-from manilock.model.records import (
-    UsedPin,
-)
+from manilock.model.records import RunRecord, UsedPin
 from manilock.project.project import Project
 from manilock.project.records import Records, matching_ids, steps_back
 from manilock.results.records import RunDiff
@@ -33,14 +31,16 @@ def compare_runs(a: str, b: str, project: PathLike | None = None) -> RunDiff:
     """Say which of data, transform, checkpoint, code, settings and outputs differ."""
     current_project = Project.find(project)
     old, new = map(Records(current_project).run, (a, b))
-    result, pins = compare_records(old, new), current_project.lock().pins
-    for x, y in paired_pins(old, new)[0]:
+    command = data_diff_command(old, new, current_project.lock().pins)
+    return replace(compare_records(old, new), explain=command)
+
+
+def data_diff_command(a: RunRecord, b: RunRecord, pins: Mapping[str, Pin]) -> str | None:
+    """Return the command that says how two runs' data differs, if it does."""
+    for x, y in paired_pins(a, b)[0]:
         if x[1].digest != y[1].digest:
-            return replace(
-                result,
-                explain=manilock_command("diff", _pin_argument(*x, pins), _pin_argument(*y, pins)),
-            )
-    return result
+            return manilock_command("diff", _pin_argument(*x, pins), _pin_argument(*y, pins))
+    return None
 
 
 def pin_state(

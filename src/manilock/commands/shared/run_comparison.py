@@ -38,13 +38,18 @@ def compare_records(a: RunRecord, b: RunRecord) -> RunDiff:
 
 def setup_differences(a: RunRecord, b: RunRecord) -> list[str]:
     """Return what could move the scores apart from the data, such as "checkpoint (a -> b)"."""
+    return [f"{aspect} ({details[0]})" for aspect, details in setup_aspects(a, b).items()]
+
+
+def setup_aspects(a: RunRecord, b: RunRecord) -> dict[str, tuple[str, ...]]:
+    """Return those of checkpoint, code and settings that differ, each with how it does."""
     checkpoint = compare_files(checkpoints(a), checkpoints(b), "--input")
     differences = {
         "checkpoint": checkpoint.details if checkpoint.verdict == "different" else (),
         "code": list(code_differences(a, b)),
         "settings": compare_settings(a, b, pin_aliases(a, b), with_threshold=False)[0],
     }
-    return [f"{aspect} ({details[0]})" for aspect, details in differences.items() if details]
+    return {aspect: tuple(details) for aspect, details in differences.items() if details}
 
 
 def pins_read(run: RunRecord) -> dict[str, UsedPin]:

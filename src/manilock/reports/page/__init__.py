@@ -7,19 +7,17 @@ policy lets it run no other script and make no request.
 import hashlib
 from base64 import b64encode
 from collections.abc import Sequence
-from importlib import metadata, resources
+from importlib import resources
 
-import jinja2
 import pyarrow as pa
 from markupsafe import Markup
 
-from manilock.model.lock import short_hash
 from manilock.reports import outline, score_plots
 from manilock.reports.clip_lines import KINDS, clip_row
 from manilock.reports.page import spectrograms
 from manilock.reports.page.rows import MAX_ROWS, SideFields, rows_as_json
+from manilock.reports.templates import page_templates
 from manilock.results.diff import GRID, Comparison
-from manilock.text import pluralize
 
 _MAX_FILES = 200
 
@@ -44,41 +42,31 @@ def render_page(
         command: The command that draws a clip, up to the clip's id.
     """
     result, sanitize = outline.without_local_paths(result), outline.value_sanitizer(result)
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__name__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=lambda value: sanitize(value) if type(value) is str else value,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters.update(count=pluralize, short=short_hash, number="{:,}".format)
-    style, script = (
-        resources.files(__name__).joinpath(name).read_text("utf-8")
-        for name in ("page.css", "page.js")
-    )
+    script = resources.files(__name__).joinpath("page.js").read_text("utf-8")
     drawn = [example.clip for example in examples]
     rows = rows_as_json(result, table, fields or {}, drawn, command) if result.clips else Markup()
-    text = templates.get_template("page.html").render(
-        result=result,
-        findings=list(outline.finding_lines(result)),
-        breakdowns=list(outline.breakdowns(result)),
-        figures=[spectrograms.draw(example, players) for example in examples],
-        files=result.files[:_MAX_FILES],
-        rows=rows,
-        rows_key=hashlib.sha256(rows.encode()).hexdigest()[:16],
-        command=command or "",
-        example_numbers={clip.b: number for number, clip in enumerate(drawn, 1)},
-        kinds=KINDS,
-        max_rows=MAX_ROWS,
-        outline=outline,
-        spectrograms=spectrograms,
-        score_plots=score_plots,
-        grid=GRID,
-        clip_row=clip_row,
-        style=Markup(style),
-        script=Markup(script),
-        script_hash=Markup(b64encode(hashlib.sha256(script.encode()).digest()).decode()),
-        version=metadata.version("manilock"),
+    text = (
+        page_templates(__name__, sanitize)
+        .get_template("page.html")
+        .render(
+            result=result,
+            findings=list(outline.finding_lines(result)),
+            breakdowns=list(outline.breakdowns(result)),
+            figures=[spectrograms.draw(example, players) for example in examples],
+            files=result.files[:_MAX_FILES],
+            rows=rows,
+            rows_key=hashlib.sha256(rows.encode()).hexdigest()[:16],
+            command=command or "",
+            example_numbers={clip.b: number for number, clip in enumerate(drawn, 1)},
+            kinds=KINDS,
+            max_rows=MAX_ROWS,
+            outline=outline,
+            spectrograms=spectrograms,
+            score_plots=score_plots,
+            grid=GRID,
+            clip_row=clip_row,
+            script=Markup(script),
+            script_hash=Markup(b64encode(hashlib.sha256(script.encode()).digest()).decode()),
+        )
     )
     return text.encode()
