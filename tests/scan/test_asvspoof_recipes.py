@@ -125,7 +125,7 @@ def test_the_key_gives_one_pin_wherever_it_is(project, tmp_path, web, la_recipe)
     manilock.remove("downloaded")
     for n, files in enumerate(layouts):
         made = pin(f"beside{n}", write(tmp_path / f"beside{n}", files), recipe=la_recipe)
-        assert made.digest == outside[0].digest
+        assert (made.digest, made.notes) == (outside[0].digest, ())
     for n, files in enumerate((archive, la_audio())):
         root = write(tmp_path / f"renamed{n}", files | {"k/keys.tgz": KEY_ARCHIVE})
         made = pin(f"asvspoof21-la@renamed{n}", root, protocol=root / "k/keys.tgz")

@@ -41,7 +41,7 @@ def list_files(plan: Plan, summary: Summary) -> FileTable:
     """Return the files and archives' members by path, then shards' rows, then ignored files."""
     refs, ignored = _list_in_scope(plan, summary)
     _check_names(refs)
-    shards = _read_shards(_parquet_files(refs, summary), plan, summary)
+    shards = _read_shards(_parquet_files(refs, plan, summary), plan, summary)
     return FileTable.concat(
         [
             FileTable.from_refs(refs).with_columns(
@@ -126,14 +126,18 @@ def _check_names(refs: Iterable[FileRef]) -> None:
         previous = ref
 
 
-def _parquet_files(refs: Sequence[FileRef], summary: Summary) -> list[FileRef]:
+def _parquet_files(refs: Sequence[FileRef], plan: Plan, summary: Summary) -> list[FileRef]:
     """Return the Parquet files that can be opened, and note the containers that stay closed."""
     endings = (".parquet", *ARCHIVE_ENDINGS)
     packed = [ref for ref in refs if ref.path.lower().endswith(endings)]
     packed = [ref for ref in packed if not (is_archive(ref.path) and is_checkpoint(ref))]
-    if closed := [ref.path for ref in packed if ref.container.name or is_archive(ref.path)]:
+    closed = [ref.path for ref in packed if ref.container.name or is_archive(ref.path)]
+    # The archives that hold protocols are opened later, for those alone.
+    rules = (*plan.rules.protocols, *plan.options.protocols)
+    with_protocols = tuple(f"/{name}" for rule in rules for name in rule.archives)
+    if unread := [path for path in closed if not f"/{path}".endswith(with_protocols)]:
         summary.notes.append(
-            f"Pinned as plain files, not opened: {truncated_list(closed)}. An archive is opened "
+            f"Pinned as plain files, not opened: {truncated_list(unread)}. An archive is opened "
             "where no audio lies beside it, and nothing is opened inside one."
         )
     return [ref for ref in packed if ref.path not in closed]
