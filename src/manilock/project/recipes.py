@@ -24,13 +24,30 @@ def bundled_folder(folder: str) -> Path:
 
 @cache
 def built_in_recipes() -> tuple[Recipe, ...]:
-    files = bundled_folder("manifests/recipes").glob("*.toml")
-    return tuple(sorted(map(read_recipe, files), key=lambda recipe: recipe.name))
+    return tuple(sorted(map(_built_in, _built_in_files().values()), key=lambda recipe: recipe.name))
 
 
 def find_recipe(name: str) -> Recipe | None:
     """Return the built-in recipe with this name or alias, or None."""
+    if file := _built_in_files().get(name):
+        return _built_in(file)
     return next((recipe for recipe in built_in_recipes() if recipe.has_name(name)), None)
+
+
+def recipes_with_hash(sha256: str) -> list[Recipe]:
+    """Return the built-in recipes that give this hash. Parsing them all would take 0.1 s."""
+    files = _built_in_files().values()
+    return [_built_in(file) for file in files if sha256.encode() in file.read_bytes()]
+
+
+@cache
+def _built_in_files() -> dict[str, Path]:
+    return {file.stem: file for file in bundled_folder("manifests/recipes").glob("*.toml")}
+
+
+@cache
+def _built_in(file: Path) -> Recipe:
+    return read_recipe(file)
 
 
 def refuse_ambiguous(name: str, advice: str = "give it another name") -> None:

@@ -27,14 +27,13 @@ class Ranking:
     def __init__(self, bonafide: Floats, spoof: Floats) -> None:
         #: Each class's scores, from the lowest.
         self.scores = np.sort(bonafide), np.sort(spoof)
-        joined = np.concatenate(self.scores)
-        order = np.argsort(joined, kind="stable")  # This merges the two runs in linear time.
-        merged = joined[order]
+        merged = np.sort(np.concatenate(self.scores))
         ends = np.flatnonzero(np.append(merged[1:] != merged[:-1], len(merged) > 0))
         self.values = merged[ends]
         #: For each class, the clips below each cut.
         self.below: Ints = np.zeros((2, len(ends) + 1), np.int64)
-        self.below[0, 1:] = np.cumsum(order < len(bonafide))[ends]
+        ranks = np.searchsorted(self.values, self.scores[0])
+        np.cumsum(np.bincount(ranks, minlength=len(ends)), out=self.below[0, 1:])
         self.below[1, 1:] = ends + 1 - self.below[0, 1:]
         self.totals: Ints = self.below[:, -1:]
 
@@ -89,12 +88,12 @@ class Ranking:
 
     def tie_range(self) -> tuple[float, float]:
         """Return the EERs if ties between the classes are all ranked right, and all wrong."""
-        worst, counts = self.eer("asvspoof"), np.diff(self.below)
-        if not counts.all(axis=0).any():
+        worst, (before, after) = self.eer("asvspoof"), self._crossing(self.totals, self._count)
+        if not (after - before).all():
             return worst, worst
-        ranks = np.arange(len(self.values), dtype=np.float64)
-        bonafide, spoof = (np.repeat(ranks, repeats) for repeats in counts)
-        return Ranking(bonafide + 0.5, spoof).eer("asvspoof"), worst
+        # With the classes swapped, the rule passes the spoofs first.
+        best = _asvspoof_cut(before[::-1], after[::-1], self.totals[::-1])[::-1]
+        return float(_mean_rate(best, self.totals)[0]), worst
 
 
 def eer(bonafide: Floats, spoof: Floats, rule: EerRule) -> float | None:

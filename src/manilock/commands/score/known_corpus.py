@@ -2,7 +2,7 @@
 
 from manilock.commands.shared.rendition import OpenRendition
 from manilock.model.recipe import Recipe
-from manilock.project.recipes import built_in_recipes, pin_recipe
+from manilock.project.recipes import pin_recipe, recipes_with_hash
 
 
 def corpus_recipe(side: OpenRendition) -> tuple[Recipe | None, str | None]:
@@ -18,9 +18,10 @@ def corpus_recipe(side: OpenRendition) -> tuple[Recipe | None, str | None]:
         hashes = {sha256 for sha256, path in side.sidecars().items() if path in used}
     known = [
         (recipe, rule.set.get("split"))
-        for recipe in (built_in_recipes() if hashes else ())
+        for sha256 in hashes
+        for recipe in recipes_with_hash(sha256)
         for rule in recipe.rules.protocols
-        if rule.sha256 in hashes
+        if rule.sha256 == sha256
     ]
     if len({recipe.name for recipe, _ in known}) != 1:
         return None, None
