@@ -14,6 +14,8 @@ SPACES = [c for c in map(chr, range(sys.maxunicode)) if c.isspace() and c not in
 def test_white_space_is_what_python_takes_for_it():
     text = "\n".join(f"{s}a{s}{s}\u200bb{s}" for s in SPACES)
     assert list(read_rows(text.encode(), "t").cells) == [("a", "\u200bb")] * len(SPACES)
+    for space in " \v\f\x1c\x1d\x1e\x1f":
+        assert list(read_rows(f"{space}a{space}b".encode(), "t").cells) == [("a", "b")]
     text = "\n".join(f"{s}a{s},{s}b{s}" for s in SPACES)
     assert list(read_rows(text.encode(), "t").cells) == [("a", "b")] * len(SPACES)
 

@@ -1,8 +1,8 @@
 """The manifest, which is a pin's table with one row for each file, and its form as Parquet."""
 
 import io
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Collection, Sequence
+from functools import cache, cached_property, partial
 from typing import Any
 
 import pyarrow as pa
@@ -100,8 +100,9 @@ class Manifest:
         return cls(pa.table(in_order))
 
     @classmethod
-    def from_parquet(cls, data: bytes, origin: str) -> "Manifest":
-        table = read_parquet(data, origin)
+    def from_parquet(cls, data: bytes, origin: str, unread: Collection[str] = ()) -> "Manifest":
+        """Read a manifest. The columns in `unread` are left null, which saves time."""
+        table = read_parquet(data, origin, unread)
         if _stated_format(table.schema) not in ("1", str(FORMAT)):
             raise ProjectError(
                 f"{origin} has a newer format than this manilock reads. Upgrade manilock."
@@ -235,14 +236,22 @@ def is_manifest(schema: pa.Schema) -> bool:
     return all(types.get(name) == kind for name, kind in _TYPES.items())
 
 
-def read_parquet(data: bytes, origin: str) -> pa.Table:
+def read_parquet(data: bytes, origin: str, unread: Collection[str] = ()) -> pa.Table:
     try:
         # Not `read_table`, which imports pandas, nor threads, which do not mix with fork.
         file = pq.ParquetFile(pa.BufferReader(data), pre_buffer=False)
+        fields = list(file.schema_arrow)
+        schema = pa.schema([f for f in fields if f.name not in unread], file.schema_arrow.metadata)
         # Reading a whole column at once needs about twice its size.
-        return pa.Table.from_batches(file.iter_batches(use_threads=False), file.schema_arrow)
+        batches = file.iter_batches(columns=schema.names if unread else None, use_threads=False)
+        table = pa.Table.from_batches(batches, schema)
     except (pa.ArrowException, OSError) as error:
         raise parquet_error(origin, error) from None
+    nulls = cache(partial(pa.nulls, len(table)))
+    for number, field in enumerate(fields):
+        if field.name in unread:
+            table = table.add_column(number, field, nulls(field.type))
+    return table
 
 
 def parquet_error(origin: str, error: Exception) -> ProjectError:

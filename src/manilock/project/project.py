@@ -7,7 +7,7 @@ import codecs
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -130,13 +130,16 @@ class Project:
             self.local.write(path, data)
         return name
 
-    def manifest(self, pin: PinVersion) -> "Manifest":
-        """Open a version's manifest. The first time, check it against the digest and version."""
+    def manifest(self, pin: PinVersion, unread: Collection[str] = ()) -> "Manifest":
+        """Open a version's manifest. The first time, check it against the digest and version.
+
+        The caller has no use for the columns in `unread`, which may be null.
+        """
         from manilock.model.manifest import Manifest
 
         data = self._read_stored(pin.manifest)
         if self._is_validated(pin):
-            return Manifest.from_parquet(data, pin.manifest)
+            return Manifest.from_parquet(data, pin.manifest, unread)
         manifest = validated_manifest(data, pin)
         self.mark_validated(pin)
         return manifest

@@ -105,7 +105,10 @@ def read_rows(data: bytes, origin: str, reading: ReadingVersion = NEWEST_READING
     if delimiter and ('"' not in text or (check_quotes and _is_unquoted(source, delimiter))):
         cells = Rows.of(pc.split_pattern(lines, delimiter), strip=True)
     elif '"' not in text:
-        cells = Rows.of(pc.utf8_split_whitespace(pc.utf8_trim_whitespace(lines)))
+        # The ASCII function is twice as fast, but takes these four separators for letters.
+        is_plain = text.isascii() and not any(mark in text for mark in "\x1c\x1d\x1e\x1f")
+        split = pc.ascii_split_whitespace if is_plain else pc.utf8_split_whitespace
+        cells = Rows.of(split(pc.utf8_trim_whitespace(lines)))
     elif delimiter:
         cells = Rows.of(_quoted_rows(list(source), delimiter, origin, check_quotes), strip=True)
     else:

@@ -36,6 +36,7 @@ from manilock.commands.shared.rendition import OpenRendition
 from manilock.errors import UsageError
 from manilock.model.asv import AsvErrors
 from manilock.model.labels import SPOOF, known_class
+from manilock.model.manifest import AUDIO_COLUMNS
 from manilock.model.metrics import METRICS
 from manilock.model.recipe import Recipe
 from manilock.model.scores import (
@@ -137,7 +138,7 @@ def score(
             "score each system's seeds on their own, and compare the means with their SDs."
         )
     current_project, paths = Project.find(project), as_tuple([*scores, *filter(None, [against])])
-    side = open_labels(os.fspath(name), current_project, settings, paths, recipe)
+    side = open_labels(os.fspath(name), current_project, settings, paths, recipe, AUDIO_COLUMNS)
     settings, asv = with_official_phase(side, settings), open_asv_scores(asv_scores, settings)
     files = [read_score_file(side, file, settings) for file in paths]
     systems = [files[:1], files[1:]] if against else [files]

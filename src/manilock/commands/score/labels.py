@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from manilock.commands.shared.arguments import PathLike, read_table_file, resolve_recipe
 from manilock.commands.shared.rendition import OpenRendition, is_table, open_stored, open_table
@@ -35,14 +35,15 @@ def open_labels(
     settings: ScoreSettings,
     files: Sequence[str] = (),
     recipe: Recipe | PathLike | None = None,
+    unread: Collection[str] = (),
 ) -> OpenRendition:
     """Open the clips that scores are joined to.
 
     `recipe` says how to read a protocol. If `text` is itself a recipe, the clips are those that
-    the score `files` name.
+    the score `files` name. A pin's columns in `unread` may be left null.
     """
     columns = parse_columns(settings.columns).protocol
-    side = open_stored(text, project)
+    side = open_stored(text, project, unread)
     if not side and (named := _named_recipe(text)):
         side = open_recipe(named, files, settings)
     if side and columns:

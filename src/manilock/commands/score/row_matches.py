@@ -5,12 +5,15 @@ from functools import cache
 
 import numpy as np
 import pyarrow.compute as pc
+from msgspec.structs import replace
 
 from manilock.commands.score.eer import Ints
+from manilock.commands.score.row_samples import are_one_each, sample_rows
 from manilock.commands.shared.rendition import OpenRendition
 from manilock.errors import InputError
 from manilock.model.id_columns import find_ids
 from manilock.model.labels import BONAFIDE, known_class
+from manilock.model.manifest import Manifest
 from manilock.model.paths import media_type
 from manilock.model.scores import ScoreSettings
 from manilock.scan.path_parser import PathParser
@@ -30,7 +33,7 @@ def read_score_rows(
     """Return the file's rows, and for each the index of its clip in `side`, or -1."""
     columns = parse_columns(settings.columns).scores
     table = read_scores(data, origin, settings.column, columns, _clip_test(side))
-    clips = _match_clips(side, table.rows)
+    clips = match_clips(side, table.rows)
     if not columns and are_row_numbers(table.rows.names):
         _check_numbered_rows(side, table.rows, clips)
     return table, clips
@@ -71,11 +74,24 @@ def _check_numbered_rows(side: OpenRendition, table: ProtocolTable, clips: Ints)
         )
 
 
-def _match_clips(side: OpenRendition, table: ProtocolTable) -> Ints:
+def match_clips(side: OpenRendition, table: ProtocolTable) -> Ints:
     """Return the clip that each row names, or -1."""
-    clips = find_ids(table.names.array, side.manifest.clips["id"])
-    if clips.min() >= 0 and np.bincount(clips).max() == 1:
-        return clips  # Each row is the id of a clip of its own, so none can mean another.
+    if are_one_each(clips := find_ids(table.names.array, side.manifest.clips["id"])):
+        return clips
+    if sample := sample_rows(table.names, side.manifest, side.left_out):
+        few_files = replace(
+            side, manifest=Manifest(side.manifest.table.take(sample.files)), left_out=list
+        )
+        lines = [table.lines[row] for row in sample.rows]
+        few_rows = ProtocolTable(table.origin, table.names.take(sample.rows), lines, {})
+        found = match_each_row(few_files, few_rows)
+        if found.min() >= 0 and (sample.files[found] == sample.clips[sample.rows]).all():
+            return sample.clips
+    return match_each_row(side, table)
+
+
+def match_each_row(side: OpenRendition, table: ProtocolTable) -> Ints:
+    """Do what `match_clips` does, one row at a time."""
     index = {id: row for row, id in enumerate(side.manifest.clips["id"].to_pylist())}
     ids, paths = side.manifest.values("id"), side.manifest.values("path")
     has_folders = any("/" in name and name not in index for name in table.names)

@@ -109,14 +109,17 @@ class OpenRendition(msgspec.Struct, kw_only=True):
         }
 
 
-def open_stored(text: str, project: Project) -> OpenRendition | None:
-    """Open a pin, an earlier version, a pin in git or a manifest file. Otherwise return None."""
+def open_stored(text: str, project: Project, unread: Collection[str] = ()) -> OpenRendition | None:
+    """Open a pin, an earlier version, a pin in git or a manifest file. Otherwise return None.
+
+    The manifest's columns in `unread` may be left null.
+    """
     if text.startswith("git:") and not is_remote(text):
         return _from_git(text, project)
     name, _, suffix = text.partition("~")
     if pin := project.lock().pins.get(name):
         version = pin if "~" not in text else _earlier_version(text, pin, suffix)
-        return _from_pin(text, name, version, project.manifest(version), project)
+        return _from_pin(text, name, version, project.manifest(version, unread), project)
     if text.lower().endswith(".parquet") and os.path.isfile(text):
         return _from_manifest_file(text)
     return None
