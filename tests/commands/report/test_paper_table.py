@@ -266,3 +266,40 @@ def test_the_latex_fits_the_page(preamble, corpora, systems):
     done = subprocess.run(["pdflatex", "-halt-on-error", "paper"], capture_output=True, input=b"")
     assert done.returncode == 0, done.stdout
     assert not [fault for fault in (b"Overfull", b"too large") if fault in done.stdout]
+
+
+def test_a_corpus_has_its_main_metric_first_and_others_on_request():
+    claim("Net", "asvspoof5", (1, 2), bootstrap=20)
+    claim("Net", "asvspoof5", (1, 2), metric="cllr")
+    files = [f"Net.asvspoof5.seed{seed}.txt" for seed in (1, 2)]
+    score = manilock.score("protocols/asvspoof5.csv", *files, bootstrap=0)
+    table = manilock.report(metric="act_dcf").table
+    (row,) = table.rows
+    assert [(c.metric, f.value) for c, f in zip(table.columns, row.figures, strict=True)] == [
+        (metric, close(score.value_of(metric))) for metric in ("min_dcf", "eer", "cllr", "act_dcf")
+    ]
+    assert list(csv_rows()["Net"])[1:5] == ["asvspoof5", "average", "pooled", "asvspoof5 min_dcf"]
+
+
+def test_one_run_may_be_claimed_in_two_metrics(two_pins):
+    for metric in ("eer", "min_dcf"):
+        claimed = manilock.claim(run="last", metric=metric).claim
+    assert manilock.report(jobs=1).ok
+    rows = csv_rows()
+    assert (list(rows), rows["B"]["two min_dcf"]) in [
+        (list(o), claimed.value) for o in ("AB", "BA")
+    ]
+
+
+def test_a_figure_for_another_phase_does_not_share_a_column():
+    claim("Net", "a")
+    cite("Old", "a", "5", split="eval")
+    assert csv_rows()["Old"]["a notes"] == "For the split eval."
+    cite("Older", "a", "6", split=["eval", "progress"])
+    assert list(csv_rows()["Net"])[1:4] == ["a", "a (eval)", "a (eval+progress)"]
+
+
+@pytest.mark.parametrize("format", ["markdown", "latex", "html"])
+def test_a_withdrawn_figure_is_listed_though_no_other_is_left(format):
+    manilock.claim(withdraw=cite("Old", "a", "5").id, reason="A typo")
+    assert "EER 5 (reported, their paper) was withdrawn" in manilock.report(format=format).text

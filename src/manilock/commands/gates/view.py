@@ -26,6 +26,8 @@ def format_gates(result: Gates) -> Iterator[str]:
         yield heading("Not ready to publish", f"{pins}: {describe_failing(result)}.", "red")
     printed_commands: set[str] = set()
     for number, gate in enumerate(result.gates, 1):
+        if not result.pins and gate.status != "fail":
+            continue  # With no pin, the others had nothing to look at.
         word, colour = _STATUS[gate.status]
         yield "  " + heading(word, f" {number}. {gate.title}", colour)
         findings = gate.unchecked + gate.evidence
@@ -82,7 +84,7 @@ def format_report(result: Report) -> Iterator[str]:
         warnings = list(dict.fromkeys(text for figure in figures for text in figure.warnings))
         if more := len(warnings[_MAX_LINES:]):
             warnings[_MAX_LINES:] = [f"And {pluralize(more, 'more warning')}; --json has them all."]
-        yield from format_notes([*result.table.notes, *warnings])
+        yield from format_notes(result.table.notes, warnings)
 
 
 def _size(table: ResultsTable) -> str:

@@ -102,25 +102,27 @@ def report(
     """
     current_project, report_format = Project.find(project), _choose_format(format, output)
     protocols, metrics = as_tuple(protocol), _check_metrics(as_tuple(metric))
-    inputs = (*as_tuple(policy), *protocols, *as_tuple(names))
+    sources = ReportSources(current_project, as_tuple(names), resolve_recipes(recipe))
+    inputs = (*as_tuple(policy), *protocols, *sources.inputs)
     target = (
         None
         if output is None
         else resolve_output_file(output, inputs, current_project, "report", force)
     )
     policy_file = read_policy(current_project, policy)
-    sources = ReportSources(current_project, as_tuple(names), resolve_recipes(recipe))
-    with Workers(jobs, executor, progress) as workers:
-        others = sources.measure_folders(protocols, workers)
-    unscorable = [_unscorable(measurement) for measurement in others if measurement.error]
-    others += sources.measure_claims()
-
     review = None
     if (pins := sources.pin_names) is not None:
         review = GateReview(
             current_project, pins, policy_file, sources.pin_recipes, jobs, executor, progress
         )
-    if review and (not others or any(e.entries for e in review.evaluations)):
+    tested = [e.name for e in review.evaluations if e.entries] if review else []
+    with Workers(jobs, executor, progress) as workers:
+        others = sources.measure_folders(protocols, workers) + sources.measure_claims()
+    others += sources.measure_cited(as_tuple(cite), [*tested, *(m.corpus for m in others)])
+    unscorable = [_unscorable(measurement) for measurement in others if measurement.error]
+    ended = sources.ended_claims()
+
+    if review and (tested or not others):
         audit_result = audit(
             *pins or (),
             recipe=review.recipes,
@@ -131,8 +133,8 @@ def report(
         )
         gates, evaluations = review.gates(audit_result, unscorable), review.evaluations
         data = [write_statement(e.name, e.pin, e.manifest, review.recipe(e)) for e in evaluations]
-    elif others:
-        gates = gates_without_runs(policy_file, others[0].corpus, unscorable)
+    elif others or ended:
+        gates = gates_without_runs(policy_file, (others or ended)[0].corpus, unscorable)
         evaluations, data = [], []
     else:
         raise UsageError(
@@ -142,8 +144,6 @@ def report(
 
     boards = {e.name: list(build_leaderboards(e, gates.ok)) for e in evaluations}
     measurements = [m for e in evaluations for m in sources.measure_pin(e, boards[e.name])] + others
-    measurements += sources.measure_cited(as_tuple(cite), measurements)
-    ended = sources.ended_claims()
     table = build_table(
         group_test_sets(measurements, sources.corpora),
         metrics,

@@ -81,6 +81,7 @@ def _test_sets(measurements: Sequence[Measurement]) -> Iterator[TestSet]:
 def _group_by_clips(measurements: Sequence[Measurement]) -> dict[_Clips, list[Measurement]]:
     """Group one corpus's results. One that leaves its pin or split open joins the only fit."""
     groups: dict[_Clips, list[Measurement]] = {}
+    splits = {m.split.casefold() for m in measurements if m.split}
     for m in sorted(
         measurements, key=lambda m: (bool(m.error), m.is_cited, not m.pin, not m.split)
     ):
@@ -91,14 +92,9 @@ def _group_by_clips(measurements: Sequence[Measurement]) -> dict[_Clips, list[Me
             if own.pin in ("", clips.pin)
             and own.earlier_version == clips.earlier_version
             and (own.where or _OFFICIAL_PHASE) == (clips.where or _OFFICIAL_PHASE)
-            and (own.split in ("", clips.split) or not clips.split)
+            and (own.split in ("", clips.split) or (not clips.split and len(splits) == 1))
         ]
-        clips = fits[0] if len(fits) == 1 and own not in groups else own
-        members = groups.setdefault(clips, [])
-        # A column that states no split must not take in two different ones.
-        if own.split and any(o.split and o.split.casefold() != own.split for o in members):
-            members = groups.setdefault(own, [])
-        members.append(m)
+        groups.setdefault(fits[0] if len(fits) == 1 and own not in groups else own, []).append(m)
     return groups
 
 

@@ -69,6 +69,7 @@ class Measurement(msgspec.Struct, frozen=True, kw_only=True):
         value, is_eer = score.value_of(name), name == EER
         assert value is not None
         spread = score.seeds if is_eer else score.spreads.get(name)
+        interval = score.interval if is_eer else score.intervals.get(name)
         notes = list(self.figure.notes)
         if score.unscored:
             notes.append(f"No score for {score.unscored:,} of {pluralize(score.trials, 'trial')}.")
@@ -83,7 +84,7 @@ class Measurement(msgspec.Struct, frozen=True, kw_only=True):
             n=len(score.files),
             notes=tuple(notes),
             warnings=score.warnings,
-            interval=score.interval if is_eer else score.intervals.get(name),
+            interval=interval or (self.figure.interval if name == self.metric else None),
             trials=score.trials,
             unscored=score.unscored,
             worst=worst_eer(score) if is_eer else None,

@@ -128,7 +128,8 @@ def _caption(report: Report, only_eer: bool, has_summary: bool, has_best: bool) 
     if has_summary:
         averaged = [column.name for column in table.columns if column.averaged]
         is_all = len(averaged) == len({column.name for column in table.columns})
-        sets = f"all {len(averaged)} sets" if is_all else join_with_and(averaged, len(averaged))
+        sets = join_with_and(averaged, len(averaged))
+        sets = f"all {len(averaged)} sets" if is_all and len(averaged) > 2 else sets
         yield f"Average is the mean of the EERs on {sets}."
         yield "Pooled is the EER of their scores in one list."
         if not all(row.average for row in table.rows):

@@ -9,13 +9,16 @@ from manilock.commands.claim.conflicts import normalize_name
 from manilock.commands.gates.evaluation import Entry, Evaluation
 from manilock.commands.report.corrections import claim_data, describe_figure
 from manilock.commands.report.folder_layout import seed_in
+from manilock.commands.report.folder_results import corpus_recipe
 from manilock.commands.report.measurement import Measurement, SeedScores, with_score
 from manilock.commands.score.api import class_scores, score_rows
 from manilock.commands.score.score_files import read_stored_scores
 from manilock.commands.score.stored_labels import labels_hash, open_stored_labels
+from manilock.commands.shared.rendition import OpenRendition
 from manilock.errors import UsageError
 from manilock.model.lock import short_hash
 from manilock.model.recipe import Recipe
+from manilock.model.scores import ScoreSettings
 from manilock.project.project import Project
 from manilock.results.gates import Leaderboard, LeaderboardRow
 from manilock.results.records import ListedClaim
@@ -84,21 +87,39 @@ def _measure_entry(
     )
 
 
-def measure_claim(
-    project: Project, claim: ListedClaim, claims: Mapping[str, ListedClaim], recipe: Recipe | None
+def measure_claims(
+    project: Project,
+    chosen: Sequence[ListedClaim],
+    claims: Mapping[str, ListedClaim],
+    recipes: Sequence[Recipe],
+) -> Iterator[Measurement]:
+    """Yield claims that the gates do not judge, computed again if their scores were stored."""
+    by_labels: dict[tuple[str | None, str], list[ListedClaim]] = {}
+    for claim in chosen:
+        by_labels.setdefault((claim.labels, claim.corpus), []).append(claim)
+    for (labels, corpus), group in by_labels.items():
+        if labels:
+            side = open_stored_labels(project, labels, corpus, corpus_recipe(corpus, recipes))
+            data_hash = labels_hash(side)
+            yield from (_recomputed(project, claim, claims, side, data_hash) for claim in group)
+        else:
+            yield from (_stated(claim, claims) for claim in group)
+
+
+def _recomputed(
+    project: Project,
+    claim: ListedClaim,
+    claims: Mapping[str, ListedClaim],
+    side: OpenRendition,
+    data_hash: str,
 ) -> Measurement:
-    """Return a claim that the gates do not judge, computed again if its scores were stored."""
     stated = _stated(claim, claims)
-    if not (claim.labels and claim.scoring):
-        return stated
-    side = open_stored_labels(project, claim.labels, claim.corpus, recipe)
     # The claim has its interval, and the speakers and subgroups were not stored.
-    settings = replace(claim.scoring, by=(), resample="clip", bootstrap=0)
+    settings = replace(claim.scoring or ScoreSettings(), by=(), resample="clip", bootstrap=0)
     files = [
         read_stored_scores(project, side, stored, file.path)
         for stored, file in zip(claim.kept, claim.scores, strict=True)
     ]
-    data_hash = labels_hash(side)
     return replace(
         with_score(stated, score_rows(side, files, settings)),
         data_hash=data_hash,

@@ -1,7 +1,7 @@
 """What the names given to `report` select: pins, claims, folders of scores and cited figures."""
 
 import os
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -15,7 +15,7 @@ from manilock.commands.report.folder_results import (
     measure_corpora,
 )
 from manilock.commands.report.measurement import Measurement
-from manilock.commands.report.recorded_results import cited_claims, measure_claim, measure_pin
+from manilock.commands.report.recorded_results import cited_claims, measure_claims, measure_pin
 from manilock.errors import InputError, UsageError
 from manilock.model.recipe import Recipe
 from manilock.model.splits import split_use
@@ -42,45 +42,38 @@ class ReportSources:
         self.dates = {record.id: record.date for record in records.claims()}
         self._cited: list[ListedClaim] = []
 
-        known = {self._key(c.corpus): c.corpus for c in self.claims.values() if c.date}
-        folders = [
-            name
-            for name in names
-            if name not in pins
-            and os.path.isdir(os.path.expanduser(name))
-            and (self._key(name) not in known or os.path.basename(name) != name)
-        ]
+        claimed = {self._key(claim.corpus) for claim in self.claims.values() if claim.date}
+        folders = [name for name in names if name not in pins and self._is_folder(name, claimed)]
         self._folders = [read_score_folder(folder) for folder in dict.fromkeys(folders)]
         self.notes = [note for folder in self._folders for note in folder.notes]
-        pinned = {self._key(corpus): corpus for corpus in self._pins.values()}
-        known |= {self._key(f.corpus): f.corpus for folder in self._folders for f in folder.files}
-        known |= pinned
-
+        files = [file for folder in self._folders for file in folder.files]
         rest = [name for name in names if name not in folders]
-        corpora = [name for name in rest if name not in pins and self._is_corpus(name, known)]
+        #: What an output must not replace.
+        self.inputs = [*rest, *(file.path for file in files)]
+
+        pinned = {self._key(corpus) for corpus in self._pins.values()}
+        unpinned = (claimed | {self._key(file.corpus) for file in files}) - pinned
+        #: The user's recipes, but for those that only unpinned corpora use.
+        self.pin_recipes = [recipe for recipe in recipes if self._key(recipe.name) not in unpinned]
+        corpora = [n for n in rest if n not in pins and self._is_corpus(n, pinned | unpinned)]
         #: The corpora that were named, directly or by a pin, in that order.
-        self.corpora = [
-            self._pins.get(name) or self._corpus_title(name)
-            for name in rest
-            if name in self._pins or name in corpora
-        ]
-        self._wanted = {self._key(corpus) for corpus in self.corpora}
-        by_corpus = {self._key(name) for name in corpora}
-        selected = [name for name in rest if name not in corpora]
-        if not self._pins and selected:
-            choices = truncated_list(sorted(known.values()), 14)
+        self.corpora = [self._corpus_name(n) for n in rest if n in self._pins or n in corpora]
+        self._wanted = set(map(self._key, self.corpora))
+        #: What the gates are to judge: these names, or all pins if it is empty, or None.
+        self.pin_names = self._select_pins(rest, corpora)
+
+    def _select_pins(self, names: Sequence[str], corpora: Sequence[str]) -> tuple[str, ...] | None:
+        selected = [name for name in names if name not in corpora]
+        if selected and not self._pins:
+            known = {claim.corpus for claim in self.claims.values() if claim.date}
+            known |= {file.corpus for folder in self._folders for file in folder.files}
             raise UsageError(
                 f"'{selected[0]}' is not a folder of score files, a pin or a corpus with results. "
-                + (f"Use one of: {choices}." if known else "Check the path.")
+                + (f"Use one of: {truncated_list(sorted(known), 14)}." if known else "Check it.")
             )
-        selected += [pin for pin, corpus in self._pins.items() if self._key(corpus) in by_corpus]
-        #: What the gates are to judge: these names, or all pins if it is empty, or None.
-        self.pin_names = (
-            tuple(dict.fromkeys(selected)) if selected or (self._pins and not rest) else None
-        )
-        unpinned = known.keys() - pinned.keys()
-        #: The user's recipes, but for those that only unpinned corpora use.
-        self.pin_recipes = [r for r in recipes if self._key(r.name) not in unpinned]
+        keys = set(map(self._key, corpora))
+        selected += [pin for pin in self._pins if self._key(pin) in keys]
+        return tuple(dict.fromkeys(selected)) if selected or (self._pins and not names) else None
 
     def measure_folders(self, protocols: Sequence[str], workers: Workers) -> list[Measurement]:
         """Score the files in the folders. It is an error if not one of them gives a figure."""
@@ -96,11 +89,7 @@ class ReportSources:
 
     def measure_claims(self) -> list[Measurement]:
         """Return the standing claims that the gates do not judge."""
-        return [
-            self._measure(claim)
-            for claim in self._own_claims()
-            if claim.status == "standing" and (not claim.pin or is_cited(claim))
-        ]
+        return self._measure(c for c in self._own_claims() if not c.pin or is_cited(c))
 
     def measure_pin(
         self, evaluation: Evaluation, boards: Sequence[Leaderboard]
@@ -117,18 +106,16 @@ class ReportSources:
             evaluation = replace(evaluation, entries=entries)
         yield from measure_pin(evaluation, self._pins[name], boards, self.claims)
 
-    def measure_cited(
-        self, texts: Sequence[str], results: Sequence[Measurement]
-    ) -> list[Measurement]:
-        """Return the recipes' published figures that `texts` name, on the corpora of `results`."""
-        corpora = {self._key(result.corpus) for result in results} | self._wanted
+    def measure_cited(self, texts: Sequence[str], names: Sequence[str]) -> list[Measurement]:
+        """Return the recipes' published figures that `texts` name, on these pins and corpora."""
+        corpora = set(map(self._key, names)) | self._wanted
         published = [
             claim
             for claim in self.claims.values()
             if not claim.date and self._key(claim.corpus) in corpora
         ]
         self._cited = cited_claims(published, texts)
-        return [self._measure(claim) for claim in self._cited if claim.status == "standing"]
+        return self._measure(self._cited)
 
     def ended_claims(self) -> list[ListedClaim]:
         """Return the selected claims that were withdrawn or superseded."""
@@ -140,16 +127,25 @@ class ReportSources:
             if claim.date and self._is_wanted(claim.corpus) and not is_other_pin:
                 yield claim
 
-    def _measure(self, claim: ListedClaim) -> Measurement:
-        recipe = corpus_recipe(claim.corpus, self._recipes)
-        return measure_claim(self._project, claim, self.claims, recipe)
+    def _measure(self, claims: Iterable[ListedClaim]) -> list[Measurement]:
+        standing = [claim for claim in claims if claim.status == "standing"]
+        return list(measure_claims(self._project, standing, self.claims, self._recipes))
 
-    def _is_corpus(self, name: str, known: Container[str]) -> bool:
+    def _is_folder(self, name: str, corpora: Container[str]) -> bool:
+        """Tell a folder from a corpus with claims, whose name it may share unless it is a path."""
+        is_path = os.path.basename(name) != name
+        return os.path.isdir(os.path.expanduser(name)) and (
+            is_path or self._key(name) not in corpora
+        )
+
+    def _is_corpus(self, name: str, corpora: Container[str]) -> bool:
         """Tell a corpus's name from a file, and from a pin's name with a version or rendition."""
-        return self._key(name) in known and not set(name) & set("@~:/") and not os.path.isfile(name)
+        is_known = self._key(name) in corpora or bool(corpus_recipe(name, self._recipes))
+        return is_known and not set(name) & set("@~:/") and not os.path.isfile(name)
 
-    def _corpus_title(self, name: str) -> str:
-        return recipe.name if (recipe := corpus_recipe(name, self._recipes)) else name
+    def _corpus_name(self, name: str) -> str:
+        recipe = corpus_recipe(name, self._recipes)
+        return self._pins.get(name) or (recipe.name if recipe else name)
 
     def _is_wanted(self, corpus: str) -> bool:
         return not self._wanted or self._key(corpus) in self._wanted

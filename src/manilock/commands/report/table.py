@@ -1,6 +1,7 @@
 """Laying results out as one table of systems by corpora."""
 
 import statistics
+import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -26,7 +27,8 @@ class _Cell(NamedTuple):
 #: What may tell apart two figures of one system in one column, in the order in which it is tried.
 _DISTINCTIONS: Sequence[Callable[[Measurement], str]] = (
     lambda m: "cited" if m.is_cited else "",
-    lambda m: m.figure.source if m.is_cited else "",
+    lambda m: textwrap.shorten(m.figure.source.partition(",")[0], 28, placeholder="…") * m.is_cited,
+    lambda m: m.figure.source * m.is_cited,
 )
 
 
@@ -91,6 +93,8 @@ def _cells(test_set: TestSet, metric: str, column: int) -> Iterator[_Cell]:
         is_other = bool(reference and not m.error and m.data_hash not in ("", reference.data_hash))
         if is_other:
             figure = replace(figure, notes=(f"On other data: {_describe_data(m)}.", *figure.notes))
+        elif m.is_cited and m.split and reference and not reference.split:
+            figure = replace(figure, notes=(f"For the split {m.split}.", *figure.notes))
         yield _Cell(column, m, figure, is_other or bool(figure.unscored))
 
 
