@@ -69,7 +69,7 @@ def test_no_two_recipes_answer_to_one_name():
         assert not any(map(find_recipe, recipe.ambiguous_names))
 
 
-def test_codecfake_alone_is_ambiguous_unless_a_pin_has_that_name(project, tmp_path):
+def test_codecfake_alone_is_ambiguous_unless_a_pin_has_that_name(cli, tmp_path):
     root = write(tmp_path / "c", audio(["a.wav"]))
     scores = write(tmp_path, {"s.txt": "a 1\n"}) / "s.txt"
     for command in (
@@ -85,6 +85,8 @@ def test_codecfake_alone_is_ambiguous_unless_a_pin_has_that_name(project, tmp_pa
     ):
         with pytest.raises(manilock.UsageError, match=r"ambiguous.* codecfake-xie .*Wu et al"):
             command()
+    folder = write(tmp_path / "scores", {"A/codecfake.txt": "p225_001 1\nF01_p225_001 0\n"})
+    assert "Write codecfake-xie" in cli("report", folder, "--format", "csv", status=2).stderr
     manilock.pin("codecfake", root, recipe=False)
     assert manilock.pin("codecfake", root).status == "unchanged"
     manilock.claim("codecfake", system="AASIST", value="1")

@@ -32,7 +32,7 @@ from manilock.model.recipe import Recipe, alphanumeric
 from manilock.model.records import RecordedFile
 from manilock.model.scores import ScoreSettings
 from manilock.project.project import Project
-from manilock.project.recipes import find_recipe
+from manilock.project.recipes import find_recipe, refuse_ambiguous
 from manilock.results.table import Figure
 from manilock.scan.workers import Workers
 from manilock.text import pluralize, truncated_list
@@ -206,6 +206,8 @@ def _own_labels(corpus: ScoredCorpus, files: Sequence[FoundFile]) -> _Labels:
         side = open_table(files[0].path, None, ("name", "attack", "label", "-"), corpus.recipe)
         side.name, data_hash = corpus.name, labels_hash(without_folders(side))
         return _Labels(side, f"labels from the score file, hash {short_hash(data_hash)}", data_hash)
+    if not corpus.recipe:
+        refuse_ambiguous(corpus.name, f"give its labels with --protocol {corpus.name}=FILE")
     raise InputError(
         f"{corpus.name} has no labels here. Give them with --protocol {corpus.name}=FILE"
     )
