@@ -37,7 +37,15 @@ def test_resampling_gives_librosas_samples(method, rates):
             samples.T, orig_sr=rates[0], target_sr=rates[1], res_type=method
         )
         found = through(f"resample:{rates[1]}:{method}", samples, rates[0])
-        np.testing.assert_array_equal(found, expected.T)
+        tolerance = 1e-6 if method.startswith("kaiser") else 0
+        np.testing.assert_allclose(found, expected.T, rtol=0, atol=tolerance)
+
+
+def test_kaiser_follows_resampy_where_its_clock_falls_short():
+    samples = noise(3_000)
+    expected = librosa.resample(samples, orig_sr=20_800, target_sr=16_000, res_type="kaiser_fast")
+    found = through("resample:16000:kaiser_fast", samples, 20_800)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -110,6 +118,11 @@ def test_trim_and_mel_are_librosas():
     trimmed = librosa.effects.trim(samples, top_db=30)[0]
     assert len(trimmed) < len(samples)
     np.testing.assert_array_equal(through("trim:30", samples), trimmed)
+    stereo = np.stack([samples, np.roll(samples, 3_000) / 9], axis=1)
+    for settings in (10, 2048, 512), (30, 401, 160), (60, 16, 64):
+        top_db, frame, hop = settings
+        trimmed = librosa.effects.trim(stereo.T, top_db=top_db, frame_length=frame, hop_length=hop)
+        np.testing.assert_array_equal(through(f"trim:{top_db}:{frame}:{hop}", stereo), trimmed[0].T)
 
     bands = librosa.feature.melspectrogram(y=samples, sr=16_000)
     np.testing.assert_allclose(through("mel:fmax=8000", samples), bands, rtol=1e-5)

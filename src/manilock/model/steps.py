@@ -11,8 +11,10 @@ from msgspec import Meta
 
 from manilock.model.base import Value
 
-Rate = Annotated[int, Meta(ge=1_000, le=384_000)]
-Length = Annotated[int, Meta(ge=1, le=2**26)]
+MIN_RATE, MAX_RATE, MAX_LENGTH = 1_000, 384_000, 2**26
+
+Rate = Annotated[int, Meta(ge=MIN_RATE, le=MAX_RATE)]
+Length = Annotated[int, Meta(ge=1, le=MAX_LENGTH)]
 Window = Annotated[int, Meta(ge=16, le=2**14)]
 Decibels = Annotated[float, Meta(ge=-120, le=120)]
 Hertz = Annotated[float, Meta(ge=0, le=192_000)]
@@ -92,7 +94,7 @@ class Resample(BaseStep, frozen=True, tag="resample"):
             case "soxr" | "sox":
                 return "soxr", "libsoxr"
             case "kaiser":
-                return "resampy", "numba"
+                return "resampy", "numpy"
             case "ffmpeg":
                 return "av", "ffmpeg"
             case "torchaudio":
@@ -150,10 +152,6 @@ class Trim(BaseStep, frozen=True, tag="trim"):
     top_db: Annotated[float, Meta(gt=0, le=120)] = 60.0
     frame_length: Window = 2048
     hop_length: Window = 512
-
-    @property
-    def libraries(self) -> tuple[str, ...]:
-        return "librosa", "numpy"
 
 
 class Gain(BaseStep, frozen=True, tag="gain"):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import assert_never
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from manilock.errors import ManilockError
 from manilock.model import steps as kinds
@@ -14,6 +15,9 @@ from manilock.text import pluralize
 from manilock.transforms import codecs
 from manilock.transforms.resample import resample
 from manilock.transforms.sound import Floats, Sound, StepError, check_size, with_length
+
+# The least power that librosa tells from silence.
+_TRIM_FLOOR = 1e-10
 
 
 def apply_chain(steps: Sequence[Step], sound: Sound) -> Sound:
@@ -109,16 +113,15 @@ def _repeat(samples: Floats, frames: int) -> Floats:
 
 
 def _trim(step: kinds.Trim, samples: Floats) -> Floats:
-    import librosa
-
+    """Give what `librosa.effects.trim` gives, without the seconds that importing it takes."""
     check_size(samples.size // step.hop_length * step.frame_length)
-    _, (start, end) = librosa.effects.trim(
-        _require_finite(samples).T,
-        top_db=step.top_db,
-        frame_length=step.frame_length,
-        hop_length=step.hop_length,
-    )
-    return samples[start:end]
+    margin = step.frame_length // 2
+    with np.errstate(over="ignore", invalid="ignore"):
+        squares = np.pad(np.square(_require_finite(samples).T), ((0, 0), (margin, margin)))
+        frames = sliding_window_view(squares, step.frame_length, axis=1)[:, :: step.hop_length]
+        decibels = 10 * np.log10(np.maximum(frames.mean(axis=2).max(axis=0), _TRIM_FLOOR))
+        loud = np.flatnonzero(decibels - decibels.max() > -step.top_db) * step.hop_length
+    return samples[loud[0] : loud[-1] + step.hop_length] if len(loud) else samples[:0]
 
 
 def _normalize(step: kinds.Normalize, samples: Floats) -> Floats:

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from manilock.model.steps import Resample
 from manilock.transforms.sound import Floats, StepError, check_size, with_length
@@ -35,11 +36,7 @@ def resample(step: Resample, samples: Floats, rate: int) -> Floats:
 
             output = resample_poly(samples, step.rate, rate)
         case "kaiser":
-            import resampy  # type: ignore[import-untyped]
-
-            _whole_frames(step, samples, rate)
-            columns = [resampy.resample(c, rate, step.rate, filter=step.method) for c in samples.T]
-            output = np.stack(columns, axis=1)
+            output = np.stack([_kaiser(step, column, rate) for column in samples.T], axis=1)
         case "fft":
             import scipy.signal
 
@@ -88,18 +85,65 @@ def _ffmpeg(step: Resample, channel: Floats, rate: int) -> Floats:
         raise StepError(f"FFmpeg's resampler did not work ({error})") from None
 
 
+def _windows(channel: Floats, width: int) -> Floats:
+    """Return the `width` samples around each sample, with zeros beyond the ends."""
+    return sliding_window_view(np.pad(channel, (width // 2, width // 2 + 1)), width)
+
+
+def _polyphase(channel: Floats, taps: Floats, down: int, frames: int) -> Floats:
+    """Make an output for each row of `taps` from every `down` inputs."""
+    up, windows = len(taps), _windows(channel, taps.shape[1])
+    output = np.empty(frames, np.float32)
+    for phase in range(min(up, frames)):
+        wanted = output[phase::up]
+        # Unlike `@`, this starts no threads and needs no copy of the overlapping windows.
+        np.einsum(
+            "ij,j", windows[phase * down // up :: down][: len(wanted)], taps[phase], out=wanted
+        )
+    return output
+
+
+def _kaiser(step: Resample, channel: Floats, rate: int) -> Floats:
+    """Give what `resampy.resample` gives, which looks up every tap anew for every sample."""
+    up, down = Fraction(step.rate, rate).as_integer_ratio()
+    taps = _kaiser_taps(up, down, step.method)
+    output = _polyphase(channel, taps[:up], down, _whole_frames(step, channel, rate))
+    # resampy's clock is a float. Where it falls just short of an input sample, it takes other taps.
+    periods = np.arange(len(output[::up]))
+    early = periods[periods * up * (1 / (step.rate / rate)) < periods * down]
+    windows = _windows(channel, taps.shape[1])[early * down - 1]
+    output[early * up] = np.einsum("ij,j", windows, taps[up])
+    return output
+
+
+@lru_cache(8)
+def _kaiser_taps(up: int, down: int, name: str) -> Floats:
+    """Return resampy's taps for `up` outputs in a row, and for one just before an input."""
+    from resampy.filters import get_filter  # type: ignore[import-untyped]
+
+    table, per_zero, _ = get_filter(name)
+    scale = min(up / down, 1)
+    stride = max(int(scale * per_zero), 1)
+    reach = len(table) // stride
+    check_size(4 * up * reach)
+    fractions = np.append(np.arange(up) * down % up / up, 1)[:, np.newaxis]
+
+    def wing(distance: NDArray[np.float64]) -> NDArray[np.float64]:
+        start, index = distance * scale * per_zero, np.arange(reach)
+        weights = scale * np.interp(start + index * stride, np.arange(len(table)), table)
+        return np.where(index < (len(table) - start.astype(int)) // stride, weights, 0)
+
+    # The left wing starts at the middle of the window.
+    wings = np.zeros_like(fractions), wing(fractions)[:, ::-1], wing(1 - fractions)
+    return np.hstack(wings, dtype=np.float32)
+
+
 def _torchaudio(step: Resample, channel: Floats, rate: int) -> Floats:
     up, down = Fraction(step.rate, rate).as_integer_ratio()
     taps = _torchaudio_taps(up, down, kaiser=step.method == "torchaudio_kaiser")
     # torchaudio rounds the length to a 32-bit float before it rounds it up.
     frames = math.ceil(np.float32(up * len(channel) / down))
-    reach = taps.shape[1] // 2
-    windows = sliding_window_view(np.pad(channel, (reach, reach + down)), taps.shape[1])
-    output = np.empty(frames, np.float32)
-    for phase in range(min(up, frames)):
-        wanted = output[phase::up]
-        wanted[:] = windows[phase * down // up :: down][: len(wanted)] @ taps[phase]
-    return output
+    return _polyphase(channel, taps, down, frames)
 
 
 @lru_cache(8)
@@ -107,6 +151,7 @@ def _torchaudio_taps(up: int, down: int, kaiser: bool) -> Floats:
     """Return a windowed sinc for each of `up` outputs in a row, around the input before it."""
     cutoff = _TORCH_ROLLOFF * min(up / down, 1)
     reach = math.ceil(_TORCH_ZEROS / cutoff)
+    check_size(4 * up * reach)
     fractions = np.arange(up)[:, np.newaxis] * down % up / up
     position = np.clip((np.arange(-reach, reach + 1) - fractions) * cutoff / _TORCH_ZEROS, -1, 1)
     if kaiser:
