@@ -86,7 +86,8 @@ def conflict_lines(result: Comparison) -> list[str]:
 
 
 def finding_lines(result: Comparison) -> Iterator[tuple[str, str]]:
-    """Yield a kind and a sentence for each finding. There is always one."""
+    """Yield a kind and a sentence for each conversion and finding. There is always one."""
+    yield from (("altered", conversion.text) for conversion in result.conversions)
     for finding in result.findings:
         yield finding.kind.partition(":")[0].replace("field", "fields"), finding.text
     if result.transform:

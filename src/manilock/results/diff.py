@@ -142,6 +142,23 @@ class Finding(Result, frozen=True, kw_only=True):
     text: str
 
 
+class Conversion(Result, frozen=True, kw_only=True):
+    """A chain of steps that makes clips of B from those of A, as replaying it has shown."""
+
+    #: A value for `--transform`.
+    chain: str
+    #: How many of B's clips the chain reproduces, to within one 16-bit step RMS. A clip counts for
+    #: only one chain.
+    clips: int
+    #: How many of those it reproduces bit for bit.
+    exact: int
+    #: The field, and its values, that set those clips apart from the rest. Null if none does.
+    field: str | None = None
+    values: tuple[str, ...] = ()
+    #: The conversion as a sentence.
+    text: str
+
+
 class Side(Result, frozen=True, kw_only=True):
     """One of the two things that were compared."""
 
@@ -166,6 +183,8 @@ class Diff(Result, frozen=True, kw_only=True):
     a: Side
     b: Side
     counts: DiffCounts
+    #: How B's clips were made from A's, the largest group first.
+    conversions: tuple[Conversion, ...] = ()
     findings: tuple[Finding, ...] = ()
     #: How the two sides' transforms differ, in words.
     transform: tuple[str, ...] = ()

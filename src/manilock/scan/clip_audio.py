@@ -53,6 +53,8 @@ class PinnedClip(msgspec.Struct, gc=False):
 
 ClipPair = tuple[PinnedClip, PinnedClip]
 FilePair = tuple[PinnedFile, PinnedFile]
+#: A clip that has no file is given as None.
+OptionalFilePair = tuple[PinnedFile | None, PinnedFile | None]
 #: The steps of A's transform, and of B's.
 Chains = tuple[Sequence[Step], Sequence[Step]]
 #: What a container yields for one file.
@@ -205,29 +207,40 @@ def _are_equal(a: PinnedClip, b: PinnedClip, chains: Chains) -> bool:
 
 
 def compare_clip_pairs(
-    pairs: Sequence[tuple[PinnedFile | None, PinnedFile | None]], workers: Workers
+    pairs: Sequence[OptionalFilePair], workers: Workers
 ) -> list[AudioVerdict | None]:
-    """Compare each pair by waveform, where the audio of both clips is available.
+    """Compare each pair by waveform, where the audio of both clips is available."""
+    return map_clip_pairs(compare_waveforms, pairs, workers, "Comparing")
 
-    A clip with no file is given as None. A pair's verdict is None if either of its files is None,
-    unreadable, changed or too long.
+
+def map_clip_pairs(
+    work: Callable[[Waveform, Waveform], T],
+    pairs: Sequence[OptionalFilePair],
+    workers: Workers,
+    stage: str,
+) -> list[T | None]:
+    """Run `work` on the audio of each pair.
+
+    A pair's result is None if either of its files is None, unreadable, changed or too long.
     """
     available = {index: (a, b) for index, (a, b) in enumerate(pairs) if a and b}
     refs = [a.ref for a, _ in available.values()]
-    verdicts = run_in_batches(_compare_batch, [*available.values()], refs, workers, "Comparing")
-    by_index = dict(zip(available, verdicts, strict=True))
+    results = run_in_batches(partial(_map_batch, work), [*available.values()], refs, workers, stage)
+    by_index = dict(zip(available, results, strict=True))
     return [by_index.get(index) for index in range(len(pairs))]
 
 
-def _compare_batch(pairs: Sequence[FilePair]) -> list[AudioVerdict | None]:
-    """Compare pairs, buffering B's clips so that each side is read in its fastest order."""
-    verdicts: list[AudioVerdict | None] = [None] * len(pairs)
+def _map_batch(
+    work: Callable[[Waveform, Waveform], T], pairs: Sequence[FilePair]
+) -> list[T | None]:
+    """Run `work` on pairs, buffering B's clips so that each side is read in its fastest order."""
+    results: list[T | None] = [None] * len(pairs)
     buffer: list[tuple[int, Waveform]] = []
 
     def flush() -> None:
         for position, a in _read_waveforms([pairs[index][0] for index, _ in buffer]):
             index, b = buffer[position]
-            verdicts[index] = compare_waveforms(a, b)
+            results[index] = work(a, b)
         buffer.clear()
 
     samples = 0
@@ -237,7 +250,7 @@ def _compare_batch(pairs: Sequence[FilePair]) -> list[AudioVerdict | None]:
             flush()
             samples = 0
     flush()
-    return verdicts
+    return results
 
 
 def _read_waveforms(files: Sequence[PinnedFile]) -> Iterator[tuple[int, Waveform]]:

@@ -63,6 +63,8 @@ def _transform_samples(step: Step, samples: Floats, rate: int) -> Floats:
     frames, channels = samples.shape
     match step:
         case kinds.Mono():
+            if channels == 2:  # This gives the same bits as `mean`, many times faster.
+                return (samples[:, :1] + samples[:, 1:]) / 2
             return samples if channels == 1 else samples.mean(axis=1, keepdims=True)
         case kinds.Channel():
             if step.index >= channels:

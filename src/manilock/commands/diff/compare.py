@@ -1,6 +1,7 @@
 """Compare two opened renditions, using their audio where it is available."""
 
 from collections.abc import Collection, Container, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import pyarrow.compute as pc
 from msgspec.structs import replace
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 from manilock.audio.verdict import AudioVerdict
 from manilock.commands.diff.changes import build_diff, moved_clips, shared_fields, with_status
 from manilock.commands.diff.clips import ClipColumns
-from manilock.commands.diff.pair import pair_clips, undecided_rows
+from manilock.commands.diff.pair import Pairing, RowPair, pair_clips, undecided_rows
 from manilock.commands.diff.sides.field_matches import match_columns
 from manilock.commands.diff.sides.other_files import compare_other_files
 from manilock.commands.diff.sides.shard_columns import compare_shards
@@ -18,11 +19,13 @@ from manilock.commands.shared.transform import transform_differences
 from manilock.model.labels import known_class
 from manilock.model.manifest import AUDIO_COLUMNS, value_counts
 from manilock.model.secrets import REDACTED
-from manilock.results.diff import Diff, Finding, Side
+from manilock.results.diff import Conversion, Diff, Finding, Side
 from manilock.scan.workers import Workers
 from manilock.text import pluralize, truncated_list
 
 # The audio code is imported where it is used, since it is slow to load and many diffs need none.
+if TYPE_CHECKING:
+    from manilock.commands.diff.conversions.finder import ConversionFinder
 
 _SAME_AFTER_TRANSFORM = "the same after the transform"
 
@@ -145,15 +148,13 @@ def _compare_clips(
     ]
     if any(decoded):
         pairing = pair_clips(old, new, fields)
+    conversions: tuple[Conversion, ...] = ()
     comparer = _WaveformComparer((a, b), (old, new), workers if audio else None)
     if pairing.undecided or (pairing.removed and pairing.added):
-        from manilock.commands.diff.pair_by_audio import pair_recordings
-
-        pair_recordings(old, new, pairing, comparer.compare)
+        conversions = comparer.settle(pairing)
     moved = tuple(moved_clips(a.manifest, b.manifest, pairing)) if same_source else ()
-    return replace(
-        build_diff(old, new, pairing, fields), files=moved, notes=tuple(comparer.notes())
-    )
+    result = build_diff(old, new, pairing, fields)
+    return replace(result, conversions=conversions, files=moved, notes=tuple(comparer.notes()))
 
 
 def _notes(
@@ -228,20 +229,24 @@ class _WaveformComparer:
     ) -> None:
         self._sides, self._clips, self._workers = sides, clips, workers
         self._used_sketches = False
+        self._finder: ConversionFinder | None = None
 
-    def compare(self, rows: Sequence[tuple[int, int]]) -> list[AudioVerdict | None]:
+    def settle(self, pairing: Pairing) -> tuple[Conversion, ...]:
+        """Decide what hashes left open, and return the conversions that replaying confirms."""
+        from manilock.commands.diff.pair_by_audio import pair_recordings
+
+        a, b = self._clips
+        if self._workers and all(refs := [side.audio() for side in self._sides]):
+            from manilock.commands.diff.conversions.finder import ConversionFinder
+
+            self._finder = ConversionFinder(a, b, refs, self._workers)
+            self._finder.search([(pair.a, pair.b) for pair in pairing.undecided])
+        pair_recordings(a, b, pairing, self._compare)
+        return self._finder.finish(pairing) if self._finder else ()
+
+    def _compare(self, rows: Sequence[RowPair]) -> Sequence[AudioVerdict | None]:
         """Return a verdict for each pair of rows, or None where its audio is not available."""
-        verdicts: list[AudioVerdict | None] = [None] * len(rows)
-        if rows and self._workers and all(refs := [side.audio() for side in self._sides]):
-            from manilock.scan.clip_audio import PinnedFile, compare_clip_pairs
-
-            def find_file(side: int, row: int) -> PinnedFile | None:
-                clips = self._clips[side]
-                ref = refs[side].get(clips["id"][row]) if clips["media"][row] == "audio" else None
-                return PinnedFile(ref, clips["sha256"][row]) if ref else None
-
-            pairs = [(find_file(0, i), find_file(1, j)) for i, j in rows]
-            verdicts = compare_clip_pairs(pairs, self._workers)
+        verdicts = self._finder.compare(rows) if self._finder else [None] * len(rows)
         media = self._clips[0]["media"]
         self._used_sketches |= any(
             not verdict and media[i] == "audio"

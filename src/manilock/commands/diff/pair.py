@@ -12,6 +12,9 @@ import pyarrow.compute as pc
 from manilock.commands.diff.clips import ClipColumns, rows_where
 from manilock.results.diff import AudioChange, Cause, Sizes
 
+#: A row of A and a row of B.
+RowPair = tuple[int, int]
+
 _EVIDENCE: tuple[tuple[str, AudioChange], ...] = (
     ("sha256", "identical"),
     ("samples_hash", "repacked"),
@@ -70,6 +73,13 @@ def pair_clips(a: ClipColumns, b: ClipColumns, fields: Sequence[str]) -> Pairing
     for column, _ in _EVIDENCE:
         _find_misplaced(pairing, a, b, column)
     return pairing
+
+
+def unchanged_rows(a: ClipColumns, b: ClipColumns) -> list[RowPair]:
+    """Return the rows that have the same id and bytes on both sides."""
+    partners = pc.index_in(b.table["id"], a.table["id"])
+    equal = pc.equal(a.table["sha256"].take(partners), b.table["sha256"]).fill_null(False)
+    return list(zip(partners.filter(equal).to_pylist(), rows_where(equal), strict=True))
 
 
 def undecided_rows(pairing: Pairing) -> tuple[list[int], list[int]]:

@@ -13,10 +13,8 @@ from manilock.audio.sketch.index import candidates_between
 from manilock.audio.sketch.match import compare_sketches
 from manilock.audio.verdict import AudioVerdict, ClipFormat
 from manilock.commands.diff.clips import ClipColumns
-from manilock.commands.diff.pair import Pair, Pairing, add_pairs
+from manilock.commands.diff.pair import Pair, Pairing, RowPair, add_pairs
 
-#: A row of A and a row of B.
-RowPair = tuple[int, int]
 #: Compares these rows' waveforms. It gives None for a pair whose audio is not available.
 CompareWaveforms = Callable[[Sequence[RowPair]], Sequence[AudioVerdict | None]]
 

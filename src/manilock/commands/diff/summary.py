@@ -2,19 +2,21 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from manilock.commands.diff.clips import ClipColumns
-from manilock.commands.diff.pair import Pair, Pairing
+from manilock.commands.diff.pair import Pair, Pairing, RowPair
 from manilock.reports.causes import describe_cause
-from manilock.results.diff import Cause, Finding
+from manilock.results.diff import Cause, Conversion, Finding
 from manilock.text import join_with_and, pluralize
 
 _GROUPING_FIELDS = ("label", "attack", "split", "speaker", "condition")
 _MAX_VALUES, _MAX_CAUSES, _MAX_CLASSES = 3, 4, 8
 # By how much the classes' shares of changed clips must differ: outright, and in standard errors.
 _UNEVEN_SHARE, _UNEVEN_ERRORS = 0.05, 2.5
+_NEARLY_ALL = 0.9
 _VERBS = {
     "replaced": "replaced by another recording",
     "misplaced": "misplaced, holding another id's recording",
@@ -22,6 +24,16 @@ _VERBS = {
     "altered": "altered",
     "repacked": "repacked",
 }
+
+
+class _Group(NamedTuple):
+    """The clips that have some values of one field."""
+
+    score: float
+    #: Whether every one of them is affected.
+    is_whole: bool
+    values: tuple[str, ...]
+    covered: int
 
 
 def summarize_changes(
@@ -58,6 +70,28 @@ def summarize_changes(
     yield from audio_findings("repacked")
 
 
+def describe_conversion(
+    a: ClipColumns, b: ClipColumns, chain: str, matches: Mapping[RowPair, bool]
+) -> Conversion:
+    """Describe a chain. `matches` has the pairs that it reproduces, and whether bit for bit."""
+    clips, exact = len(matches), sum(matches.values())
+    # Either side may be the one with the fields.
+    field, values, total = _best_group(a, [i for i, _ in matches], "")
+    if not field:
+        field, values, total = _best_group(b, [j for _, j in matches], "")
+    if field and clips <= total and clips < len(b):
+        subject = f"For {field} {join_with_and(values)}, B"
+    else:
+        field, values, total = None, (), len(b)
+        subject = "B" if clips >= _NEARLY_ALL * total else "Part of B"
+    text = (
+        f"{subject} is A through {chain}; this reproduces {clips:,} of {pluralize(total, 'clip')}"
+    )
+    if exact:
+        text += " bit for bit" if exact == clips else f", {exact:,} of them bit for bit"
+    return Conversion(chain=chain, clips=clips, exact=exact, field=field, values=values, text=text)
+
+
 def _describe_audio_change(a: ClipColumns, b: ClipColumns, kind: str, pairs: Sequence[Pair]) -> str:
     if kind == "altered":
         return _describe_causes(pairs)
@@ -74,7 +108,7 @@ def _describe_audio_change(a: ClipColumns, b: ClipColumns, kind: str, pairs: Seq
 def _describe_causes(pairs: Sequence[Pair]) -> str:
     by_cause: dict[Cause, Counter[str]] = {}
     for pair in pairs:
-        for cause in pair.causes if pair.sizes else ():
+        for cause in (_notable_causes(pair) or pair.causes) if pair.sizes else ():
             assert pair.sizes
             by_cause.setdefault(cause, Counter())[describe_cause(cause, pair.sizes)] += 1
     parts = []
@@ -92,11 +126,28 @@ def _describe_causes(pairs: Sequence[Pair]) -> str:
     return f": {', '.join(parts[:_MAX_CAUSES] + more)}" if parts else ""
 
 
+def _notable_causes(pair: Pair) -> list[Cause]:
+    """Return the causes, without a change of one sample in length, which rounding can make."""
+    sizes = pair.sizes
+    if not sizes:
+        return list(pair.causes)
+    # The ends are measured at A's rate, and the sample may be one of B's.
+    sample = max(math.ceil(sizes.rate[0] / sizes.rate[1]), 1) if sizes.rate else 1
+    is_rounded = abs(sizes.start or 0) + abs(sizes.end or 0) <= sample
+    return [cause for cause in pair.causes if not (is_rounded and cause in ("trimmed", "padded"))]
+
+
+def _is_only_rounded(pair: Pair) -> bool:
+    return bool(pair.causes) and not _notable_causes(pair)
+
+
 def uneven_changes(a: ClipColumns, b: ClipColumns, pairing: Pairing) -> Iterator[str]:
     """Warn of changes that affect one class more than another, which alone can move an EER."""
     # An `unknown` pair with no note was never decoded, and may only be repacked.
     changed = [
-        pair for pair in pairing.pairs if pair.audio == "misplaced" or pair.sizes or pair.note
+        pair
+        for pair in pairing.pairs
+        if pair.audio == "misplaced" or ((pair.sizes or pair.note) and not _is_only_rounded(pair))
     ]
     # Either side may be the one with the labels.
     labelled = a if len(a.value_counts("label")) > 1 else b
@@ -107,7 +158,7 @@ def uneven_changes(a: ClipColumns, b: ClipColumns, pairing: Pairing) -> Iterator
         else:
             by_cause: dict[Cause, list[int]] = {}
             for pair, row in zip(changed, rows, strict=True):
-                for cause in pair.causes:
+                for cause in _notable_causes(pair):
                     by_cause.setdefault(cause, []).append(row)
             warnings = (
                 _imbalance_warning(labelled, affected_rows, f"The cause '{cause}' affects")
@@ -170,7 +221,7 @@ def _best_group(
     side: ClipColumns, rows: Sequence[int], skip: str
 ) -> tuple[str | None, tuple[str, ...], int]:
     """Return the field and values whose clips best match `rows`, and how many clips those are."""
-    best: tuple[float, str | None, tuple[str, ...], int] = (0.0, None, (), 0)
+    groups: dict[str, _Group] = {}
     for field in _GROUPING_FIELDS:
         totals = side.value_counts(field)
         if field == skip or not totals:
@@ -178,15 +229,22 @@ def _best_group(
         affected: Counter[str] = Counter(map(side[field].__getitem__, rows))
         fully_affected = [value for value in affected if affected[value] == totals.get(value)]
         inside = sum(affected[value] for value in fully_affected)
-        if 0 < len(fully_affected) <= _MAX_VALUES and inside >= 0.9 * len(rows):
-            values = fully_affected
+        if 0 < len(fully_affected) <= _MAX_VALUES and inside >= _NEARLY_ALL * len(rows):
+            values, is_whole = fully_affected, True
         elif len(affected) == 1 and None not in affected and len(rows) > 1:
-            values, inside = list(affected), len(rows)
+            values, inside, is_whole = list(affected), len(rows), False
         else:
             continue
         covered = sum(totals[value] for value in values)
         # The overlap of the two sets, with a nudge towards naming fewer values.
         score = inside / (covered + len(rows) - inside) - len(values) / 1e6
-        if covered < len(side) and score > best[0]:
-            best = (score, field, tuple(sorted(values)), covered)
-    return best[1:]
+        if covered < len(side):
+            groups[field] = _Group(score, is_whole, tuple(sorted(values)), covered)
+    # An attack is the likelier cause, and often has speakers of its own.
+    attack, speaker = groups.get("attack"), groups.get("speaker")
+    if attack and speaker and (attack.is_whole or not speaker.is_whole):
+        del groups["speaker"]
+    if not groups:
+        return None, (), 0
+    best = max(groups, key=lambda field: groups[field].score)
+    return best, groups[best].values, groups[best].covered

@@ -10,11 +10,11 @@ from manilock.reports.examples import pick_examples
 from manilock.results.diff import Diff
 from manilock.text import escape_controls, pluralize, truncated_list
 
-_MAX_FINDINGS, _MAX_EXAMPLES, _MAX_PER_KIND = 9, 8, 3
+_MAX_CONVERSIONS, _MAX_FINDINGS, _MAX_EXAMPLES, _MAX_PER_KIND = 3, 9, 8, 3
 
 
 def format_diff(diff: Diff) -> Iterator[str]:
-    """Yield the lines: the verdict, the findings, a few example clips, and the notes."""
+    """Yield the lines: the verdict, conversions, findings, a few example clips, and notes."""
     sides = " and ".join(
         f"{side.name} ({pluralize(side.clips, 'clip')})" for side in (diff.a, diff.b)
     )
@@ -24,10 +24,17 @@ def format_diff(diff: Diff) -> Iterator[str]:
         yield heading("Not established", f"{sides}. {describe_compared(diff)} only.", "yellow")
     else:
         yield heading("Different", sides, "red")
-    for finding in diff.findings[:_MAX_FINDINGS]:
-        yield f"  {style(escape_controls(finding.text), bold=True)}."
-    if len(diff.findings) > _MAX_FINDINGS:
-        yield f"  And {pluralize(len(diff.findings) - _MAX_FINDINGS, 'more finding')}."
+    for lines, limit, noun in (
+        (diff.conversions, _MAX_CONVERSIONS, "more conversion"),
+        (
+            diff.findings,
+            _MAX_FINDINGS - min(len(diff.conversions), _MAX_CONVERSIONS),
+            "more finding",
+        ),
+    ):
+        yield from (f"  {style(escape_controls(line.text), bold=True)}." for line in lines[:limit])
+        if len(lines) > limit:
+            yield f"  And {pluralize(len(lines) - limit, noun)}."
     yield from (f"  {escape_controls(text)}" for text in diff.unchecked)
     if diff.counts.unchanged and diff.status == "different" and (diff.clips or not diff.findings):
         rest = pluralize(diff.counts.unchanged, "other clip" if diff.clips else "clip")
