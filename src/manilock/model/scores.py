@@ -171,6 +171,9 @@ class PairedComparison(msgspec.Struct, frozen=True, kw_only=True):
     #: null if a class has only one speaker.
     z: float | None
     p: float | None
+    #: The weaker test that needs only the EERs and the counts, for comparing with papers.
+    unpaired_z: float | None
+    unpaired_p: float | None
     disagreements: Disagreements
     metrics: dict[MetricName, MetricGap]
     #: For all trials: B's own result, without intervals, and the comparison in each subgroup.

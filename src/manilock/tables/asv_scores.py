@@ -38,9 +38,9 @@ def read_asv_scores(data: bytes, origin: str, key: tuple[bytes, str] | None = No
     """Read a verifier's scores. `key` is the file beside it, for lines that do not give a kind."""
     header, rows = _without_header(read_score_cells(data, origin))
     columns = rows.columns(max(int(rows.cells[:1].filled_widths()[0]), len(header)))
-    scores = parse_scores(rows, _score_column(rows, header, columns))
+    scores = parse_scores(rows, _score_column(rows, header, columns), advice="")
     if not (is_finite := np.isfinite(scores)).all():
-        raise rows.error(int(is_finite.argmin()), "the score is not finite. Correct it.")
+        raise rows.error(int(is_finite.argmin()), "the score is missing or infinite. Correct it.")
     # A column of attacks or classes may say "spoof" too, but never "target".
     kinds = [c for c in columns if _has_words(c) and "target" in map(_kind, c.distinct)]
     if len(kinds) == 1:
@@ -108,8 +108,10 @@ def _kind_codes(rows: TextTable, cells: Cells[str]) -> npt.NDArray[np.int64]:
 
 
 def _names_attacks(cells: Cells[str], kinds: npt.NDArray[np.int64]) -> bool:
+    """Tell whether a column names something for every spoof, and mostly nothing for the rest."""
     is_blank = np.array([is_placeholder(c) or bool(known_class(c)) for c in cells.distinct])
-    return bool((is_blank[cells.codes] == (kinds != KINDS.index("spoof"))).all())
+    is_blank, is_spoof = is_blank[cells.codes], kinds == KINDS.index("spoof")
+    return bool(not is_blank[is_spoof].any() and is_blank[~is_spoof].mean() > 0.5)
 
 
 def _require_same_trials(

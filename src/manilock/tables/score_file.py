@@ -30,6 +30,7 @@ from manilock.tables.text_table import TextTable, read_rows
 from manilock.text import truncated_list
 
 _SPACED_DECIMAL_COMMA = re.compile(r"[^,]*[^,\s] +[-+]?\d+,\d+(?:e[-+]?\d+)?", re.I)
+_SCORE_ADVICE = ", or nan for a clip that failed. If the scores are elsewhere, give --columns"
 
 
 class ScoreTable(msgspec.Struct, frozen=True):
@@ -251,7 +252,9 @@ def _named_column(rows: TextTable, header: Row, column: str) -> int:
     )
 
 
-def parse_scores(rows: TextTable, column: Cells[str]) -> npt.NDArray[np.float64]:
+def parse_scores(
+    rows: TextTable, column: Cells[str], advice: str = _SCORE_ADVICE
+) -> npt.NDArray[np.float64]:
     """Return a column's numbers, with NaN for a failure. Any other cell is an error."""
     with suppress(pa.ArrowInvalid):
         return np.asarray(column.array.cast(pa.float64()))
@@ -273,7 +276,6 @@ def parse_scores(rows: TextTable, column: Cells[str]) -> npt.NDArray[np.float64]
         else:
             raise rows.error(
                 index,
-                f"{cell[:40]!r} is not a score. Write a plain number such as -1234.5, "
-                "or nan for a clip that failed. If the scores are elsewhere, give --columns.",
+                f"{cell[:40]!r} is not a score. Write a plain number such as -1234.5{advice}.",
             )
     return np.array(numbers)

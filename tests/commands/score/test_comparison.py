@@ -12,6 +12,7 @@ import manilock
 from manilock.commands.score.significance import (
     compare_by_clip,
     compare_by_speaker,
+    compare_unpaired,
     extra_errors,
     holm,
 )
@@ -63,15 +64,15 @@ def test_the_test_and_the_interval_agree_with_plain_ones():
 
 
 @pytest.mark.parametrize(
-    ("a", "b", "counts", "z"),
+    ("a", "b", "counts", "z", "unpaired_z"),
     [
-        ("rawgat_st", "rawgat_st_add", (299, 234, 36, 29), 1.70615),
-        ("rawgat_st", "rawgat_st_cat", (345, 235, 39, 27), 2.87328),
-        ("rawgat_st_add", "rawgat_st_cat", (321, 276, 41, 36), 1.10485),
-        ("rawgat_st", "oc_softmax", (1341, 625, 153, 71), 10.39858),
+        ("rawgat_st", "rawgat_st_add", (299, 234, 36, 29), 1.70615, 1.079693),
+        ("rawgat_st", "rawgat_st_cat", (345, 235, 39, 27), 2.87328, 1.889760),
+        ("rawgat_st_add", "rawgat_st_cat", (321, 276, 41, 36), 1.10485, 0.811023),
+        ("rawgat_st", "oc_softmax", (1341, 625, 153, 71), 10.39858, 10.182781),
     ],
 )
-def test_released_systems(shared, project, a, b, counts, z):
+def test_released_systems(shared, project, a, b, counts, z, unpaired_z):
     ours, theirs = (shared / f"data/scores/asvspoof2019.{name}.txt" for name in (a, b))
     if b == "oc_softmax":
         rows = [line.split() for line in theirs.read_text().splitlines()]
@@ -81,6 +82,13 @@ def test_released_systems(shared, project, a, b, counts, z):
     found = manilock.score(protocol, ours, against=theirs, bootstrap=0).against
     (b1, s1), (b2, s2) = found.disagreements.only_b, found.disagreements.only_a
     assert ((s1, s2, b1, b2), round(found.z, 5)) == (counts, z)
+    assert round(found.unpaired_z, 6) == unpaired_z
+
+
+def test_the_unpaired_test_of_two_published_figures():
+    assert compare_unpaired(39.05, 41.87, 755, 3000) == pytest.approx(
+        (1.996435, 0.045887), abs=5e-7
+    )
 
 
 @pytest.mark.parametrize(

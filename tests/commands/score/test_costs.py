@@ -14,6 +14,7 @@ from support.metrics import eer_point, metrics_of, plain_metrics, write_protocol
 import manilock
 from manilock.commands.score.costs import cost_metrics, detection_costs
 from manilock.commands.score.eer import Ranking
+from manilock.project.recipes import find_recipe
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -36,6 +37,20 @@ def test_the_costs_agree_with_a_walk_over_every_trial(bonafide, spoof):
     found = cost_metrics(ranking, detection_costs(ASV)) | {"eer": ranking.eer("asvspoof")}
     assert found == pytest.approx(plain_metrics(bonafide, spoof, ASV.rates))
     assert ranking.last_rejected() == max(eer_point(bonafide, spoof)[2], min(bonafide + spoof))
+
+
+def test_the_floors_of_the_revised_form():
+    def floor(errors):
+        return detection_costs(errors)["min_tdcf"].floor
+
+    asv = find_recipe("asvspoof19").asv
+    assert [round(floor(asv[split]), 9) for split in ("dev", "eval")] == [0.062026467, 0.062732879]
+    asvspoof5 = manilock.AsvErrors(
+        rejected_targets=(18_801_410, 10**9),
+        accepted_nontargets=(18_810_166, 10**9),
+        accepted_spoofs=(460_708_291, 10**9),
+    )
+    assert round(floor(asvspoof5), 6) == 0.077934
 
 
 def test_a_worked_example():

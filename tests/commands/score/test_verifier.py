@@ -49,10 +49,11 @@ def score(text=LINES, **options):
         "\ufeffMy verifier\n\n" + LINES.replace("\n", "\r\n"),
         "source;key;score\n" + LINES.replace(" ", ";").replace(".", ","),
         LINES.replace(".", ","),
+        LINES.replace("bonafide", "Bonafide.", 1),
         "".join(f"LA_00{n % 7} {' '.join(row)}\n" for n, row in enumerate(ROWS)),
         "attack,cm-score,asv-score,asv-label\n" + "".join(f"{a},0.5,{s},{k}\n" for a, k, s in ROWS),
     ],
-    ids=["2019", "title", "semicolons", "commas", "speakers", "two scores"],
+    ids=["2019", "title", "semicolons", "commas", "typo", "speakers", "two scores"],
 )
 def test_an_attack_narrows_only_the_verifiers_spoofs(text):
     result = score(text, by="attack")
@@ -70,7 +71,7 @@ def test_an_attack_narrows_only_the_verifiers_spoofs(text):
         ("nothing here\n", "line 1: this is not a speaker verifier's trial"),
         (LINES.replace("nontarget", "target"), "has no nontarget trial"),
         (LINES + "A07 spof 1.5\n", "line 161: 'spof' is not target"),
-        (LINES + "A07 spoof nan\n", "line 161: the score is not finite"),
+        (LINES + "A07 spoof nan\n", "line 161: the score is missing or infinite"),
         (LINES + "A07 spoof\n", "line 161: expected 3 columns"),
         (LINES.replace("\n", " 0.5\n"), "cannot tell which column"),
         ("".join(f"{a} {k} {-float(s)}\n" for a, k, s in ROWS), "no better than chance"),

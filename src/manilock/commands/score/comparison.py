@@ -12,6 +12,7 @@ from manilock.commands.score.metrics import Scorer
 from manilock.commands.score.significance import (
     compare_by_clip,
     compare_by_speaker,
+    compare_unpaired,
     count_disagreements,
     extra_errors,
     holm,
@@ -90,12 +91,16 @@ def _compare(
     extra = extra_errors(a, b)
     test = compare_by_clip if settings.resample == "clip" else compare_by_speaker
     z, p = test(a, extra) or (None, None)
+    unpaired = compare_unpaired(ours["eer"], theirs["eer"], *a.ranking.totals[:, 0].tolist())
+    unpaired_z, unpaired_p = unpaired or (None, None)
     return PairedComparison(
         trials=len(a),
         gap=gaps["eer"].gap,
         interval=intervals.get("eer"),
         z=z,
         p=p,
+        unpaired_z=unpaired_z,
+        unpaired_p=unpaired_p,
         disagreements=count_disagreements(a, extra),
         metrics=gaps,
     )

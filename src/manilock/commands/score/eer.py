@@ -75,12 +75,14 @@ class Ranking:
 
     def threshold(self) -> float:
         """Return the threshold, between two scores, that brings the error rates closest."""
-        rejected, accepted = self.error_rates()
-        finite = np.nan_to_num(self.values)
-        if len(finite) == 1:
-            return float(finite[0])
-        cut = int(np.abs(rejected - accepted)[1:-1].argmin())
-        low, high = finite[cut : cut + 2].tolist()
+        if len(self.values) == 1:
+            return float(np.nan_to_num(self.values[0]))
+        before, _ = self._crossing(self.totals, self._count)
+        first = np.searchsorted(self.below.sum(axis=0), before.sum())
+        cuts = np.clip([first, first + 1], 1, len(self.values) - 1)
+        rejected, accepted = _rates(self.below[0, cuts], self.below[1, cuts], self.totals)
+        cut = cuts[np.abs(rejected - accepted).argmin()]
+        low, high = np.nan_to_num(self.values[cut - 1 : cut + 1]).tolist()
         middle = low / 2 + high / 2
         # A short number can be printed and given back as an option, with the same result.
         shortened = (float(f"{middle:.{digits}g}") for digits in range(4, 18))
@@ -89,11 +91,11 @@ class Ranking:
     def tie_range(self) -> tuple[float, float]:
         """Return the EERs if ties between the classes are all ranked right, and all wrong."""
         worst, (before, after) = self.eer("asvspoof"), self._crossing(self.totals, self._count)
-        if not (after - before).all():
+        if not (after - before).all():  # Only a tie where the rates cross can matter.
             return worst, worst
-        # With the classes swapped, the rule passes the spoofs first.
-        best = _asvspoof_cut(before[::-1], after[::-1], self.totals[::-1])[::-1]
-        return float(_mean_rate(best, self.totals)[0]), worst
+        ranks = np.arange(len(self.values), dtype=np.float64)
+        bonafide, spoof = (np.repeat(ranks, counts) for counts in np.diff(self.below))
+        return Ranking(bonafide + 0.5, spoof).eer("asvspoof"), worst
 
 
 def eer(bonafide: Floats, spoof: Floats, rule: EerRule) -> float | None:

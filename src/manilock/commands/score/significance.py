@@ -35,7 +35,15 @@ def compare_by_clip(trials: Trials, extra: Ints) -> tuple[float, float]:
     classes = extra[trials.is_bonafide], extra[trials.is_spoof]
     variance = sum(np.count_nonzero(errors) / len(errors) ** 2 for errors in classes)
     z = float(abs(sum(e.mean() for e in classes)) / math.sqrt(variance)) if variance else 0.0
-    return z, math.erfc(z / math.sqrt(2))
+    return z, _two_sided(z)
+
+
+def compare_unpaired(a: float, b: float, bonafide: int, spoof: int) -> tuple[float, float] | None:
+    """Return z and its p for two EERs in percent, as if the systems erred independently."""
+    if not (variance := (a * (100 - a) + b * (100 - b)) * (1 / bonafide + 1 / spoof)):
+        return None
+    z = 2 * abs(a - b) / math.sqrt(variance)
+    return z, _two_sided(z)
 
 
 def compare_by_speaker(trials: Trials, extra: Ints) -> tuple[float, float] | None:
@@ -65,6 +73,10 @@ def holm(p_values: Sequence[float]) -> Floats:
     order, adjusted = np.argsort(p_values), np.empty(len(p_values))
     adjusted[order] = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1))
     return np.minimum(adjusted, 1)
+
+
+def _two_sided(z: float) -> float:
+    return math.erfc(z / math.sqrt(2))
 
 
 def _errors(trials: Trials) -> Mask:
