@@ -82,6 +82,10 @@ def test_a_pin_that_recorded_one_as_undecodable_loads_and_updates(project, tmp_p
     assert loaded("df") == as_lists(EXPECTED)
     with pytest.raises(manilock.InputError, match="pin --update"):
         manilock.export("df", format="lhotse", output="cuts.jsonl")
+    (tmp_path / "wav").mkdir()
+    for name, samples in EXPECTED.items():
+        soundfile.write(tmp_path / f"wav/{name}.wav", samples, 16_000, "FLOAT")
+    assert manilock.diff("df", tmp_path / "wav").counts.repacked == 3
 
     new = manilock.pin("df", update=True, reason="Decode again")
     assert (new.status, new.digest, new.version) == ("updated", old.digest, old.version)

@@ -271,8 +271,9 @@ class _WaveformComparer:
 def _fill_audio_columns(
     side: OpenRendition, clips: ClipColumns, rows: Sequence[int], workers: Workers
 ) -> bool:
-    """Decode those of `rows` that have no audio columns yet. Return whether any file was read."""
-    rows = [row for row in rows if not clips["decoder"][row] and not clips["decode_error"][row]]
+    """Decode those of `rows` that have no samples hash yet. Return whether any file was read."""
+    # A clip that did not decode is tried again, since an older manilock refused some FLAC files.
+    rows = [row for row in rows if not clips["samples_hash"][row]]
     rows = [row for row in rows if clips["media"][row] == "audio"]
     refs = side.audio() if rows else {}
     rows = [row for row in rows if clips["id"][row] in refs]
