@@ -23,10 +23,9 @@ class WeightedMetrics:
             for mask in (trials.is_bonafide & trials.scored, trials.is_spoof & trials.scored)
         ]
         self._cuts = np.append(candidate_cuts(self._ranking), bayes_cut(self._ranking))
-        self._cllr_shares = [
-            np.bincount(units_of_class, shares, units.max() + 1)
-            for units_of_class, shares in zip(self._units, cllr_shares(self._ranking), strict=True)
-        ]
+        classes = zip(self._units, cllr_shares(self._ranking), strict=True)
+        shares = np.array([np.bincount(*pair, minlength=units.max() + 1) for pair in classes])
+        self._cllr_shares = shares if np.isfinite(shares).all() else None
 
     def __call__(self, weights: Ints) -> Draws:
         """Return the metrics of the draws that have both classes. One of speakers may lack one."""
@@ -48,7 +47,7 @@ class WeightedMetrics:
         for name, cost in self._costs.items():
             values[name] = cost.of(cost.errors(rejected, totals[:, :, None]).min(axis=1))
         values["act_dcf"] = DCF.errors(rejected[:, :, -1], totals)
-        if all(np.isfinite(shares).all() for shares in self._cllr_shares):
-            bits = np.array([(weights @ shares)[draws] for shares in self._cllr_shares])
+        if self._cllr_shares is not None:
+            bits = (self._cllr_shares @ weights.T.astype(np.float64))[:, draws]
             values["cllr"] = (bits * (self._ranking.totals / totals)).sum(axis=0)
         return values
