@@ -303,3 +303,11 @@ def test_a_figure_for_another_phase_does_not_share_a_column():
 def test_a_withdrawn_figure_is_listed_though_no_other_is_left(format):
     manilock.claim(withdraw=cite("Old", "a", "5").id, reason="A typo")
     assert "EER 5 (reported, their paper) was withdrawn" in manilock.report(format=format).text
+
+
+def test_an_average_over_runs_with_different_settings_says_so():
+    evaluation.set_up()
+    for name, mode in (("one", "frozen"), ("two", "tuned")):
+        evaluation.pin(name, name)
+        evaluation.run(f"{{data:{name}}}", f"{name}.txt", settings={"mode": mode, "size": 1})
+    assert csv_rows()["D"]["pooled notes"].endswith("between corpora in the setting mode.")

@@ -152,6 +152,9 @@ def test_claims_join_the_folder_and_the_same_scores_count_once():
     manilock.claim("a", system="net", scores="scores/Net/a.txt", protocol="protocols/a.csv")
     manilock.claim("b", system="Old", value="3.5", source="a paper")
     assert [system.lower() for system in csv_rows("scores")] == ["alt", "net", "old"]
+    options = {"scores": "scores/Alt/b.txt", "protocol": "protocols/b.csv", "higher": "spoof"}
+    flipped = manilock.claim("b", system="Alt", **options).claim
+    assert csv_rows("scores")["Alt"]["b"] == flipped.value
     assert list(csv_rows("scores", "a")["Alt"])[:3] == ["system", "a", "average"]
 
 

@@ -48,21 +48,23 @@ def is_training(scores: RecordedScores, run: RunRecord) -> bool:
         split_use(name) == "train" and used.location == "handed"
         for name, used in run.corpora.items()
     )
-    stored = [source for source in scores.sources_of(run) if source.stored]
-    if not (wrote_model or read_training_pin):
+    use, is_handed = split_use(scores.name), run.pins[scores.name].location == "handed"
+    if not (wrote_model or read_training_pin) or (use == "test" and is_handed):
         return False
+    # Some test sets are published as a split called train.
+    training_uses = {"train", "dev"} if wrote_model else {"dev"}
     if not any(kept.pin == scores.name for kept in run.scores):
         # A run of format 1 stored no scores, whether or not it wrote any.
-        return run.format > 1 and (wrote_model or not run.scores)
-    if split_use(scores.name) in ("train", "dev"):
-        return wrote_model or split_use(scores.name) == "dev"
-    splits = scores.side.manifest.clips["split"]
+        return run.format > 1 and (wrote_model or use != "unknown" or not is_handed)
+    if use != "unknown":
+        return use in training_uses
+    splits, sources = scores.side.manifest.clips["split"], scores.sources_of(run)
     try:
-        scored = [splits.take(scores.rows(source).scored).unique() for source in stored]
+        scored = [splits.take(scores.rows(s).scored).unique() for s in sources if s.stored]
     except (InputError, UsageError):
         return False  # The gates will say what is wrong with its scores.
     uses = {split_use(split) for values in scored for split in values.to_pylist()}
-    return bool(uses) and uses <= {"train", "dev"}
+    return bool(uses) and uses <= training_uses
 
 
 def newest_results(scores: RecordedScores, notes: list[str]) -> Iterator[ResultRun]:

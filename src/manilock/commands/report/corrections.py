@@ -72,8 +72,9 @@ def describe_ending(claim: ListedClaim, claims: Mapping[str, ListedClaim]) -> st
 
 def describe_figure(claim: ListedClaim) -> str:
     """Return a claim's figure with its evidence, as in "EER 5.0 (reported, their paper)"."""
-    metric = METRICS.get(claim.metric)  # type: ignore[call-overload]
-    value = metric.format(float(claim.value)) if metric and claim.scores else claim.value
+    value = claim.value
+    if claim.scores and claim.metric in METRICS:
+        value = METRICS[claim.metric].format(float(value))
     origin = ", ".join(filter(None, [claim.source, claim_data(claim)])) or "no source given"
     return f"{metric_label(claim.metric)} {value} ({claim.evidence}, {origin})"
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from manilock.commands.claim.conflicts import normalize_name
 from manilock.commands.gates.recorded_scores import default_settings, scored_splits
 from manilock.commands.report.folder_layout import PROTOCOL_FOLDERS, FoundFile, ScoreFolder
 from manilock.commands.report.measurement import (
@@ -28,7 +29,7 @@ from manilock.commands.shared.arguments import read_table_file
 from manilock.commands.shared.rendition import OpenRendition, open_pin_version, open_table
 from manilock.errors import InputError, ManilockError, UsageError
 from manilock.model.lock import short_hash
-from manilock.model.recipe import Recipe, alphanumeric
+from manilock.model.recipe import Recipe
 from manilock.model.records import RecordedFile
 from manilock.model.scores import ScoreSettings
 from manilock.project.project import Project
@@ -69,7 +70,7 @@ def corpus_recipe(name: str, recipes: Sequence[Recipe]) -> Recipe | None:
 def corpus_key(name: str, recipes: Sequence[Recipe]) -> str:
     """Return what all spellings and aliases of a corpus's name have in common."""
     recipe = corpus_recipe(name, recipes)
-    return alphanumeric(recipe.name if recipe else name) or name
+    return normalize_name(recipe.name if recipe else name)
 
 
 def measure_corpora(corpora: Sequence[ScoredCorpus], workers: Workers) -> list[Measurement]:
@@ -226,9 +227,8 @@ def _score_once_each(
     except InputError:
         rows = [read_table_file(file.path).splitlines() for file in files]
         unique = [list(dict.fromkeys(filter(None, lines))) for lines in rows]
-        if not (
-            repeats := sum(sum(map(bool, r)) - len(u) for r, u in zip(rows, unique, strict=True))
-        ):
+        repeats = sum(bool(line) for lines in rows for line in lines) - sum(map(len, unique))
+        if not repeats:
             raise
         with tempfile.TemporaryDirectory() as folder, suppress(InputError):
             copies = [

@@ -13,7 +13,7 @@ _COLUMN_WIDTH, _NARROW_PAGE_WIDTH, _PAGE_WIDTH = 220, 335, 460
 _GAP, _RANK_WIDTH, _SYSTEM_WIDTH = 8, 28, 120
 _HEADING_LETTERS = 11
 #: A float cannot break across pages, and would lose the lines that run off one.
-_MAX_LINES = 48
+_MAX_LINES = 50
 _RULES = "".join(rf"\providecommand{{\{rule}rule}}{{\hline}}" for rule in ("top", "mid", "bottom"))
 _FIT = (
     r"\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi"
@@ -92,7 +92,7 @@ class _Layout:
                 floats[-1][0].append((columns, rows))
         line_width = _COLUMN_WIDTH if self.width <= _COLUMN_WIDTH else _PAGE_WIDTH
         for index, note in enumerate(self._table.notes):
-            make_room(0.8 * _text_width(note.text) / line_width)
+            make_room(0.75 * _text_width(note.text) / line_width)
             floats[-1][1].append(index)
         return floats
 

@@ -1,7 +1,7 @@
 """One system's result on one corpus, from whichever evidence, before it has a place in a table."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -46,6 +46,8 @@ class Measurement(msgspec.Struct, frozen=True, kw_only=True):
     metric: str = EER
     #: What tells it from a rival with the same system and clips, such as its score file.
     origin: str = ""
+    #: What its runs state with `--setting`.
+    settings: Mapping[str, object] = {}
     score: ScoreResult | None = None
     seeds: Sequence[SeedScores] = ()
     #: Whether the gates judge it, and so whether it can have a rank.

@@ -126,7 +126,7 @@ def _threshold_blocks(boards: Sequence[Leaderboard]) -> Iterator[Block]:
     if rows:
         yield Heading("Thresholds", 3)
         header = ["Corpus", "System", "Threshold", "Basis", "Bal. acc. (%)", "FPR (%)", "FNR (%)"]
-        yield Table(header, rows, "llrlrrr")
+        yield Table(header, rows, "lprprrr")
         yield Paragraph(
             "Balanced accuracy counts each unscored clip as an error. FPR is the share of scored "
             "bona fide clips called spoof, and FNR that of scored spoofs called bona fide.",

@@ -22,9 +22,8 @@ def paper_table(report: Report) -> PaperTable:
     """Return the report's table as a paper prints it."""
     table, marks = report.table, _Marks()
     has_summary = sum(column.averaged for column in table.columns) > 1
-    only_eer = all(column.metric == EER for column in table.columns)
-    eer = "" if only_eer else _heading(EER)
-    header = [(c.name, "" if only_eer else _heading(c.metric)) for c in table.columns]
+    mixed = {column.name for column in table.columns if column.metric != EER}
+    header = [(c.name, metric_label(c.metric) * (c.name in mixed)) for c in table.columns]
     best = [_best([row.figures[i] for row in table.rows]) for i in range(len(table.columns))]
     lines: list[Line] = []
     for row, above in zip(table.rows, (None, *table.rows), strict=False):
@@ -39,8 +38,8 @@ def paper_table(report: Report) -> PaperTable:
     corrections = [*(text for row in table.rows for text in row.corrections), *table.corrections]
     return PaperTable(
         draft=f"Draft. No ranking: {describe_failing(report.gates)}." if table.draft else "",
-        caption=" ".join(_caption(report, only_eer, has_summary, any(best))),
-        header=header + [("Average", eer), ("Pooled", eer)] * has_summary,
+        caption=" ".join(_caption(report, not mixed, has_summary, any(best))),
+        header=header + [("Average", ""), ("Pooled", "")] * has_summary,
         lines=lines,
         notes=[*marks.notes(), *_data_notes(table), *(Note("", text) for text in corrections)],
     )
@@ -99,10 +98,6 @@ def _describe_source(figure: Figure) -> str:
     )
 
 
-def _heading(metric: str) -> str:
-    return "EER (%)" if metric == EER else metric_label(metric)
-
-
 def _is_cited(row: TableRow) -> bool:
     return all(f.value is not None and f.trials is None for f in row.figures if f)
 
@@ -117,11 +112,8 @@ def _best(figures: Sequence[Figure | None]) -> list[Figure]:
 def _caption(report: Report, only_eer: bool, has_summary: bool, has_best: bool) -> Iterator[str]:
     table = report.table
     figures = [figure for row in table.rows for figure in row.figures if figure]
-    yield (
-        "EER (%) by system and corpus; lower is better."
-        if only_eer
-        else ("Results by system and corpus.")
-    )
+    others = "" if only_eer else ", where no other metric is named"
+    yield f"EER (%) by system and corpus{others}."
     if seeds := sorted({figure.n for figure in figures if figure.n > 1}):
         count = str(seeds[0]) if len(seeds) == 1 else f"{seeds[0]} to {seeds[-1]}"
         yield f"A figure with ± is the mean and SD of {count} seeds."
@@ -141,7 +133,7 @@ def _caption(report: Report, only_eer: bool, has_summary: bool, has_best: bool) 
             ", with unscored clips as errors." if any(f.unscored for f in figures) else "."
         )
     if has_best:
-        yield "The lowest EER of a column is in bold."
+        yield "The lowest EER on a corpus is in bold."
     if any(figure.evidence != "reproduced" for figure in figures):
         yield "Only reproduced figures have passed the gates, and only they are ranked."
     if not all(gate.ok for gate in report.gates.gates):

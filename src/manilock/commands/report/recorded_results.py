@@ -61,6 +61,7 @@ def _measure_entry(
         pin=name,
         figure=Figure(value=None, notes=notes, claim=row.claim),
         origin=_row_key(row).rpartition("-")[2],
+        settings=entry.runs[0].settings if entry.runs else {},
         is_gated=True,
     )
     if not score:

@@ -82,14 +82,19 @@ def _describe_data(reference: Measurement | None) -> str:
 
 def _cells(test_set: TestSet, metric: str, column: int) -> Iterator[_Cell]:
     """Yield a column's figures. The same scores count once, however often they are claimed."""
-    reference, seen = test_set.reference, set[object]()
-    for m in sorted(test_set.measurements, key=lambda m: (not m.is_gated, m.metric != metric)):
+    reference, seen = test_set.reference, dict[object, set[float | None]]()
+    for m in sorted(
+        test_set.measurements,
+        key=lambda m: (not m.is_gated, not m.figure.claim, m.metric != metric),
+    ):
         if not (figure := m.figures().get(metric)):
             continue
         files = frozenset(file.sha256 for file in m.score.files) if m.score else m.origin
-        if (key := (normalize_name(m.system), files, figure.value)) in seen:
+        values = seen.setdefault((normalize_name(m.system), files), set())
+        # A claim or a run says how its scores are read, and a folder does not.
+        if figure.value in values or (values and m.score and not (m.is_gated or figure.claim)):
             continue
-        seen.add(key)
+        values.add(figure.value)
         is_other = bool(reference and not m.error and m.data_hash not in ("", reference.data_hash))
         if is_other:
             figure = replace(figure, notes=(f"On other data: {_describe_data(m)}.", *figure.notes))
@@ -150,14 +155,21 @@ def _build_row(name: str, cells: Sequence[_Cell], columns: Sequence[TableColumn]
     if not counted:
         return row
     parts = [cell.measurement for cell in counted], [cell.figure for cell in counted]
-    departing = [columns[cell.column].name for cell in counted if cell.departs]
-    notes = (
-        (f"Its trials of {join_with_and(departing)} are not the column's.",) if departing else ()
-    )
+    notes = tuple(_summary_notes(counted, columns))
     row = replace(row, average=replace(average_eer(*parts), notes=notes))
     if obstacle := find_pooling_obstacle(parts[0]):
         return replace(row, notes=(f"No pooled EER, since {obstacle}.",))
     return replace(row, pooled=replace(pooled_eer(*parts), notes=notes))
+
+
+def _summary_notes(cells: Sequence[_Cell], columns: Sequence[TableColumn]) -> Iterator[str]:
+    """Yield what keeps an average from being that of one system on the table's own trials."""
+    if departing := [columns[cell.column].name for cell in cells if cell.departs]:
+        yield f"Its trials of {join_with_and(departing)} are not the column's."
+    settings = [cell.measurement.settings for cell in cells if cell.measurement.is_gated]
+    names = sorted({name for stated in settings for name in stated})
+    if differing := [name for name in names if len({s.get(name) for s in settings}) > 1]:
+        yield f"Its runs differ between corpora in the setting {join_with_and(differing)}."
 
 
 def _with_ranks(rows: Sequence[TableRow], columns: Sequence[TableColumn]) -> list[TableRow]:
