@@ -79,8 +79,7 @@ class Experiment(Result, frozen=True, kw_only=True):
     held_out: tuple[str, ...] = ()
     #: The chain that came nearest, which is `chain` if one was found.
     nearest: str | None = None
-    #: On how many clips it was tried, and the largest difference from the target's scores there.
-    clips: int = 0
+    #: The largest difference between its scores and the target's, on all those clips.
     residual: float | None = None
     #: The command that locks the chain into the pin.
     command: str | None = None

@@ -116,7 +116,7 @@ def rank_correlation(a: Floats, b: Floats) -> float:
     for scores in (thin(a), thin(b)):
         _, codes, counts = np.unique(scores, return_inverse=True, return_counts=True)
         ranks.append((np.cumsum(counts) - counts / 2)[codes])
-    return float(np.corrcoef(np.array(ranks))[0, 1]) if all(map(np.ptp, ranks)) else 0.0
+    return float(np.corrcoef(ranks[0], ranks[1])[0, 1]) if all(map(np.ptp, ranks)) else 0.0
 
 
 def misalignment(a: Floats, b: Floats, moved: Mask, orders: Sequence[Ints], limit: float) -> str:

@@ -263,14 +263,14 @@ def _experiment_rows(result: Explanation) -> Iterator[tuple[str, str]]:
         return
     launches = f"{experiment.launches} {'launch' if experiment.launches == 1 else 'launches'}"
     effort = f"{pluralize(result.evaluations, 'evaluation')} in {launches}"
-    fit = f"within {experiment.residual:g} on {experiment.clips} clips" if experiment.clips else ""
+    held_out = len(experiment.held_out)
+    fit = f"within {experiment.residual or 0:g} on {len(experiment.searched) + held_out} clips"
     if result.chain is None:
         yield "experiment", f"no chain found, after {effort}"
         if experiment.nearest is not None:
             yield "nearest", f"{experiment.nearest or 'the audio as it is'}, which comes only {fit}"
         return
     yield "chain", result.chain or "none: the audio as it is"
-    held_out = len(experiment.held_out)
     yield "fit", f"{fit}, {held_out} of them not searched on; {effort}"
     for number, chain in enumerate(result.equivalent[:3]):
         yield "" if number else "as good", chain or "the audio as it is"

@@ -102,19 +102,24 @@ class Candidates:
             chains += [(*self._channels[0], step, *self._rates[0]) for step in early]
         return list(dict.fromkeys(c for c in chains if c == self._known or _is_allowed(c)))
 
+    def single_steps(self) -> list[Chain]:
+        """Return the plain chain, and that with each of the usual steps."""
+        usual = (step for step in self._steps if self._step_cost(step) < _UNLISTED_COST)
+        return [self.plain, *((*self.plain, step) for step in usual)]
+
     def first_trials(self) -> list[Chain]:
         """Return chains that each differ from the plain one in a step whose effect may be small."""
         chains = [*self.with_each_resampler(self.plain)[1:4], (*self.plain, *self._steps[:1])]
         return chains + [()] * (not self._strict)
 
+    def length_steps(self) -> list[Step]:
+        """Return the crops and fills that a detector may well apply itself."""
+        return [kind(length) for length in self._lengths[:2] for kind in (Crop, Repeat, Pad)]
+
     def with_each_resampler(self, chain: Chain) -> list[Chain]:
         if not any(isinstance(step, Resample) for step in chain):
             return []
-        return [
-            tuple(replace(s, method=other.method) if isinstance(s, Resample) else s for s in chain)
-            for other in self._resamplers
-            if isinstance(other, Resample)
-        ]
+        return [with_resampler_of((resampler,), chain) for resampler in self._resamplers]
 
     def reorderings(self, chain: Chain) -> list[Chain]:
         """Return the chain's steps in every order, with the choice of a channel still first."""
@@ -146,6 +151,15 @@ class Candidates:
                 levels |= {round(step.db + change, 2) for change in _LEVEL_CHANGES}
                 for db in sorted(level for level in levels if abs(level) <= 60):
                     yield *before, replace(step, db=db + 0.0), *after
+
+
+def with_resampler_of(model: Chain, chain: Chain) -> Chain:
+    """Return `chain`, resampling by the method of `model` if that has one."""
+    methods = [step.method for step in model if isinstance(step, Resample)]
+    return tuple(
+        replace(step, method=methods[0]) if methods and isinstance(step, Resample) else step
+        for step in chain
+    )
 
 
 def _costs_by_rank(steps: Sequence[Step], first: float = _STEP_COST) -> dict[Step, float]:

@@ -50,15 +50,15 @@ class EffectTable:
     def __init__(self, sound: Sound) -> None:
         self._sound = sound
         self._codes: dict[Hashable, int] = {}
-        self._rows: list[tuple[float, ...]] = []
+        self._table = np.empty((0, len(FACTORS) + 1))
         self._apply = lru_cache(_CACHED_SOUNDS)(self._apply_uncached)
         self._summary = cache(self._summary_uncached)
 
     def effects(self, chains: Sequence[Chain]) -> Effects:
         """Return the effects of `chains`, which must begin with those of the last call."""
-        self._rows += map(self._row, chains[len(self._rows) :])
-        table = np.array(self._rows)
-        return Effects(table[:, :-1].astype(np.int64), table[:, -1])
+        if rows := list(map(self._row, chains[len(self._table) :])):
+            self._table = np.concatenate([self._table, rows])
+        return Effects(self._table[:, :-1].astype(np.int64), self._table[:, -1])
 
     def _row(self, chain: Chain) -> tuple[float, ...]:
         try:

@@ -7,13 +7,13 @@ import msgspec
 import numpy as np
 
 from manilock.commands.explain.experiment.candidates import Candidates, Chain
-from manilock.commands.explain.experiment.clip_choice import MIN_CLIPS, choose_clips
+from manilock.commands.explain.experiment.clip_choice import MIN_CLIPS, TestClip, choose_clips
 from manilock.commands.explain.experiment.detector import (
     CommandDetector,
     FunctionDetector,
     ScoreFunction,
 )
-from manilock.commands.explain.experiment.search import Search, TestClip, Trial, UnsteadyScoresError
+from manilock.commands.explain.experiment.search import Search, Trial, UnsteadyScoresError
 from manilock.commands.explain.features import USUAL_RATE
 from manilock.commands.explain.noise import noise_limit
 from manilock.commands.explain.pattern import round_up
@@ -78,7 +78,7 @@ def find_loader(
             f"An experiment needs your audio, and '{side.name}' is not a pin. Pin your copy of "
             "the corpus, and name that pin."
         )
-    rows = choose_clips(side.manifest.clips, target, moved)
+    rows, spare_rows = choose_clips(side.manifest.clips, target, moved)
     if len(rows) < MIN_CLIPS:
         usable = pluralize(len(rows), "clip")
         reason = f"the pin has audio and a score for {usable}, and {MIN_CLIPS} are needed"
@@ -87,13 +87,14 @@ def find_loader(
         reason = "the target's scores have too few distinct values to tell loaders apart"
         return LoaderResult(Experiment(status="not established", reason=reason))
 
-    chosen = Manifest(side.manifest.clips.take(rows))
+    all_rows = np.append(rows, spare_rows)
+    chosen = Manifest(side.manifest.clips.take(all_rows))
     location = require_location(project, side.name, side.pin)
     pinned = pinned_clips(chosen, locate_clips(side.pin, side.manifest, location))
     require_all_clips(chosen, pinned)
     clips = [
         TestClip(id, load_clip(clip, ()), score)
-        for (id, clip), score in zip(pinned.items(), target[rows].tolist(), strict=True)
+        for (id, clip), score in zip(pinned.items(), target[all_rows].tolist(), strict=True)
     ]
     detector = (
         FunctionDetector(options.detector)
@@ -115,8 +116,9 @@ def find_loader(
     known = side.pin.transform.steps if side.pin.transform else ()
     finite = target[np.isfinite(target)]
     search = Search(
-        clips[::2],
-        clips[1::2],
+        clips[: len(rows) : 2],
+        clips[1 : len(rows) : 2],
+        clips[len(rows) :],
         _candidates(clips, known, options.rate),
         launch,
         noise_limit(finite),
@@ -136,10 +138,9 @@ def find_loader(
     experiment = Experiment(
         status="found" if matches else "not found",
         launches=search.launches,
-        searched=tuple(clip.id for clip in clips[::2]),
-        held_out=tuple(clip.id for clip in clips[1::2]),
+        searched=tuple(search.searched),
+        held_out=tuple(search.held_out),
         nearest=format_chain(best.chain) if best else None,
-        clips=best.clips if best else 0,
         residual=round_up(best.peak) if best else None,
         command=_pin_command(side.name, matches[0].chain) if is_new else None,
     )

@@ -4,34 +4,30 @@ import hashlib
 import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from manilock.commands.explain.experiment.candidates import Candidates, Chain
+from manilock.commands.explain.experiment.candidates import Candidates, Chain, with_resampler_of
+from manilock.commands.explain.experiment.clip_choice import TestClip, take_separating
 from manilock.commands.explain.experiment.effects import EffectTable
 from manilock.commands.explain.experiment.prediction import Observations, ScoreModel, choose_trials
 from manilock.commands.explain.noise import root_mean_square
-from manilock.commands.score.eer import Floats, Ints
-from manilock.transforms.apply import apply_chain
+from manilock.commands.score.eer import Floats, Ints, Mask
+from manilock.model.steps import Crop, Step
+from manilock.transforms.apply import apply_step
 from manilock.transforms.sound import Sound, StepError
 
 #: The sizes that the noise between two machines may have, as shares of its limit.
 _NOISE_LEVELS = np.array([0.001, 0.01, 0.05, 0.2, 0.67])
-_CONFIRMATION_SHARE, _MAX_FINALISTS = 0.2, 24
+_CONFIRMATION_SHARE, _MAX_FINALISTS = 0.24, 30
 #: How many of the likeliest chains are varied in each way, and weighed when trials are chosen.
-_VARY_RESAMPLER, _VARY_ORDER, _VARY_STEP, _MAX_WEIGHED = 60, 120, 8, 500
+_VARY_RESAMPLER, _VARY_ORDER, _VARY_STEP, _MAX_WEIGHED = 40, 60, 6, 500
 #: A chain whose scores are this much less likely, in natural logarithms, fits worse than another.
 _CLEARLY_WORSE = 5
 _MAX_PEAK = 3
-
-
-class TestClip(NamedTuple):
-    """A clip's audio, and the score that the other side gave it."""
-
-    id: str
-    sound: Sound
-    target: float
+_CACHED_SOUNDS = 128
 
 
 class Trial(NamedTuple):
@@ -42,10 +38,9 @@ class Trial(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """How closely a chain gave the target's scores, on the clips that it was tried on."""
+    """How closely a chain gave the target's scores, on all the clips."""
 
     chain: Chain
-    clips: int
     rms: float
     peak: float
 
@@ -64,7 +59,8 @@ class UnsteadyScoresError(Exception):
 class Search:
     """One experiment.
 
-    It searches on `clips`, and confirms on `held_out`. `limit` is the largest root mean square
+    It searches on `clips`, and confirms on `held_out`, and on any of the `spare` clips that tell
+    the last candidates apart. `limit` is the largest root mean square
     difference that counts as noise, and `spread` the SD of the target's scores.
     """
 
@@ -72,34 +68,51 @@ class Search:
         self,
         clips: Sequence[TestClip],
         held_out: Sequence[TestClip],
+        spare: Sequence[TestClip],
         candidates: Candidates,
         detector: Callable[[Sequence[Trial]], Floats],
         limit: float,
         spread: float,
     ) -> None:
+        self._spare = list(spare)
+        # Some steps, such as two thresholds for silence, do the same to most clips.
+        clips = [*clips, *take_separating(candidates.single_steps(), clips, self._spare)]
         self._clips, self._searched = [*clips, *held_out], range(len(clips))
         self._candidates, self._detector = candidates, detector
         self._limit, self._spread, self._jitter = limit, spread, limit * _NOISE_LEVELS[0] / 2
-        self._chains: list[Chain] = []
+        self._initial, self._chains = candidates.initial(), list[Chain]()
         self._index: dict[Chain, int] = {}
         self._costs: list[float] = []
         self._tables = [EffectTable(clip.sound) for clip in clips]
         #: The score of each audio by its hash, and of each clip by the chains tried on it.
         self._scores: dict[bytes, float] = {}
         self._tried: list[dict[int, float]] = [{} for _ in self._clips]
+        # Chains share their first steps, and resampling is slow.
+        self._apply = lru_cache(_CACHED_SOUNDS)(self._apply_uncached)
         self.evaluations = self.launches = 0
 
     def run(self, max_evaluations: int, max_launches: int) -> Outcome:
         """Narrow the candidates over all launches but the last, which confirms the best."""
-        self._add(self._candidates.initial())
+        self._add(self._initial)
+        pairs = self._first_pairs()
         reserved = max(round(_CONFIRMATION_SHARE * max_evaluations), len(self._clips))
         for launches_left in range(max_launches - 1, 0, -1):
             budget = (max_evaluations - reserved - self.evaluations) // launches_left
-            pairs = [] if self.launches else self._first_pairs()
             pairs += self._choose_pairs(budget - len(pairs) - self._repeats)
             if not self._launch(pairs, budget):
                 break
+            pairs = []
         return self._confirm(max_evaluations - self.evaluations)
+
+    @property
+    def searched(self) -> list[str]:
+        """The ids of the clips that are searched on."""
+        return [self._clips[clip].id for clip in self._searched]
+
+    @property
+    def held_out(self) -> list[str]:
+        """The ids of the clips that only serve to confirm."""
+        return [clip.id for clip in self._clips[len(self._searched) :]]
 
     @property
     def _repeats(self) -> int:
@@ -120,7 +133,28 @@ class Search:
     def _first_pairs(self) -> list[tuple[int, int]]:
         plain, *others = self._add([self._candidates.plain, *self._candidates.first_trials()])
         pairs = [(clip, plain) for clip in self._searched]
-        return pairs + [(clip, chain) for chain in others for clip in self._searched[:2]]
+        pairs += [(clip, chain) for chain in others for clip in self._searched[:2]]
+        return pairs + list(self._length_pairs().values())
+
+    def _length_pairs(self) -> dict[Step, tuple[int, int]]:
+        """Return a trial of each usual crop on the longest clip, and each fill on the shortest."""
+        by_length = sorted(self._searched, key=lambda clip: self._clips[clip].seconds)
+        steps = self._candidates.length_steps()
+        chains = self._add((*self._candidates.plain, step) for step in steps)
+        return {
+            step: (by_length[-1 if isinstance(step, Crop) else 0], chain)
+            for step, chain in zip(steps, chains, strict=True)
+        }
+
+    def _redundant(self) -> Mask:
+        """Mark the chains that end in a crop or a fill which the detector applies anyway."""
+        plain, own_steps = self._index[self._candidates.plain], set()
+        for step, (clip, chain) in self._length_pairs().items():
+            tried, effects = self._tried[clip], self._tables[clip].effects(self._chains)
+            change = abs(tried.get(chain, math.nan) - tried.get(plain, math.nan))
+            if change <= 4 * self._jitter and (effects.codes[chain] != effects.codes[plain]).any():
+                own_steps.add(step)
+        return np.array([bool(chain) and chain[-1] in own_steps for chain in self._chains])
 
     def _rank(self) -> tuple[ScoreModel, Floats, Floats]:
         """Fit the model, add variations of the likeliest chains, and return two sets of odds.
@@ -148,16 +182,29 @@ class Search:
                 predictions, np.array([loose])
             )
 
-        for vary, count, by_own_odds in (
-            (self._candidates.neighbours, _VARY_STEP, False),
-            (self._candidates.reorderings, _VARY_ORDER, False),
-            (self._candidates.with_each_resampler, _VARY_RESAMPLER, False),
-            (self._candidates.neighbours, _VARY_STEP, True),
-            (self._candidates.reorderings, _VARY_ORDER, True),
-        ) * bool(self.launches):
-            for chain in _largest(log_odds()[not by_own_odds], count):
-                self._add(vary(self._chains[chain]))
+        if self.launches:
+            self._vary(log_odds)
         return model, *log_odds()
+
+    def _vary(self, log_odds: Callable[[], tuple[Floats, Floats]]) -> None:
+        """Add variations of the likeliest chains, and then of the likeliest among those."""
+        candidates = self._candidates
+
+        def likeliest(count: int, loosely: bool = False) -> list[Chain]:
+            return [self._chains[chain] for chain in _largest(log_odds()[loosely], count)]
+
+        for chain in likeliest(_VARY_RESAMPLER, loosely=True):
+            self._add(candidates.with_each_resampler(chain))
+        # A resampler that stands out changes which of the other steps fit.
+        for chain in likeliest(1):
+            self._add(with_resampler_of(chain, other) for other in self._initial)
+        for loosely in (True, False, False):
+            for chain in likeliest(_VARY_STEP, loosely):
+                self._add(candidates.neighbours(chain))
+            for chain in likeliest(_VARY_ORDER, loosely):
+                self._add(candidates.reorderings(chain))
+            for chain in likeliest(_VARY_RESAMPLER, loosely):
+                self._add(candidates.with_each_resampler(chain))
 
     def _log_odds(self, predictions: Floats, noise_levels: Floats) -> Floats:
         means, variances = predictions
@@ -169,6 +216,7 @@ class Search:
             for noise in noise_levels
         ]
         odds = np.logaddexp.reduce(np.sum(likelihoods, axis=1)) - self._costs
+        odds[self._redundant()] = np.nan
         for tried in self._tried:
             odds[[chain for chain, score in tried.items() if not math.isfinite(score)]] = np.nan
         return np.where(np.isnan(odds), -np.inf, odds - np.nanmax(odds, initial=-1e300))
@@ -178,14 +226,19 @@ class Search:
         # Flattened, since the model is only roughly right.
         weights = np.exp(np.array([own, loose]) / 2)
         weights = (weights / np.maximum(weights.sum(axis=1, keepdims=True), 1)).sum(axis=0)
-        if not len(rows := _largest(np.where(weights > 0, weights, -np.inf), _MAX_WEIGHED)):
+        # Chains that do the same to all these clips are weighed as one.
+        effects = [table.effects(self._chains) for table in self._tables]
+        columns = [column for e in effects for column in (*e.codes.T, e.gains.round(3))]
+        _, firsts, groups = np.unique(
+            np.nan_to_num(columns), axis=1, return_index=True, return_inverse=True
+        )
+        totals = np.bincount(groups, weights)
+        likeliest = _largest(np.where(totals > 0, totals, -np.inf), _MAX_WEIGHED)
+        if not len(rows := firsts[likeliest]):
             return []
-        covariances = [
-            model.covariance(clip, table.effects(self._chains).take(rows))
-            for clip, table in enumerate(self._tables)
-        ]
+        covariances = [model.covariance(clip, e.take(rows)) for clip, e in enumerate(effects)]
         noise = max(self._limit * _NOISE_LEVELS[1], 2 * self._jitter)
-        trials = choose_trials(covariances, weights[rows], noise, count)
+        trials = choose_trials(covariances, totals[likeliest], noise, count)
         return [(clip, int(rows[chain])) for clip, chain in trials]
 
     def _launch(self, pairs: Iterable[tuple[int, int]], budget: int) -> bool:
@@ -217,11 +270,16 @@ class Search:
     def _trial(self, clip: int, chain: int) -> tuple[bytes, Trial] | None:
         """Return a clip's audio under a chain, with its hash, or None if the chain fails."""
         with suppress(StepError):
-            sound = apply_chain(self._chains[chain], self._clips[clip].sound)
+            sound = self._apply(clip, self._chains[chain])
             layout = repr((sound.rate, sound.samples.shape)).encode()
             key = hashlib.sha256(layout + sound.samples.tobytes()).digest()
             return key, Trial(self._clips[clip].id, sound)
         return None
+
+    def _apply_uncached(self, clip: int, chain: Chain) -> Sound:
+        if not chain:
+            return self._clips[clip].sound
+        return apply_step(chain[-1], self._apply(clip, chain[:-1]))
 
     def _check_steady(self, repeats: dict[bytes, Trial], scores: Sequence[float]) -> None:
         for (key, trial), score in zip(repeats.items(), scores, strict=True):
@@ -234,16 +292,18 @@ class Search:
     def _confirm(self, budget: int) -> Outcome:
         """Try the likeliest chains on the held-out clips, and return those that fit."""
         finalists = _largest(self._rank()[1], _MAX_FINALISTS).tolist()
-        held_out = range(len(self._searched), len(self._clips))
-        self._launch([(clip, chain) for chain in finalists for clip in held_out], budget)
-        finalists = [c for c in finalists if all(c in self._tried[clip] for clip in held_out)]
-        fits = {chain: self._fit(chain, range(len(self._clips))) for chain in finalists}
-        # Only the held-out clips were scored for all of them, and played no part in the choice.
-        errors = {chain: self._fit(chain, held_out).rms for chain in finalists}
+        rivals = [self._chains[chain] for chain in finalists]
+        rivals += [other for chain in rivals[:3] for other in self._candidates.neighbours(chain)]
+        for spare in take_separating(rivals, self._clips, self._spare):
+            self._clips.append(spare)
+            self._tried.append({})
+        clips = range(len(self._clips))
+        self._launch([(clip, chain) for chain in finalists for clip in clips], budget)
+        fits = {c: self._fit(c) for c in finalists if all(c in tried for tried in self._tried)}
         likelihoods = {
-            chain: -len(held_out) * math.log(math.hypot(errors[chain], 2 * self._jitter))
+            chain: -len(clips) * math.log(math.hypot(fit.rms, 2 * self._jitter))
             for chain, fit in fits.items()
-            if max(fit.rms, errors[chain]) <= self._limit and fit.peak <= _MAX_PEAK * self._limit
+            if fit.rms <= self._limit and fit.peak <= _MAX_PEAK * self._limit
         }
         if not likelihoods:
             finite = (fit for fit in fits.values() if math.isfinite(fit.rms))
@@ -253,11 +313,11 @@ class Search:
         matches.sort(key=lambda chain: self._costs[chain] - likelihoods[chain])
         return Outcome([fits[chain] for chain in matches])
 
-    def _fit(self, chain: int, clips: Iterable[int]) -> Fit:
-        tried = [clip for clip in clips if chain in self._tried[clip]]
-        errors = np.array([self._tried[clip][chain] - self._clips[clip].target for clip in tried])
+    def _fit(self, chain: int) -> Fit:
+        pairs = zip(self._tried, self._clips, strict=True)
+        errors = np.array([tried[chain] - clip.target for tried, clip in pairs])
         errors = np.where(np.isfinite(errors), np.abs(errors), np.inf)
-        return Fit(self._chains[chain], len(tried), root_mean_square(errors), float(errors.max()))
+        return Fit(self._chains[chain], root_mean_square(errors), float(errors.max()))
 
 
 def _largest(log_odds: Floats, count: int) -> Ints:
