@@ -12,14 +12,17 @@ from typing import NamedTuple
 import numpy as np
 
 from manilock.commands.explain.experiment.candidates import CROPS, FILLS, Chain
+from manilock.commands.explain.features import USUAL_RATE
 from manilock.commands.score.eer import Floats, Ints
 from manilock.model import steps as kinds
 from manilock.transforms.apply import apply_step
+from manilock.transforms.catalogue import LENGTHS
 from manilock.transforms.sound import Sound, StepError
 
-#: The ways in which a chain changes a clip, besides its level. The last two change it little.
-FACTORS = ("rate", "channel", "trim", "length", "other", "resampler", "bits")
-SMALL_FACTORS = 2
+#: The ways in which a chain changes a clip, besides its level. The last three may change it
+#: little: `tail` is the end of a long clip, which most detectors never hear.
+FACTORS = ("rate", "channel", "trim", "length", "other", "tail", "resampler", "bits")
+SMALL_FACTORS = 3
 _CACHED_SOUNDS = 64
 
 
@@ -115,6 +118,12 @@ def _add_key(
         case kinds.Mono() | kinds.Channel():
             keys["channel"] += (step,)
         case kinds.Trim():
-            keys["trim"] += (after.frames, after.start)
+            usual_length = LENGTHS[0] * after.rate // USUAL_RATE
+            if after.start != before.start or after.frames < usual_length:
+                keys["trim"] += (after.start, min(after.frames, usual_length))
+            if after.frames > usual_length:
+                keys["tail"] += (after.frames,)
+        case kinds.CropCenter() | kinds.CropLast():
+            keys["length"] += (step, before.rate, before.frames)
         case _:
             keys["length" if isinstance(step, CROPS | FILLS) else "other"] += (step, before.rate)

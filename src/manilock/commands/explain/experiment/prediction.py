@@ -18,7 +18,7 @@ from manilock.commands.explain.experiment.effects import FACTORS, SMALL_FACTORS,
 from manilock.commands.score.eer import Floats
 
 #: A first guess at how far each factor, and then the level, moves a score, in SDs of the scores.
-_INITIAL_SCALES = np.array([1, 0.5, 0.2, 0.4, 0.8, 0.02, 0.002, 0.7])
+_INITIAL_SCALES = np.array([1, 0.5, 0.2, 0.4, 0.8, 0.05, 0.02, 0.002, 0.7])
 _SCALE_STEPS, _SCALE_PRIOR_SD = (1 / 8, 1 / 3, 1 / 1.5, 1, 1.5, 3, 8), 2.0
 #: The values that are tried for the two fields of `_Shape`. The first of each is the first guess.
 _CARRY_OVERS, _GAIN_RANGES_DB = (0.8, 0.5, 0.93, 0.98), (15.0, 7.0, 35.0)
