@@ -1,10 +1,11 @@
 """What `score` returns, and what `diff` adds when it is given scores. Rates are in percent."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import msgspec
 
 from manilock.model.asv import AsvErrors
+from manilock.model.display import Displayed
 from manilock.model.metrics import METRICS, MetricName
 
 EerRule = Literal["asvspoof", "interpolated"]
@@ -88,7 +89,7 @@ class Decisions(msgspec.Struct, frozen=True, kw_only=True):
     classes: int = 2
 
 
-class Metrics(msgspec.Struct, frozen=True, kw_only=True):
+class Metrics(Displayed, frozen=True, kw_only=True):
     """The metrics of the scored clips. `trials` counts every labelled clip, scored or not."""
 
     trials: int
@@ -125,6 +126,8 @@ class Metrics(msgspec.Struct, frozen=True, kw_only=True):
 
 class Subgroup(Metrics, frozen=True, kw_only=True):
     """The metrics of the clips that have one value of a field, such as one attack."""
+
+    _leading_fields: ClassVar = ("field", "value", "eer")
 
     field: str
     #: Null for the clips that have no value.
@@ -187,6 +190,8 @@ class PairedComparison(msgspec.Struct, frozen=True, kw_only=True):
 
 class ScoreResult(Metrics, frozen=True, kw_only=True):
     """The result of `score`. For several files, each metric is the mean of those in `runs`."""
+
+    _leading_fields: ClassVar = ("name", "eer")
 
     name: str
     eer: float

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-import msgspec
+from manilock.model.display import Displayed
 
 
-class Result(msgspec.Struct, frozen=True):
+class Result(Displayed, frozen=True):
     """The base of every value that a verb returns. A result is never stored."""
 
 

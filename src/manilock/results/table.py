@@ -1,5 +1,6 @@
 """The table of a report: systems by corpora, with the evidence for each figure."""
 
+from manilock.model.display import html_table
 from manilock.model.records import Evidence
 from manilock.model.scores import Interval
 from manilock.results.base import Result
@@ -78,3 +79,20 @@ class ResultsTable(Result, frozen=True, kw_only=True):
     corrections: tuple[str, ...] = ()
     #: What was left out, such as files that are not score files.
     notes: tuple[str, ...] = ()
+
+    def _as_html(self, depth: int) -> str:
+        names = [f"{column.name} ({column.metric})" for column in self.columns]
+        header = ["system (draft)" if self.draft else "system", *names, "average", "pooled"]
+        rows = (
+            [row.system, *map(_with_evidence, (*row.figures, row.average, row.pooled))]
+            for row in self.rows
+        )
+        return html_table(header, rows, len(self.rows))
+
+
+def _with_evidence(figure: Figure | None) -> str:
+    if not figure:
+        return ""
+    spread = f" ± {figure.sd_text}" if figure.sd_text else ""
+    remarks = "; ".join(filter(None, [figure.evidence, *figure.notes, *figure.warnings]))
+    return f"{figure.text}{spread} ({remarks})" if remarks else figure.text + spread
