@@ -15,6 +15,8 @@ from support.waveforms import encoded, noise
 
 import manilock
 from manilock.audio.decode import decode
+from manilock.transforms.parse import inline_steps
+from manilock.transforms.random_crop import RandomCrop
 
 
 def four_seconds(samples):
@@ -145,3 +147,132 @@ def test_a_clip_that_cannot_be_heard_is_named(project):
         manilock.load("mine")["cut"]
     with pytest.raises(manilock.InputError, match=r"'empty'.*no samples to repeat"):
         manilock.load("mine")["empty"]
+
+
+@pytest.fixture
+def splits(project):
+    """Pin `mine`: six ramps, in which a sample's value gives its position."""
+    rows = [
+        f"c{n}.wav,{'real' if n % 3 else 'fake'},{'train' if n < 4 else 'dev'}" for n in range(6)
+    ]
+    files = {f"c{n}.wav": encoded(np.arange(200 * n + 100) / 32768) for n in range(6)}
+    write("data", files | {"meta.csv": "\n".join(["file,label,split", *rows])})
+    manilock.pin("mine", "data", protocol="meta.csv", transform="crop:300,repeat:300")
+
+
+@pytest.mark.parametrize(
+    ("options", "numbers"),
+    [
+        ({"split": "dev"}, "45"),
+        ({"split": ["dev", "train"]}, "012345"),
+        ({"split": "dev,train", "where": "label=fake"}, "03"),
+        ({"split": "train", "where": ["label!=spoof", "id!=c1"]}, "2"),
+        ({"split": None, "where": ["id=c5", "id=c1"]}, "15"),
+    ],
+)
+def test_a_selection_takes_what_pin_would_take(splits, options, numbers):
+    clips, whole = manilock.load("mine", **options), manilock.load("mine")
+    assert clips.column("id") == [f"c{n}" for n in numbers]
+    for clip in clips:
+        assert (clip.label, clip.split) == (whole[clip.id].label, whole[clip.id].split)
+    manilock.pin("part", "data", protocol="meta.csv", **options)
+    assert manilock.load("part").column("id") == clips.column("id")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"split": "test"}, "No clip has split 'test'. Use one of: dev, train"),
+        ({"where": "attack!=A01"}, "No clip has a field 'attack'"),
+        ({"where": "spoof"}, "not a condition"),
+        ({"split": "dev", "where": "label=spoof"}, "No clip meets the whole selection"),
+        ({"transform": "mono", "raw": True}, "either raw or transform"),
+        ({"transform": abs}, "a preset, a .toml file or a chain"),
+        ({"transform": "arenas"}, "no step or preset 'arenas'"),
+    ],
+)
+def test_a_mistaken_keyword_is_refused(splits, options, message):
+    with pytest.raises(manilock.UsageError, match=message):
+        manilock.load("mine", **options)
+
+
+def test_only_the_selected_clips_need_be_there(splits):
+    os.remove("data/c0.wav")
+    assert len(list(manilock.load("mine", split="dev"))) == 2
+
+
+def test_a_given_transform_takes_the_place_of_the_pins(splits):
+    assert manilock.load("mine", transform="crop_last:2")["c5"].audio.tolist() == [
+        1098 / 32768,
+        1099 / 32768,
+    ]
+    assert len(manilock.load("mine", transform="none")["c5"].audio) == 1100
+
+
+def test_only_a_file_of_its_own_is_a_clips_path(project):
+    manilock.pin("mine", write("data", as_shard(labelled(1)) | {"x.wav": encoded(noise(50))}))
+    clips = manilock.load("mine")
+    assert (
+        [clip.path for clip in clips] == clips.column("path") == ["", str(project / "data/x.wav")]
+    )
+
+
+def test_a_random_crop_depends_only_on_the_seed_the_epoch_and_the_id(splits):
+    def starts(clips, **options):
+        return {c.id: int(c.audio[0] * 32768) for c in clips.random_crop(150, **options)}
+
+    clips = manilock.load("mine")
+    first = starts(clips, seed=1)
+    assert starts(pickle.loads(pickle.dumps(clips))[::-1], seed=np.int64(1)) == first
+    assert starts(manilock.load("mine", split="dev"), seed=1).items() < first.items()
+    assert starts(clips, seed=2) != first != starts(clips, seed=1, epoch=1)
+    cropped = clips.random_crop(150, seed=1)
+    assert (cropped["c5"].audio * 32768).tolist() == [*range(first["c5"], first["c5"] + 150)]
+    assert (cropped["c0"].audio * 32768).tolist() == [*range(100), *range(50)]
+    assert len(clips["c5"].audio) == 300
+    # The pin's own crop does not narrow the draw, and the last start can be drawn.
+    drawn = {int(clips.random_crop(1098, epoch=n)["c5"].audio[0] * 32768) for n in range(30)}
+    assert drawn == {0, 1, 2}
+    with pytest.raises(manilock.UsageError, match="whole numbers"):
+        clips.random_crop(4.0)
+
+
+@pytest.mark.parametrize(
+    ("transform", "chain"),
+    [
+        ("mono", "mono, random_crop:9, repeat:9"),
+        ("crop:5,pad:5,normalize", "random_crop:9, pad:9, normalize:peak"),
+        ("crop:5,resample:8000", "resample:8000:soxr_hq, random_crop:9, repeat:9"),
+        ("mel:fmax=8000", "random_crop:9, repeat:9, mel:128"),
+    ],
+)
+def test_a_random_crop_stands_where_the_chain_sets_the_length(transform, chain):
+    assert str(RandomCrop.within(inline_steps(transform), 9, 0, 0)).startswith(chain)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_data_set_holds_the_same_clips(splits):
+    datasets = pytest.importorskip("datasets")
+    clips = manilock.load("mine", transform="gain:-1")
+    dataset = clips.to_dataset()
+    assert isinstance(dataset, datasets.Dataset)
+    dataset.save_to_disk("saved")
+    for row, clip in zip(datasets.load_from_disk("saved"), clips, strict=True):
+        assert (row["id"], row["label"], row["path"]) == (clip.id, clip.label, clip.path)
+        assert row["audio"]["sampling_rate"] == 16_000
+        np.testing.assert_array_equal(row["audio"]["array"], clip.audio, strict=True)
+    lengths = dataset.map(lambda row: {"frames": len(row["audio"]["array"])})["frames"]
+    assert list(lengths) == [100, 300, 500, 700, 900, 1100]
+    write("data", {"c2.wav": encoded(noise(50))})
+    with pytest.raises(manilock.InputError, match="not the pinned"):
+        clips.to_dataset()
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_data_set_keeps_channels_and_refuses_a_mixture(project):
+    pytest.importorskip("datasets")
+    manilock.pin("mine", write("data", {"a.wav": encoded(noise(9, 2)), "b.wav": encoded(noise(9))}))
+    clips = manilock.load("mine")
+    np.testing.assert_array_equal(clips[:1].to_dataset()[0]["audio"]["array"], noise(9, 2))
+    with pytest.raises(manilock.InputError, match="Put mono in the transform"):
+        clips.to_dataset()

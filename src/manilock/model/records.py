@@ -86,6 +86,8 @@ class UsedPin(PinVersion, frozen=True, kw_only=True):
     #: Set if the run was given, or loaded, only some of the clips.
     in_part: bool = False
     transform_use: TransformUse = "not applied"
+    #: The chains that `load` was asked to apply in place of the pin's transform.
+    other_transforms: tuple[str, ...] = ()
     #: How many files changed during the run.
     moved: Count = 0
     notes: tuple[str, ...] = ()

@@ -1,7 +1,7 @@
 """Which clips of a source a pin takes."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Annotated, NamedTuple
 
 import msgspec
@@ -11,6 +11,7 @@ from manilock.model.base import Count, Sha256, StoredTable, Value
 from manilock.model.labels import normalise_label
 from manilock.model.paths import nfc
 from manilock.model.rules import FIELDS
+from manilock.text import truncated_list
 
 ConditionText = Annotated[str, msgspec.Meta(pattern="^[^=]+=")]
 
@@ -125,6 +126,25 @@ def allowed_values(where: Sequence[str]) -> dict[str, Callable[[str | None], boo
         return lambda value: (value or "") not in excluded
 
     return {field: test(field) for field, _ in list(values)}
+
+
+def check_conditions(
+    where: Sequence[str], fields: Collection[str], values_of: Callable[[str], Iterable[str | None]]
+) -> None:
+    """Refuse an unknown field or value: a typo must not quietly select everything, or nothing."""
+    for condition in map(Condition.parse, where):
+        if condition.field not in fields:
+            raise UsageError(
+                f"No clip has a field '{condition.field}'. There are: "
+                f"{truncated_list(sorted(fields), 12)}. Fields come from a recipe, a shard or "
+                "--protocol."
+            )
+        values = {value or "" for value in values_of(condition.field)}
+        if condition.value not in values:
+            raise UsageError(
+                f"No clip has {condition.field} '{condition.value}'. "
+                f"Use one of: {truncated_list(sorted(values - {''}), 12)}."
+            )
 
 
 def excludes(where: Sequence[str], known: Mapping[str, str | None]) -> bool:

@@ -13,7 +13,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
 
 from manilock.errors import ProjectError, UsageError
 from manilock.project.atomic import write_errors
@@ -22,8 +21,9 @@ from manilock.project.local_state import LocalState, read_regular_file
 #: Lists the folder of each run that this process is part of, since runs can be nested.
 RUN_VARIABLE = "MANILOCK_RUN"
 
-#: A clip was loaded as it is or through its transform, or `run.data` gave its pin's location.
-ReadKind = Literal["raw", "transformed", "location"]
+#: A clip was loaded `raw` or `transformed` as its pin says, or `run.data` gave the pin's
+#: `location`. Any other kind is the chain that `load` applied in place of the pin's transform.
+ReadKind = str
 #: The ids that a run's processes loaded, by the pin's version and the kind.
 Reads = dict[tuple[str, ReadKind], set[str]]
 

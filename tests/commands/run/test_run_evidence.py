@@ -209,6 +209,55 @@ def test_a_transform_counts_only_if_it_was_applied(project, words, options, use)
     assert not list(Path(".manilock/live").iterdir())
 
 
+def score_loaded(clips, **options):
+    with manilock.run(detector="D", output="s.txt", jobs=1, **options) as this:
+        write(".", {"s.txt": "".join(f"{c.id} {c.audio.max()}\n" for c in clips(manilock.load))})
+    return this.result.record
+
+
+@pytest.mark.parametrize("own_transform", [False, True])
+@pytest.mark.parametrize(
+    ("clips", "chain"),
+    [
+        (lambda load: load("phone", transform="gain:db=-6.0"), None),
+        (lambda load: load("phone", transform="gain:-3"), "gain:-3"),
+        (lambda load: load("phone", transform="gain:-6,crop:99"), "gain:-6, crop:99"),
+        (lambda load: load("phone").random_crop(99), "gain:-6, random_crop:99, repeat:99"),
+    ],
+)
+def test_scores_through_another_chain_are_not_reproduced(project, clips, chain, own_transform):
+    set_up()
+    pin("phone", "data", transform="gain:-6")
+    used = score_loaded(clips, own_transform=own_transform).pins["phone"]
+    assert used.other_transforms == ((chain,) if chain else ())
+    assert (used.transform_use == "applied") == (not chain)
+    assert (manilock.claim(run="last").claim.evidence == "reproduced") == (not chain)
+    assert (f"through '{chain}'" in missing()) == bool(chain)
+
+
+def test_cropping_the_training_clips_leaves_the_scored_ones_applied(project):
+    def train_then_test(load):
+        list(load("phone", where="id=c0").random_crop(99))
+        return load("phone", where="id!=c0")
+
+    set_up()
+    pin("phone", "data", transform="gain:-6")
+    record = score_loaded(train_then_test)
+    assert (record.pins["phone"].transform_use, record.scores[0].doubt) == ("applied", "")
+    assert score_loaded(lambda load: load("phone", where="id!=c0")).pins["phone"].in_part
+
+
+def test_runs_that_loaded_through_different_chains_differ(mine):
+    a = score_loaded(lambda load: load("mine", transform="gain:-3"))
+    assert manilock.claim(run="last").claim.evidence == "reproduced"
+    b = score_loaded(lambda load: load("mine"))
+    transform = manilock.diff(a.id, b.id).transform
+    assert (transform.verdict, transform.details) == (
+        "different",
+        ("mine, loaded with: gain:-3 -> none",),
+    )
+
+
 def test_the_audio_folder_holds_what_load_gives(project):
     import soundfile
 

@@ -1,6 +1,7 @@
 """What a run could read of each pin: the paths that it was handed, and the clips that it loaded."""
 
 from collections.abc import Collection
+from typing import Any
 
 import msgspec
 
@@ -23,9 +24,11 @@ class Access(msgspec.Struct, kw_only=True):
     explicit: bool = False
     #: The folder that stood for `{audio:NAME}`.
     audio: str | None = None
-    #: The ids that `load` read, without and with the transform.
+    #: The ids that `load` read, without and with the pin's transform.
     raw: set[str] = set()
     transformed: set[str] = set()
+    #: Those among `raw` that it read through another chain, by that chain.
+    other_transforms: dict[str, set[str]] = {}
     own_transform: bool = False
 
     @property
@@ -59,9 +62,8 @@ def access_to_pin(
         explicit=name in handover.explicit,
         other_folders=handover.other_folders,
         audio=audio,
-        raw=reads.get((pin.version, "raw"), set()),
-        transformed=reads.get((pin.version, "transformed"), set()),
         own_transform=own_transform,
+        **_loaded_clips(pin, reads),
     )
 
 
@@ -69,12 +71,17 @@ def access_to_other_pins(project: Project, own: Collection[Access], reads: Reads
     """Return what a run loaded of the project's pins that are not among its `own`."""
     loaded = {version for version, _ in reads} - {access.pin.version for access in own}
     return [
-        Access(
-            name=name,
-            pin=pin,
-            raw=reads.get((pin.version, "raw"), set()),
-            transformed=reads.get((pin.version, "transformed"), set()),
-        )
+        Access(name=name, pin=pin, **_loaded_clips(pin, reads))
         for name, pin in (project.lock().pins if loaded else {}).items()
         if pin.version in loaded
     ]
+
+
+def _loaded_clips(pin: PinVersion, reads: Reads) -> dict[str, Any]:
+    kinds = {kind: ids for (version, kind), ids in reads.items() if version == pin.version}
+    raw, transformed, _ = (kinds.pop(kind, set()) for kind in ("raw", "transformed", "location"))
+    return {
+        "raw": raw.union(*kinds.values()),
+        "transformed": transformed,
+        "other_transforms": kinds,
+    }

@@ -152,6 +152,13 @@ class _PinMatcher:
             return _Match(self, side, rows, doubt, contradicted=True)
         if not access.is_read:
             return _Match(self, side, rows, f"nothing shows that it read pin '{name}'")
+        for chain, through_it in sorted(access.other_transforms.items()):
+            if access.pin.transform and (count := len(scored & through_it)):
+                doubt = (
+                    f"it loaded {count:,} of the scored clips through '{chain}', and not through "
+                    f"the transform of pin '{name}'"
+                )
+                return _Match(self, side, rows, doubt)
         if scored <= loaded:
             return _Match(self, side, rows, applied=scored.isdisjoint(access.raw))
         if "unknown" in targets:

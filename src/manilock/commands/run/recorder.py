@@ -329,6 +329,7 @@ class RunRecorder:
             skipped=check.skipped,
             location="handed" if access.is_read else "assumed",
             transform_use=access.transform_use(),
+            other_transforms=tuple(sorted(access.other_transforms)),
             notes=self._redact(monitor.notes),
         )
 

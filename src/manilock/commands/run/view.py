@@ -68,6 +68,7 @@ def format_run(result: RunReport) -> Iterator[str]:
         rows += [("", note) for note in pin.notes]
         use = TRANSFORM_USES[pin.transform_use]
         rows += [("transform", f"{pin.transform}; {use}" if pin.transform else "")]
+        rows += [("loaded with", chain) for chain in pin.other_transforms]
         doubts = (scores.doubt for scores in record.scores if scores.pin == name and scores.doubt)
         rows += [("no result", doubt) for doubt in doubts]
     examples = truncated_list([f"{id} ({why})" for id, why in record.failed_examples.items()][:3])

@@ -134,6 +134,9 @@ def _transform_differences(pairs: list[tuple[NamedPin, NamedPin]]) -> Iterator[s
             f"{name}, {change}"
             for change in _describe_changes(_numbered_steps(x), _numbered_steps(y))
         )
+        if x.other_transforms != y.other_transforms:
+            chains = ("; ".join(pin.other_transforms) or "none" for pin in (x, y))
+            yield f"{name}, loaded with: {' -> '.join(chains)}"
 
 
 def _model_pins(run: RunRecord) -> dict[str, UsedPin]:

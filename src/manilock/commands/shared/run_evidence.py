@@ -33,6 +33,8 @@ def find_reading_doubt(project: Project, run: RunRecord, name: str, sha256: str 
     # The file could not be read when the run ended, so the run must have read the whole pin.
     if used.in_part:
         return f"it read only a part of pin '{name}', and its scores were unreadable when it ended"
+    if used.transform and used.other_transforms:
+        return f"it loaded clips of pin '{name}' through '{used.other_transforms[0]}'"
     for other, pin in run.corpora.items():
         is_other_data = pin.location == "handed" and pin.digest != used.digest
         if is_other_data and _share_names(project, used, pin):

@@ -35,6 +35,8 @@ def seed_obstacles(a: RunRecord, b: RunRecord) -> list[str]:
     pairs, unpaired = paired_pins(a, b)
     if unpaired or any((x.digest, x.steps) != (y.digest, y.steps) for (_, x), (_, y) in pairs):
         reasons.append("they read different data")
+    elif any(x.other_transforms != y.other_transforms for (_, x), (_, y) in pairs):
+        reasons.append("they loaded the clips through different transforms")
     if _configuration_hashes(a) != _configuration_hashes(b):
         reasons.append("their configuration files differ")
     ours, theirs = _other_checkpoints(a, b), _other_checkpoints(b, a)

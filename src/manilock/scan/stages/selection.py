@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from manilock.errors import InputError, SourceError, UsageError
 from manilock.model.digest import hash_ids
 from manilock.model.manifest import CLIP, SIDECAR, UNLISTED
-from manilock.model.selection import Condition, IdList, Sample, Selection, allowed_values
+from manilock.model.selection import IdList, Sample, Selection, allowed_values, check_conditions
 from manilock.scan.file_table import (
     FileTable,
     Mask,
@@ -145,21 +145,9 @@ def _where(files: FileTable, candidates: Mask, where: Sequence[str]) -> Mask:
 
 
 def _check_conditions(files: FileTable, where: Sequence[str]) -> None:
-    """Refuse an unknown field or value: a typo must not quietly select everything, or nothing."""
-    for condition in map(Condition.parse, where):
+    if where:
         fields = {"id", *(name for name in files.field_names if has_text(files.field(name)))}
-        if condition.field not in fields:
-            raise UsageError(
-                f"No clip has a field '{condition.field}'. There are: "
-                f"{truncated_list(sorted(fields), 12)}. Fields come from a recipe, a shard or "
-                "--protocol."
-            )
-        values = {value or "" for value in distinct(_column(files, condition.field))}
-        if condition.value not in values:
-            raise UsageError(
-                f"No clip has {condition.field} '{condition.value}'. "
-                f"Use one of: {truncated_list(sorted(values - {''}), 12)}."
-            )
+        check_conditions(where, fields, lambda field: distinct(_column(files, field)))
 
 
 def _draw_samples(files: FileTable, clips: Mask, samples: Sequence[Sample]) -> Mask:
