@@ -20,6 +20,20 @@ def test_white_space_is_what_python_takes_for_it():
     assert list(read_rows(text.encode(), "t").cells) == [("a", "b")] * len(SPACES)
 
 
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("a b\nc d", {1: ("a", "b"), 2: ("c", "d")}),
+        ("a b c\nd  e\n", {1: ("a", "b", "c"), 2: ("d", "e")}),
+        ("a,b\n\n,\n# c,d\n e , \n", {1: ("a", "b"), 5: ("e", "")}),
+        ("a\n\nNA\n", {1: ("a",), 3: ("NA",)}),
+    ],
+)
+def test_rows_of_one_width(text, rows):
+    table = read_rows(text.encode(), "t")
+    assert dict(zip(table.lines, table.cells, strict=True)) == rows
+
+
 def test_a_long_table_keeps_its_rows_and_their_line_numbers():
     lines = ["", "# note", "a,,", "b,c,d,e", ",f"] * 4000
     table = read_rows("\n".join(lines).encode(), "t")

@@ -25,6 +25,7 @@ T = TypeVar("T", bound=str | None, covariant=True)
 U = TypeVar("U", bound=str | None)
 
 _FIRST_BATCH, _BATCH = 128, 8192
+_FIRST_CHARACTERS = 1 << 16
 
 
 class Cells(Sequence[T]):
@@ -96,17 +97,24 @@ class Cells(Sequence[T]):
 
 
 class Rows(Sequence[Row]):
-    """Rows of any widths. Row i has the `widths[i]` cells from `starts[i]` on."""
+    """Rows of any widths. Row i has `widths[i]` cells, from `starts[i]` on and `step` apart."""
 
-    def __init__(self, cells: pa.Array, starts: Indices, widths: Indices) -> None:
-        self._cells, self._starts, self.widths = cells, starts, widths
+    def __init__(self, cells: pa.Array, starts: Indices, widths: Indices, step: int = 1) -> None:
+        self._cells, self._starts, self.widths, self._step = cells, starts, widths, step
 
     @classmethod
-    def of(cls, rows: "Iterable[Sequence[str]] | pa.ListArray", *, strip: bool = False) -> "Rows":
+    def of(cls, rows: "Iterable[Sequence[str]] | pa.ListArray") -> "Rows":
         lists = rows if isinstance(rows, pa.Array) else pa.array(rows, pa.list_(pa.string()))
-        cells = pc.utf8_trim_whitespace(lists.values) if strip else lists.values
         offsets = lists.offsets.to_numpy()
-        return cls(cells, offsets[:-1], np.diff(offsets))
+        return cls(lists.values, offsets[:-1], np.diff(offsets))
+
+    @classmethod
+    def of_table(cls, table: pa.Table) -> "Rows":
+        cells = pa.concat_arrays([chunk for column in table.columns for chunk in column.chunks])
+        return cls(cells, np.arange(len(table)), np.full(len(table), table.num_columns), len(table))
+
+    def stripped(self) -> "Rows":
+        return Rows(pc.utf8_trim_whitespace(self._cells), self._starts, self.widths, self._step)
 
     def __len__(self) -> int:
         return len(self.widths)
@@ -117,44 +125,84 @@ class Rows(Sequence[Row]):
     def __getitem__(self, index: slice | Indices) -> "Rows": ...
     def __getitem__(self, index: int | slice | Indices) -> "Row | Rows":
         if isinstance(index, int):
-            return tuple(self._cells.slice(self._starts[index], self.widths[index]).to_pylist())
-        return Rows(self._cells, self._starts[index], self.widths[index])
+            start = int(self._starts[index])
+            places = range(start, start + self.widths[index] * self._step, self._step)
+            return tuple(self._cells[place].as_py() for place in places)
+        return Rows(self._cells, self._starts[index], self.widths[index], self._step)
 
     def __iter__(self) -> Iterator[Row]:
-        for part in _batches(len(self)):
-            first, starts = self._starts[part.start], self._starts[part]
-            ends = starts + self.widths[part]
-            cells = tuple(to_list(self._cells[first : ends[-1]]))
-            for start, end in zip((starts - first).tolist(), (ends - first).tolist(), strict=True):
+        for rows in map(self.__getitem__, _batches(len(self))):
+            cells = tuple(to_list(self._cells.take(rows._places()[0])))
+            for start, end in pairwise([0, *np.cumsum(rows.widths).tolist()]):
                 yield cells[start:end]
+
+    def _places(self) -> tuple[Indices, Indices]:
+        """Return for every cell, row by row, its index in the array and its column."""
+        ends = np.cumsum(self.widths)
+        columns = np.arange(self.widths.sum()) - np.repeat(ends - self.widths, self.widths)
+        return np.repeat(self._starts, self.widths) + columns * self._step, columns
 
     def count_widths(self) -> Counter[int]:
         """Count the rows of each width."""
+        if self and self.all_have(width := int(self.widths[0])):
+            return Counter({width: len(self)})
         widths, counts = pc.value_counts(self.widths).flatten()
         return Counter(dict(zip(widths.to_pylist(), counts.to_pylist(), strict=True)))
 
     def all_have(self, width: int) -> bool:
         return bool((self.widths == width).all())
 
+    @cached_property
+    def _is_filled(self) -> npt.NDArray[np.bool_]:
+        return np.asarray(pc.not_equal(self._cells, ""))
+
+    def has_empty_cells(self) -> bool:
+        return not self._is_filled.all()
+
     def filled_widths(self) -> Indices:
         """Return each row's width without the empty cells at its end."""
-        offsets = np.frombuffer(self._cells.buffers()[1], np.int32, len(self._cells) + 1)
-        ends = self._starts + self.widths
-        padded = np.flatnonzero(offsets[ends] == offsets[ends - 1])
-        # Empty cells start where the next cell does.
-        ends[padded] = np.searchsorted(offsets, offsets[ends[padded]])
-        return np.maximum(ends - self._starts, 0)
+        if not self.has_empty_cells():
+            return self.widths
+        rows = np.flatnonzero(self.widths)
+        rows = rows[~self._is_filled[self._starts[rows] + (self.widths[rows] - 1) * self._step]]
+        places, columns = self[rows]._places()
+        widths = self.widths.copy()
+        widths[rows] = np.maximum.reduceat(
+            (columns + 1) * self._is_filled[places], np.flatnonzero(columns == 0)
+        )
+        return widths
 
     def column(self, number: int) -> Cells[str]:
         """Return a column that every row has. A negative number counts from each row's end."""
-        return Cells(self._cells.take(self._starts + (self.widths if number < 0 else 0) + number))
+        places = self._starts + (self.widths + number if number < 0 else number) * self._step
+        if len(places) and (np.diff(places) == 1).all():
+            return Cells(self._cells.slice(places[0], len(places)))
+        return Cells(self._cells.take(places))
 
     def find(self, row: Row) -> int | None:
         """Return the index of the first row that equals this one."""
-        begins = pc.equal(self._cells, row[0]).to_numpy(zero_copy_only=False)[self._starts]
+        begins = np.asarray(pc.equal(self.column(0).array, row[0]))
         return next(
             (index for index in np.flatnonzero(begins).tolist() if self[index] == row), None
         )
+
+
+class Lines:
+    """The lines of a text. It is split only if more than the first few are read."""
+
+    def __init__(self, text: str) -> None:
+        self._text, self._first = text, text[:_FIRST_CHARACTERS].split("\n")[:-1]
+
+    @cached_property
+    def cells(self) -> Cells[str]:
+        return Cells(pc.split_pattern(pa.array([self._text]), "\n").values)
+
+    def __getitem__(self, index: int) -> str:
+        return self._first[index] if index < len(self._first) else self.cells[index]
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self._first
+        yield from self.cells[len(self._first) :]
 
 
 def _batches(length: int) -> Iterator[slice]:

@@ -10,11 +10,12 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
 from manilock.errors import InputError
 from manilock.model.paths import nfc
 from manilock.model.rules import NEWEST_READING, ReadingVersion
-from manilock.tables.cells import Cells, Row, Rows
+from manilock.tables.cells import Cells, Lines, Row, Rows
 from manilock.text import pluralize
 
 #: Ten times the largest protocols in use, which have some 700,000 rows.
@@ -22,6 +23,7 @@ MAX_BYTES = 512 * 2**20
 
 # The comma comes last and so loses a tie, since in `clip;0,5` it is a decimal mark.
 _DELIMITERS = "\t;|,"
+_ASCII_SPACES = " \t\v\f\x1c\x1d\x1e\x1f"
 _SAMPLE_LINES = 100
 _DECLARED_DELIMITER = re.compile(r'"?sep=(.)"?[,;\t ]*', re.IGNORECASE)
 # Without the space, "#1.wav" and a column headed "#" would vanish.
@@ -42,7 +44,7 @@ class TextTable(msgspec.Struct, frozen=True):
     #: None where runs of white space divide the cells.
     delimiter: str | None
     #: Every line of the file, since a name with spaces spans several cells.
-    source: Cells[str]
+    source: Lines
 
     def error(self, index: int, problem: str) -> InputError:
         """Return an error that names the file, and the line of row `index`."""
@@ -63,7 +65,7 @@ class TextTable(msgspec.Struct, frozen=True):
 
     def whole_lines(self) -> Cells[str]:
         """Return each row as one value, spaces and commas included."""
-        written = pc.utf8_trim_whitespace(self.source.take(np.array(self.lines) - 1).array)
+        written = pc.utf8_trim_whitespace(self.source.cells.take(np.array(self.lines) - 1).array)
         is_divided = self.cells.filled_widths() > 1
         return Cells(pc.if_else(is_divided, written, self.cells.column(0).array))
 
@@ -94,36 +96,61 @@ class TextTable(msgspec.Struct, frozen=True):
 def read_rows(data: bytes, origin: str, reading: ReadingVersion = NEWEST_READING) -> TextTable:
     """Split UTF-8 text into at least one row, in NFC, leaving out empty rows and comments."""
     text = _decode(data, origin)
-    lines = pc.split_pattern(pa.array([text]), "\n").values
-    if declared := _DECLARED_DELIMITER.fullmatch(lines[0].as_py()):
-        lines = pa.concat_arrays([pa.array([""]), lines[1:]])
-    source = Cells[str](lines)
+    source = Lines(text)
+    if declared := _DECLARED_DELIMITER.fullmatch(source[0]):
+        source = Lines(text := text[declared.end() :])
     delimiter = declared[1] if declared else _find_delimiter(source)
 
     # A writer that quotes every cell leaves no stray quote.
     check_quotes = reading > 1 and '"' in text and not _ALL_QUOTED.fullmatch(source[0])
-    if delimiter and ('"' not in text or (check_quotes and _is_unquoted(source, delimiter))):
-        cells = Rows.of(pc.split_pattern(lines, delimiter), strip=True)
-    elif '"' not in text:
-        # The ASCII function is twice as fast, but takes these four separators for letters.
-        is_plain = text.isascii() and not any(mark in text for mark in "\x1c\x1d\x1e\x1f")
-        split = pc.ascii_split_whitespace if is_plain else pc.utf8_split_whitespace
-        cells = Rows.of(split(pc.utf8_trim_whitespace(lines)))
+    if '"' not in text or (delimiter and check_quotes and _is_unquoted(source, delimiter)):
+        cells = _split_regular(text, source[0], delimiter) or _split_ragged(source, delimiter)
     elif delimiter:
-        cells = Rows.of(_quoted_rows(list(source), delimiter, origin, check_quotes), strip=True)
+        cells = Rows.of(_quoted_rows(list(source), delimiter, origin, check_quotes)).stripped()
     else:
         cells = Rows.of(tuple(map("".join, _WORD.findall(line))) for line in source)
 
     is_kept = cells.filled_widths() > 0
     if "#" in text:
-        is_comment = pc.match_substring_regex(pc.utf8_ltrim_whitespace(lines), _COMMENT.pattern)
-        is_kept &= ~is_comment.to_numpy(zero_copy_only=False)
+        lines = pc.utf8_ltrim_whitespace(source.cells.array[: len(cells)])
+        is_kept &= ~np.asarray(pc.match_substring_regex(lines, _COMMENT.pattern))
     if not is_kept.any():
         raise InputError(f"{origin} has no rows. Check that it is the right file, and complete.")
     kept = np.flatnonzero(is_kept)
     has_gaps = kept[-1] >= len(kept)
     numbers = (kept + 1).tolist() if has_gaps else range(1, len(kept) + 1)
     return TextTable(origin, cells[kept], numbers, delimiter, source)
+
+
+def _split_regular(text: str, first: str, delimiter: str | None) -> Rows | None:
+    """Split ASCII lines by Arrow's faster reader, if all have as many cells as the first."""
+    divider = delimiter or " "
+    if not text.isascii() or not first:
+        return None
+    has_padding = any(space in text for space in _ASCII_SPACES if space != divider)
+    if has_padding and not delimiter:
+        return None
+    names = list(map(str, range(first.count(divider) + 1)))
+    try:
+        table = pa.csv.read_csv(
+            pa.py_buffer(text.encode()),
+            # Threads do not mix with fork.
+            pa.csv.ReadOptions(use_threads=False, column_names=names),
+            pa.csv.ParseOptions(delimiter=divider, quote_char=False, ignore_empty_lines=False),
+            pa.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+        )
+    except ValueError:
+        return None
+    rows = Rows.of_table(table)
+    if not delimiter and rows.has_empty_cells():
+        return None  # A run of spaces is one divider.
+    return rows.stripped() if has_padding else rows
+
+
+def _split_ragged(source: Lines, delimiter: str | None) -> Rows:
+    if delimiter:
+        return Rows.of(pc.split_pattern(source.cells.array, delimiter)).stripped()
+    return Rows.of(pc.utf8_split_whitespace(pc.utf8_trim_whitespace(source.cells.array)))
 
 
 def _decode(data: bytes, origin: str) -> str:
@@ -147,7 +174,7 @@ def _decode(data: bytes, origin: str) -> str:
     return nfc(text).replace("\n\ufeff", "\n")
 
 
-def _find_delimiter(source: Sequence[str]) -> str | None:
+def _find_delimiter(source: Lines) -> str | None:
     """Return the delimiter that divides the first lines most evenly, if any divides most."""
     if source[0].startswith('"id","path",'):
         return ","  # An export, in which one cell may be longer than the sample.
@@ -165,7 +192,7 @@ def _find_delimiter(source: Sequence[str]) -> str | None:
     return best if evenness(best) else None
 
 
-def _is_unquoted(source: Sequence[str], delimiter: str) -> bool:
+def _is_unquoted(source: Lines, delimiter: str) -> bool:
     """Tell whether quotes are only text, as in the lists of Common Voice and LJSpeech.
 
     They are if every line below the title is a whole row, and a cell leaves its quote open.
