@@ -8,6 +8,9 @@ from manilock.results.diff import Cause, Sizes
 
 _BITS = {"PCM_U8": 8, "PCM_S8": 8, "DPCM_8": 8, "DPCM_16": 16, "FLOAT": 32, "DOUBLE": 64}
 _LOSSLESS = ("PCM_", "ALAC", "DWVW", "FLAC", "APE", "WAVPACK", "SHORTEN", "TTA")
+_MAX_DRIFT_SAMPLES = 3
+# How far processing may delay the sound: in any clip, and in one that has kept its length.
+_MAX_DELAY_SECONDS, _MAX_LATENCY_SECONDS = 0.002, 0.05
 _CAUSES: tuple[Cause, ...] = get_args(Cause)
 
 
@@ -39,6 +42,32 @@ class ClipFormat(NamedTuple):
         )
 
 
+class Timing(NamedTuple):
+    """Where A's sound lies in B."""
+
+    #: The rate at which B's samples would have to be played to keep A's pace.
+    rate: float
+    #: How many seconds later the sound starts in B.
+    offset: float = 0
+    #: The frames after which B repeats itself, if it does.
+    period: int | None = None
+    #: The seconds removed at each place inside the clip. They are negative if B has gained them.
+    cuts: tuple[float, ...] = ()
+    #: Whether an end was trimmed and then padded again, which the lengths do not show.
+    has_zeroed_end: bool = False
+
+    def changes_speed(self, a: ClipFormat, b: ClipFormat) -> bool:
+        # Some resamplers stretch a clip to fit a whole number of samples.
+        drift = abs(b.frames / self.rate - b.seconds) * min(a.rate, b.rate)
+        return self.rate != a.rate and drift > _MAX_DRIFT_SAMPLES
+
+    def slack(self, a: ClipFormat, b: ClipFormat, is_filtered: bool) -> float:
+        """Return the seconds by which processing may have moved the sound, with no trim or pad."""
+        if abs(a.seconds - b.frames / self.rate) * min(a.rate, self.rate) < 1.5:
+            return _MAX_LATENCY_SECONDS
+        return _MAX_DELAY_SECONDS if is_filtered else 0
+
+
 class AudioVerdict(msgspec.Struct, frozen=True, gc=False):
     """Whether B is an altered copy of A or another recording, and what was done to it."""
 
@@ -55,26 +84,44 @@ class Causes:
     """Collects the causes of an alteration, each with its size."""
 
     def __init__(
-        self, a: ClipFormat, b: ClipFormat, offset_seconds: float, via_rate: int | None = None
+        self, a: ClipFormat, b: ClipFormat, timing: Timing | None, slack: float = 0
     ) -> None:
-        """Start with the causes that the two formats show.
+        """Start with the causes that the two formats show, and the timing if it is known.
 
-        `offset_seconds` is how much later the sound comes in B. `via_rate` is a lower rate that the
-        audio has passed through, if any.
+        `slack` is the seconds by which a filter or a codec may have moved the sound without
+        trimming or padding it.
         """
         self.names: set[Cause] = set()
         self.sizes: dict[str, Any] = {}
-        if a.rate != b.rate:
+        if a.rate != b.rate and timing and timing.rate == a.rate:
+            self.add("rate_header", rate=(a.rate, b.rate), speed=round(b.rate / a.rate, 4))
+        elif a.rate != b.rate:
             self.add("resampled", rate=(a.rate, b.rate))
         if a.channels != b.channels:
             self.add("channels", channels=(a.channels, b.channels))
+        if timing:
+            self._add_timing(a, b, timing, slack)
+
+    def _add_timing(self, a: ClipFormat, b: ClipFormat, timing: Timing, slack: float) -> None:
+        if timing.changes_speed(a, b):
+            self.add("speed", speed=round(b.rate / timing.rate, 4))
+        if timing.period:
+            self.add("repeated", repeats=round(b.frames / timing.period, 2))
+        if timing.has_zeroed_end:
+            self.names |= {"trimmed", "padded"}
+        removed = round(sum(timing.cuts) * a.rate)
+        if removed > 0:
+            self.add("cut", cuts=len(timing.cuts), cut_samples=removed)
         # A resampler rounds the length to a whole sample of its own rate.
-        rates = {a.rate, b.rate, via_rate or a.rate}
-        rounding = 1.5 * a.rate / min(rates) if len(rates) > 1 else 0
-        start = round(offset_seconds * a.rate)
-        start = start if abs(start) > rounding / 2 else 0
-        end = round((b.seconds - a.seconds) * a.rate) - start
-        for name, samples in (("start", start), ("end", end if abs(end) > rounding else 0)):
+        rounding = 1.5 * a.rate / min(a.rate, timing.rate) if timing.rate != a.rate else 0
+        longer = round((timing.period or b.frames) / timing.rate * a.rate) - a.frames + removed
+        start = round(timing.offset * a.rate)
+        if abs(start) <= max(rounding / 2, slack * a.rate):
+            start = 0
+        end = longer - start
+        if abs(end) <= max(rounding, slack * a.rate):
+            start, end = start and longer if slack else start, 0
+        for name, samples in (("start", start), ("end", end)):
             if samples:
                 self.add("padded" if samples > 0 else "trimmed", **{name: samples})
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from manilock.results.diff import Cause, Sizes
+from manilock.text import pluralize
 
 _CODECS = {
     "MPEG_LAYER_III": "MP3",
@@ -18,8 +19,13 @@ _MAX_DITHER_STEPS = 2
 
 def describe_cause(cause: Cause, sizes: Sizes) -> str:
     """Describe a cause, with only those measurements that many clips may have in common."""
-    if cause == "resampled" and sizes.rate:
-        return f"resampled from {sizes.rate[0] / 1000:g} to {sizes.rate[1] / 1000:g} kHz"
+    if cause in ("resampled", "rate_header") and sizes.rate:
+        old_rate, new_rate = (f"{rate / 1000:g}" for rate in sizes.rate)
+        if cause == "rate_header":
+            return f"the same samples saved as {new_rate} kHz instead of {old_rate}"
+        return f"resampled from {old_rate} to {new_rate} kHz"
+    if cause == "speed" and sizes.speed:
+        return f"played at {round(sizes.speed, 3):g} times the speed"
     if cause == "requantized" and sizes.bits:
         return f"requantized from {sizes.bits[0]} to {sizes.bits[1]} bits"
     if cause == "channels" and sizes.channels:
@@ -32,6 +38,9 @@ def describe_cause(cause: Cause, sizes: Sizes) -> str:
         "resampled": "resampled down and up again",
         "lossy": "lossy (a codec's noise in a lossless file)",
         "polarity": "polarity inverted",
+        "repeated": "repeated to a longer length",
+        "cut": "stretches cut out",
+        "noise": "noise added",
     }.get(cause, cause)
 
 
@@ -59,5 +68,22 @@ def _describe_with_size(cause: Cause, sizes: Sizes, note: str) -> str:
             for end, samples in (("start", sizes.start), ("end", sizes.end))
             if samples and (samples > 0) == (cause == "padded")
         ]
+        if not ends:
+            return cause
         return f"{cause} by " + " and ".join(ends).replace(" at", " samples at", 1)
+    if cause == "repeated" and sizes.repeats:
+        return f"repeated to {sizes.repeats:g} times its length"
+    if cause == "cut" and sizes.cuts:
+        return f"{sizes.cut_samples:,} samples cut out in {pluralize(sizes.cuts, 'place')}"
+    if cause == "filtered" and sizes.filter_db:
+        low, high = sizes.filter_db
+        return f"filtered ({'in phase only' if high - low < 0.3 else f'{low:+g} to {high:+g} dB'})"
+    if cause == "clipped":
+        return (
+            f"clipped at {sizes.clip_level:.2g} of full scale"
+            if sizes.clip_level
+            else "clipped softly"
+        )
+    if cause == "noise" and sizes.snr_db is not None:
+        return f"noise added at {sizes.snr_db:.0f} dB SNR"
     return note if cause == "other" else describe_cause(cause, sizes)

@@ -22,6 +22,8 @@ _SIZE_COLUMNS = {
     **dict.fromkeys(["gain_db", "residual_db", "residual_steps"], pa.float64()),
     **dict.fromkeys(["start", "end", "bandwidth_hz", "bits:a", "bits:b"], pa.int64()),
     **dict.fromkeys(["codec:a", "codec:b"], pa.string()),
+    **dict.fromkeys(["speed", "repeats", "clip_level", "snr_db"], pa.float64()),
+    **dict.fromkeys(["cuts", "cut_samples"], pa.int64()),
 }
 
 

@@ -86,10 +86,10 @@ HIDDEN = {
     "down and up": (soxr.resample(soxr.resample(X, RATE, 8000), 8000, RATE), {"resampled"}, "3.8"),
     "8 bits in 16": (through("PCM_U8", X), {"requantized"}, "from 16 to 8 bits"),
     "dither": (X + RNG.integers(-1, 2, len(X)) / 2**15, {"requantized"}, "0.8"),
-    "noise": (X + RNG.normal(0, 0.003, len(X)), {"other"}, "added noise"),
-    "filter": (np.convolve(X, [0.7, 0.3])[: len(X)], {"other"}, "a filter"),
+    "noise": (X + RNG.normal(0, 0.003, len(X)), {"noise"}, "noise added at"),
+    "filter": (np.convolve(X, [0.7, 0.3])[: len(X)], {"filtered"}, "filtered ("),
     "reverberation": (np.convolve(X, ECHO)[: len(X)], {"other"}, "reverberation"),
-    "clipping": (np.clip(X, -0.25, 0.25), {"other"}, "clipping"),
+    "clipping": (np.clip(X, -0.25, 0.25), {"clipped"}, "clipped at 0.25"),
     "fade": (X * np.linspace(1.2, 0.8, len(X)), {"other"}, "changes over time"),
     "splice": (np.r_[X[:9000], speech(2)[9000:10_000], X[10_000:]], {"other"}, "part of the clip"),
     "offset": (X + 0.01, {"other"}, "offset of +0.01"),
@@ -149,12 +149,6 @@ def test_renamed_or_misplaced_and_altered_at_once(project, tmp_path, audio):
         ("r", "r", "misplaced", "q", ("trimmed",)),
         ("t", "t", "misplaced", "s", ("polarity",)),
     ]
-
-
-def test_a_recording_with_its_pauses_cut_out_is_not_called_another(compare):
-    parts = [speech(words) for words in range(5)]
-    whole = np.concatenate([np.pad(part, (0, 3000)) for part in parts])
-    assert compare(encoded(whole), encoded(np.concatenate(parts))).audio == "unknown"
 
 
 def test_short_and_silent_clips_are_unknown_by_sketch(compare):

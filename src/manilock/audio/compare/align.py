@@ -1,6 +1,7 @@
 """Aligning two waveforms in time, and computing the spectra of the part that they share."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -14,24 +15,43 @@ Spectra = NDArray[np.complex64]
 TINY = 1e-30
 _FRAME_SECONDS = 0.032
 _SEARCH_RATE = 8_000
+#: A frame of y that has this likeness may well come from x.
+RELATED = 0.7
+_DRIFT_HZ = (100, 1500)
 
 
 class Overlay:
     """Two aligned waveforms of equal length, and their short-time spectra."""
 
-    def __init__(self, x: Mono, y: Mono, rate: int) -> None:
-        self.x, self.y, self.rate = x, y, rate
+    def __init__(self, x: Mono, y: Mono, rate: int, joints: Sequence[int] = ()) -> None:
+        """`joints` are the positions where pieces were put together. No frame spans one."""
+        self.x, self.y, self.rate, self.joints = x, y, rate, joints
         self.size = min(2 ** round(math.log2(rate * _FRAME_SECONDS)), len(x) // 8 * 2)
         # Frames overlap only in a short clip, which has too few to spare any.
         self.hop = self.size if len(x) > 48 * self.size else self.size // 2
         self.hertz = np.arange(self.size // 2 + 1) * (rate / self.size)
-        self.spectra_x, self.spectra_y = self._spectra(x), self._spectra(y)
+        self.starts = np.arange(0, len(x) - self.size + 1, self.hop)
+        if joints:
+            self.starts = self.starts_without(joints)
+        self.spectra_x, self.spectra_y = self.spectra(x), self.spectra(y)
         self.power_x, self.power_y = power(self.spectra_x), power(self.spectra_y)
         self.cross: Spectra = self.spectra_y * self.spectra_x.conj()
 
-    def _spectra(self, samples: Mono) -> Spectra:
-        frames = np.lib.stride_tricks.sliding_window_view(samples, self.size)[:: self.hop]
-        spectra: Spectra = fft.rfft(frames * _window(self.size))
+    def starts_without(self, positions: Sequence[int]) -> NDArray[np.intp]:
+        """Return the starts of the frames that span none of these sorted positions."""
+        first, last = (np.searchsorted(positions, self.starts + n) for n in (1, self.size))
+        return np.asarray(self.starts[first == last])
+
+    def frames(self, samples: Mono) -> Mono:
+        """Return a row for each frame of a waveform that is aligned with these two."""
+        every = np.lib.stride_tricks.sliding_window_view(samples, self.size)
+        return every[self.starts] if self.joints else every[:: self.hop]
+
+    def spectra(self, samples: Mono, window: Mono | None = None) -> Spectra:
+        """Return each frame's spectrum, by default under a Hann window."""
+        spectra: Spectra = fft.rfft(
+            self.frames(samples) * (_window(self.size) if window is None else window)
+        )
         return spectra
 
     @cached_property
@@ -58,12 +78,65 @@ class Overlay:
         before, after = cross.real.sum(), (cross * np.exp(1j * phase_step * delay)).real.sum()
         return delay, (after - before) / max(total_power - before, 1e-6 * total_power, TINY)
 
+    @cached_property
+    def unfiltered_cross(self) -> Spectra:
+        """The cross power, without the phase that a fixed filter gives to each bin."""
+        total = self.totals[2]
+        return np.asarray(self.cross * (total.conj() / (np.abs(total) + np.float32(TINY))))
+
+    def drift(self) -> tuple[float, float]:
+        """Return the samples that y falls behind per sample, and their share of the residual."""
+        bins = self.bins(*_DRIFT_HZ)
+        cross = self.unfiltered_cross[:, bins]
+        phase_step = (2 * np.pi / self.rate * self.hertz[bins]).astype(np.float32)
+        pull = -(cross.imag * phase_step).sum(axis=1).astype(np.float64)
+        weight = (np.abs(cross) * phase_step**2).sum(axis=1).astype(np.float64) + TINY
+        time = self.starts - (self.starts * weight).sum() / weight.sum()
+        slope = (pull * time).sum() / ((weight * time**2).sum() + TINY)
+        left = 2 * self.mismatch * np.abs(self.totals[2][bins]).sum(dtype=np.float64)
+        return float(slope), float(slope * (pull * time).sum() / (left + TINY))
+
+    @cached_property
+    def mismatch(self) -> float:
+        """One minus the correlation in the low band, where each bin may have a phase of its own."""
+        x, y, both = (
+            np.abs(total[self.bins(*_DRIFT_HZ)]).astype(np.float64) for total in self.totals
+        )
+        return float(max(1 - both.sum() / (np.sqrt(x * y).sum() + TINY), 1e-6))
+
+    @cached_property
+    def likeness(self) -> Mono:
+        """Each frame's correlation, with the magnitude and the phase of a fixed filter undone."""
+        x, y = (np.sqrt(total + np.float32(TINY)) for total in self.totals[:2])
+        weight = 1 / (x * y + (x * y).max() / 100)
+        both = (self.unfiltered_cross.real * weight).sum(axis=1)
+        old, new = (self.power_x * (weight * y / x), self.power_y * (weight * x / y))
+        return np.asarray(both / (np.sqrt(old.sum(axis=1)) * np.sqrt(new.sum(axis=1)) + TINY))
+
+    def has_unrelated_frames(self) -> bool:
+        """Return whether y has sound in a stretch where it does not resemble x."""
+        x, y = self.power_x.sum(axis=1), self.power_y.sum(axis=1)
+        alike = self.unfiltered_cross.real.sum(axis=1) > 0.5 * np.sqrt(x) * np.sqrt(y)
+        unrelated = ~alike & (y > y.max() / 1000)
+        return bool((unrelated[1:] & unrelated[:-1]).any())
+
+    def filter_like_y(self, samples: Mono) -> Mono | None:
+        """Apply the filter that turns x into y where they agree. Return None if they never do."""
+        agree = self.likeness > RELATED
+        if agree.sum() < 4:
+            return None
+        x = self.power_x[agree].sum(axis=0)
+        taps = fft.fftshift(fft.irfft(self.cross[agree].sum(axis=0) / (x + x.max() / 1e6)))
+        size = fft.next_fast_len(len(samples) + self.size, real=True)
+        filtered: Mono = fft.irfft(fft.rfft(samples, size) * fft.rfft(taps, size), size)
+        return filtered[self.size // 2 :][: len(samples)]
+
 
 def power(spectra: Spectra) -> Mono:
     return np.square(spectra.real) + np.square(spectra.imag)
 
 
-def resample_to(samples: Mono, rate: int, new_rate: int) -> Mono:
+def resample_to(samples: Mono, rate: float, new_rate: float) -> Mono:
     return samples if rate == new_rate else soxr.resample(samples, rate, new_rate, "HQ")
 
 
@@ -92,6 +165,20 @@ def dot(x: Mono, y: Mono) -> float:
     return float((x * y).sum())
 
 
+def remove_mean(samples: Mono) -> Mono:
+    return np.asarray(samples - samples.mean())
+
+
+def running_energy(samples: Mono) -> NDArray[np.float64]:
+    """Return the energy before each sample, and then that of all."""
+    return np.concatenate([[0], np.square(samples).cumsum(dtype=np.float64)])
+
+
+def coarsen(samples: Mono, step: int) -> Mono:
+    """Return the mean of each `step` samples, which is a cheap way to a lower rate."""
+    return mix_to_mono(samples[: len(samples) // step * step].reshape(-1, step))
+
+
 def find_lag(x: Mono, y: Mono, rate: int) -> int:
     """Return by how many whole samples y is later than x."""
     # Differences, since a hum or an offset correlates at any lag.
@@ -99,10 +186,7 @@ def find_lag(x: Mono, y: Mono, rate: int) -> int:
     if len(x) == len(y) and abs(correlation(diff_x, diff_y)) > 0.9:
         return 0
     step = max(rate // _SEARCH_RATE, 1)
-    coarse_x, coarse_y = (
-        mix_to_mono(samples[: len(samples) // step * step].reshape(-1, step)) for samples in (x, y)
-    )
-    lag = step * _best_lag(coarse_x, coarse_y)
+    lag = step * _best_lag(coarsen(x, step), coarsen(y, step))
     nearby = sorted(range(lag - step + 1, lag + step), key=lambda other: abs(other - lag))
     return max(nearby, key=lambda other: abs(dot(*common_part(x, y, other))))
 

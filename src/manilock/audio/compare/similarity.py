@@ -33,8 +33,12 @@ class Similarity(NamedTuple):
     same: bool | None
 
 
-def measure_similarity(overlay: Overlay) -> Similarity:
-    """Measure the coherence in the speech band, and decide whether they are one recording."""
+def measure_similarity(overlay: Overlay, is_searched: bool = False) -> Similarity:
+    """Measure the coherence in the speech band, and decide whether they are one recording.
+
+    `is_searched` says that more than a delay was chosen to make them agree. Chance agreement is
+    then likelier, so the sound counts as half as long.
+    """
     bins = overlay.bins(_SPEECH_HZ[0], min(_SPEECH_HZ[1], 0.45 * overlay.rate))
     x, y, cross = overlay.power_x[:, bins], overlay.power_y[:, bins], overlay.cross[:, bins]
     if not x.size:
@@ -53,7 +57,7 @@ def measure_similarity(overlay: Overlay) -> Similarity:
     coherence = float((band_cross / size).sum() / size.sum())
     plain = total_cross / ((total_x * total_y) ** 0.5 + TINY)
 
-    hop = overlay.hop / overlay.rate
+    hop = overlay.hop / overlay.rate / (2 if is_searched else 1)
     min_same, max_different = (
         float(np.interp(frames * hop, _SECONDS, limits)) for limits in (_MIN_SAME, _MAX_DIFFERENT)
     )

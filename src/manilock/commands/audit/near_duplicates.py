@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manilock.audio.compare.residual import FILTER
+from manilock.audio.compare.causes import TOP_LOST
+from manilock.audio.compare.noise import ECHO, UNEXPLAINED
 from manilock.audio.sketch.index import candidates_among
 from manilock.audio.sketch.match import compare_sketches
 from manilock.audio.verdict import AudioVerdict, ClipFormat
@@ -29,8 +30,9 @@ _STEADY_IF_LOSSLESS, _STEADY_IF_LOSSY = 22, 15
 # So the fewer crests are steady, the higher the coherence must be.
 _STEADY_COUNTS, _MIN_COHERENCE = (6, 7, 14, 15), (0.98, 0.965, 0.965, 0.92)
 # It may also take a codec's noise for one of these, which would not leave so many crests steady.
-_CODEC_LOOKALIKES, _STEADY_IF_LOOKALIKE = ("clipping", "an echo or reverberation"), 28
-_STILL_A_COPY = ("a low-pass filter", "a constant offset")
+_CODEC_LOOKALIKES, _STEADY_IF_LOOKALIKE = (ECHO, UNEXPLAINED), 28
+_STILL_A_COPY = (TOP_LOST, "a constant offset")
+_NO_COPY = {"filtered": "a filter", "clipped": "clipping", "noise": "added noise"}
 # Whatever the residual is, a detector has seen a waveform if it has seen 97% of its power.
 _MAX_RESIDUAL_DB = -15
 # Comparing a pair's waveforms costs as much as pinning several clips.
@@ -168,7 +170,7 @@ def _are_close(pair: _Candidate, verdict: AudioVerdict | None) -> bool:
     # Under two labels, the small difference may be just what a detector is meant to find.
     if not verdict or not verdict.sizes or len(pair.labels) > 1:
         return False
-    return verdict.note == FILTER or (verdict.sizes.residual_db or 0) <= _MAX_RESIDUAL_DB
+    return (verdict.sizes.residual_db or 0) <= _MAX_RESIDUAL_DB
 
 
 def _caveat(pair: _Candidate, verdict: AudioVerdict | None) -> str:
@@ -184,6 +186,11 @@ def _caveat(pair: _Candidate, verdict: AudioVerdict | None) -> str:
     is_lookalike = verdict.note in _CODEC_LOOKALIKES and pair.steady >= _STEADY_IF_LOOKALIKE
     if verdict.note and not is_lookalike and not verdict.note.startswith(_STILL_A_COPY):
         return f"they differ by {verdict.note}"
+    # A filter that only removes the top of the band does no more than resampling.
+    is_low_pass = verdict.sizes and verdict.sizes.bandwidth_hz and not verdict.sizes.filter_db
+    for cause in verdict.causes:
+        if cause in _NO_COPY and not (cause == "filtered" and is_low_pass):
+            return f"they differ by {_NO_COPY[cause]}"
     has_codec_noise = is_lookalike or "lossy" in verdict.causes
     if not pair.eight_bit and verdict.similarity < np.interp(
         pair.steady, _STEADY_COUNTS, _MIN_COHERENCE
