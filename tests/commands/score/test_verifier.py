@@ -150,6 +150,15 @@ def test_a_pin_keeps_the_verifier_of_its_own_recipe():
     assert metrics_of(result, FORMS) == expected(BONAFIDE[:8], SPOOF[:8], (0.02, 0.04, 0.75))
 
 
+def test_the_verifier_follows_both_the_selection_of_a_pin_and_a_condition():
+    expected_errors = score(where="attack=A08").asv_errors
+    write("data", {f"{c}{n}.wav": clip(f"{c}{n}") for c in "bs" for n in range(40)})
+    chosen = ["attack=A07", "attack=A08", "attack="]
+    manilock.pin("mine", "data", protocol="p.txt", where=chosen, jobs=1)
+    result = manilock.score("mine", "a.txt", asv_scores="asv.txt", where="attack=A08")
+    assert result.asv_errors == expected_errors
+
+
 def test_the_built_in_verifier_is_that_of_the_scored_split():
     ids = {f"LA_{split}_{n}": n for split in "TDE" for n in range(8)}
     lines = (f"S1 {id} - {'A07 spoof' if n % 2 else '- bonafide'}\n" for id, n in ids.items())

@@ -7,15 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from manilock.commands.score.comparison import FEW_SPEAKERS, add_comparison
+from manilock.commands.score.comparison import add_comparison
 from manilock.commands.score.eer import Floats, Ints
 from manilock.commands.score.join import (
-    clip_classes,
     compute_eer,
     join_scores,
     official_phase,
-    require_both_classes,
-    unscored_trials,
     validate_settings,
 )
 from manilock.commands.score.known_corpus import corpus_recipe
@@ -24,7 +21,8 @@ from manilock.commands.score.metrics import Scorer
 from manilock.commands.score.origin import check_origins
 from manilock.commands.score.score_files import ScoreRows, read_score_file
 from manilock.commands.score.seeds import summarize_seeds
-from manilock.commands.score.trials import NO_CLASS, Trials
+from manilock.commands.score.selection import check_groups, check_selection, count_speakers
+from manilock.commands.score.trials import NO_CLASS
 from manilock.commands.score.verifier import (
     attack_warnings,
     find_verifier,
@@ -51,8 +49,6 @@ from manilock.model.selection import Condition, allowed_values
 from manilock.project.project import Project
 from manilock.tables.asv_scores import AsvTrials
 from manilock.text import pluralize, truncated_list
-
-_MAX_GROUPS = 5000
 
 
 def score(
@@ -161,7 +157,7 @@ def score_rows(
     asv: AsvTrials | None = None,
 ) -> ScoreResult:
     """Compute the metrics of score files that have already been read."""
-    selection = _check_selection(side, settings)
+    selection = check_selection(side, settings)
     runs = [_score_file(side, *selection, rows, settings, asv)[0] for rows in files]
     return runs[0] if len(runs) == 1 else summarize_seeds(runs)
 
@@ -172,10 +168,10 @@ def _compare_rows(
     settings: ScoreSettings,
     asv: AsvTrials | None = None,
 ) -> ScoreResult:
-    selection = _check_selection(side, settings)
+    selection = check_selection(side, settings)
     result, scorer = _score_file(side, *selection, files[0], settings, asv)
     if settings.resample == "speaker":
-        _count_speakers(side.name, scorer.trials)
+        count_speakers(side.name, scorer.trials)
     without_draws = replace(settings, bootstrap=0)
     other, other_scorer = _score_file(side, *selection, files[1], without_draws, asv)
     return add_comparison(result, scorer, other, other_scorer.trials)
@@ -185,7 +181,7 @@ def class_scores(
     side: OpenRendition, rows: ScoreRows, settings: ScoreSettings
 ) -> tuple[Floats, Floats]:
     """Return the scores that `score_rows` measures: the bona fide clips', and the spoofs'."""
-    classes, selected = _check_selection(side, settings)
+    classes, selected = check_selection(side, settings)
     return join_scores(side, classes, rows, settings).trials.take(selected, "label").by_class()
 
 
@@ -197,41 +193,6 @@ def with_official_phase(side: OpenRendition, settings: ScoreSettings) -> ScoreSe
     if phase == "split=eval":
         return replace(settings, split=("eval",))
     return replace(settings, where=(*settings.where, phase))
-
-
-def _check_selection(side: OpenRendition, settings: ScoreSettings) -> tuple[Ints, Ints]:
-    """Return every clip's class, and the clips to score. Those must include both classes."""
-    clips = unscored_trials(side, clip_classes(side, settings.bonafide))
-    selected = _select_clips(side, clips, settings)
-    require_both_classes(side.name, clips.take(selected, "label"))
-    return clips.classes, selected
-
-
-def _select_clips(side: OpenRendition, clips: Trials, settings: ScoreSettings) -> Ints:
-    """Return the clips that satisfy the conditions. One on attacks keeps all bona fide clips."""
-    where = [*settings.where, *(f"split={split}" for split in settings.split)]
-    predicates, stated_fields = allowed_values(where), side.manifest.stated_fields
-    resampled = ["speaker"] if settings.resample == "speaker" else []
-    for field in (*settings.by, *predicates, *resampled):
-        if field not in stated_fields:
-            known = truncated_list(stated_fields, 12) or "none"
-            raise UsageError(f"'{side.name}' gives no {field}. Its fields are: {known}.")
-    values = {field: clips.codes(field) for field in predicates}
-    for field, _, value in map(Condition.parse, where):
-        if value not in (names := values[field][0]):
-            raise UsageError(
-                f"No clip of '{side.name}' has {field} {value}. "
-                f"Use one of: {truncated_list(list(filter(None, names)), 20)}."
-            )
-    is_selected = np.ones(len(clips), bool)
-    for field, (names, codes) in values.items():
-        passed = np.array(list(map(predicates[field], names)))[codes]
-        is_selected &= passed | (clips.is_bonafide & (field == "attack"))
-    if not is_selected.any():
-        raise UsageError(
-            f"No clip of '{side.name}' satisfies all of {', '.join(where)}. Remove a condition."
-        )
-    return np.flatnonzero(is_selected)
 
 
 def _score_file(
@@ -246,7 +207,7 @@ def _score_file(
     rows = selected[classes[selected] != NO_CLASS]
     trials = joined.trials.take(rows)
     _, reversed_eer, warnings = compute_eer(trials, scores.origin, settings)
-    warnings += joined.warnings + _check_groups(side.name, trials, settings)
+    warnings += joined.warnings + check_groups(side.name, trials, settings)
     if unlabelled := len(selected) - len(rows):
         labels = set(joined.trials.take(selected, "label").clips["label"].to_pylist())
         others = sorted(label or "none" for label in labels if not known_class(label or ""))
@@ -273,11 +234,12 @@ def _score_file(
     main_metric = recipe.main_metric if recipe else "eer"
     splits_in_use = list(filter(None, scored_splits)) or list(filter(None, [protocol_split]))
     verifier = find_verifier(asv, settings, recipe, splits_in_use)
-    conditions = allowed_values([*(side.pin.selection.where if side.pin else ()), *settings.where])
-    scorer = Scorer(trials, settings, verifier, list(conditions.items()))
+    wheres = side.pin.selection.where if side.pin else (), settings.where
+    conditions = [condition for where in wheres for condition in allowed_values(where).items()]
+    scorer = Scorer(trials, settings, verifier, conditions)
     metrics, coverage = scorer.measure(trials, scorer.costs()), trials.coverage()
     if verifier:
-        notes += verifier_notes(verifier, scorer.asv_errors(), [*conditions, *settings.by])
+        notes += verifier_notes(verifier, scorer.asv_errors(), [*dict(conditions), *settings.by])
         warnings += attack_warnings(verifier, [row.attack for row in coverage if row.scored])
     elif main_metric not in metrics:
         notes.append(
@@ -308,29 +270,3 @@ def _score_file(
         **metrics,
     )
     return result, scorer
-
-
-def _check_groups(name: str, trials: Trials, settings: ScoreSettings) -> list[str]:
-    """Check that `by` and `resample` can be used on these trials, and return any warnings."""
-    for field in settings.by:
-        if (values := len(trials.clips[field].unique())) > _MAX_GROUPS:
-            raise UsageError(
-                f"'{name}' has {values:,} values of {field}, and --by takes at most "
-                f"{_MAX_GROUPS:,}. Use another field, or narrow the clips with --where."
-            )
-    if settings.resample != "speaker" or not settings.bootstrap:
-        return []
-    if (speakers := _count_speakers(name, trials)) < FEW_SPEAKERS:
-        return [f"An interval from only {speakers} speakers is likely to be too narrow."]
-    return []
-
-
-def _count_speakers(name: str, trials: Trials) -> int:
-    """Return the number of speakers to resample, which every trial must have one of."""
-    speakers, _ = trials.codes("speaker")
-    if "" in speakers or len(speakers) < 2:
-        raise UsageError(
-            f"--resample speaker needs two speakers or more in '{name}', and a speaker for "
-            "every clip. Use --resample clip."
-        )
-    return len(speakers)
