@@ -3,12 +3,15 @@
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from support.corpora import clip, labelled, write
 
 import manilock
 from manilock.sources.git import public_url
+
+needs_lfs = pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
 
 
 @pytest.fixture(autouse=True)
@@ -21,6 +24,7 @@ def identity(tmp_path, monkeypatch):
         },
     )
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(config / "gitconfig"))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")  # A system's package may have set up Git LFS.
     monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file:http")
 
 
@@ -118,7 +122,7 @@ def test_the_projects_own_repository_gives_no_revision(project):
     assert pin(project / "data").revision == ""
 
 
-@pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
+@needs_lfs
 def test_a_git_lfs_checkout(project, tmp_path, monkeypatch):
     served = write(tmp_path / "served", labelled())
     run(
@@ -191,3 +195,36 @@ def test_a_checkout_that_git_cannot_read_is_refused(project, tmp_path, damaged):
 def test_a_repository_with_no_commit_is_a_plain_folder(project, tmp_path):
     run(write(tmp_path / "data", labelled()), "git init -q")
     assert pin(tmp_path / "data").revision == ""
+
+
+def test_our_clone_has_the_commits_line_ends_and_mends_itself(project, tmp_path, web, move_house):
+    web.folder, served = tmp_path, write(tmp_path / "served", labelled())
+    run(served, "git init", "git add .", "git commit -m first", "git update-server-info")
+    run(served, "git config --global core.autocrlf true")
+    made = pin(f"git+{web.url}/served/.git")
+    assert (made.version, made.warnings) == (pin(served, "served").version, ())
+    write(manilock.path("lab"), {"protocol.txt": "edited"})
+    assert manilock.fetch("lab").ok
+    run(tmp_path, "git clone served converted")
+    assert "differs from its commit in protocol.txt" in pin(tmp_path / "converted", "c").warnings[0]
+
+
+IN_LFS = ["dev/a.wav", "test/a.wav", "test/b, [1] #!.wav", "test/deep/c.wav", "test/left.wav"]
+
+
+@needs_lfs
+@pytest.mark.parametrize("installed", [False, True])
+@pytest.mark.parametrize("own_clone", [False, True])
+def test_only_the_wanted_lfs_files_are_fetched(project, tmp_path, web, own_clone, installed):
+    web.folder, served = tmp_path, write(tmp_path / "served", {p: clip(p) for p in IN_LFS})
+    run(served, "git init", "git lfs install --local", "git lfs track *.wav", "git add .")
+    run(served, "git commit -m first", "git update-server-info")
+    run(tmp_path, f"git config --global lfs.url {served.as_uri()}", "git clone served mine")
+    if installed:
+        run(tmp_path, "git lfs install --skip-repo", "git config --global lfs.fetchexclude test")
+    source = f"git+{web.url}/served/.git" if own_clone else tmp_path / "mine"
+    made = manilock.pin("lab", source, get=True, include="test/*", exclude="*left.wav", jobs=1)
+    assert (made.clips, made.warnings) == (3, ())
+    objects = Path(manilock.path(), ".git/lfs/objects").glob("*/*/*")
+    assert {file.read_bytes() for file in objects} == set(map(clip, IN_LFS[1:4]))
+    assert manilock.pin("lab", update=True, reason="again", jobs=1).status == "unchanged"

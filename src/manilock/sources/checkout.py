@@ -5,7 +5,8 @@ import re
 import shlex
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 
 from manilock.containers.base import ReadError
@@ -23,7 +24,16 @@ from manilock.sources.base import (
     cache_folder,
     check_commit,
 )
-from manilock.sources.git import datalad, git, public_url
+from manilock.sources.git import (
+    EXACT_BYTES,
+    LFS_ON_DEMAND,
+    Settings,
+    datalad,
+    git,
+    has_lfs,
+    public_url,
+)
+from manilock.sources.git_lfs import pull_files
 from manilock.text import truncated_list
 
 _ADDRESS = re.compile(
@@ -36,8 +46,8 @@ _PATHS_PER_COMMAND = 500
 class Checkout(Origin):
     """A checkout on this machine, or a folder in one. It is only read, unless `get` is set."""
 
-    def __init__(self, root: str, top: str, get: bool = False) -> None:
-        self.root, self.top, self._get = root, top, get
+    def __init__(self, root: str, top: str, get: bool = False, settings: Settings = ()) -> None:
+        self.root, self.top, self._get, self._settings = root, top, get, settings
         self._annexed = bool(git(top, "for-each-ref", "refs/*/git-annex", "refs/*/*/git-annex"))
         remotes = git(top, "remote").split()
         remote = "origin" if "origin" in remotes else next(iter(remotes), "")
@@ -84,7 +94,11 @@ class Checkout(Origin):
         }
         status = ("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignored", ".")
         subfolder = git(self.root, "rev-parse", "--show-prefix")
-        changed = (line[3:] for line in git(self.root, *status).split("\0") if line)
+        # Without its filters, git takes the content of a file in LFS for an edit of the pointer.
+        lfs = os.path.join(self.top, git(self.top, "rev-parse", "--git-common-dir"), "lfs")
+        settings = _with_lfs(self._settings) if os.path.isdir(lfs) else self._settings
+        lines = git(self.root, *status, settings=settings).split("\0")
+        changed = dict.fromkeys([*(line[3:] for line in lines if line), *self._converted_files()])
         dirty = [p for p in changed if not is_ignored(p) and wanted(nfc(p.removeprefix(subfolder)))]
         warning = (
             f"The checkout differs from its commit in {truncated_list(dirty)}. The pin records the "
@@ -94,6 +108,21 @@ class Checkout(Origin):
         if dirty:
             return LocalCopy(self.root, details=details | {"dirty": "true"}, warnings=(warning,))
         return LocalCopy(self.root, details=details)
+
+    def _converted_files(self) -> list[str]:
+        """Return the files whose line ends `core.autocrlf` has changed, which git calls clean."""
+        setting = ("config", "--type=bool-or-str", "core.autocrlf")
+        if git(self.root, *setting, check=False, settings=self._settings) != "true":
+            return []
+        # git reads each file for this, so the usual audio is left out.
+        others = (f":(exclude,icase)*.{end}" for end in ("wav", "flac", "mp3", "ogg", "parquet"))
+        listed = git(self.root, "ls-files", "-z", "--eol", "--full-name", "--", ".", *others)
+        entries = (entry.partition("\t") for entry in listed.split("\0"))
+        return [
+            path
+            for ends, _, path in entries
+            if ends.split()[:2] == ["i/lf", "w/crlf"] and "eol=crlf" not in ends
+        ]
 
     def _subdatasets(self) -> dict[str, str]:
         if not os.path.exists(os.path.join(self.top, ".gitmodules")):
@@ -110,18 +139,28 @@ class Checkout(Origin):
         return {f"subdataset:{path}": commit for _, commit, path in submodules}
 
     def _get_content(self, wanted: PathFilter) -> None:
+        settings = _with_lfs(self._settings)
         if os.path.exists(os.path.join(self.top, ".gitmodules")):
             if self._annexed:
-                datalad(self.root, "get", "--recursive", "--no-data", ".")
+                datalad(self.root, "get", "--recursive", "--no-data", ".", settings=settings)
             else:
-                git(self.root, "submodule", "update", "--init", "--recursive", ".")
-        absent = _files_without_content(self.root, wanted)
+                git(
+                    self.root,
+                    "submodule",
+                    "update",
+                    "--init",
+                    "--recursive",
+                    ".",
+                    settings=settings,
+                )
         if self._annexed:
+            absent = _files_without_content(self.root, wanted)
             for start in range(0, len(absent), _PATHS_PER_COMMAND):
                 datalad(self.root, "get", "--", *absent[start : start + _PATHS_PER_COMMAND])
-        elif absent:
-            git(self.root, "lfs", "pull")
-            git(self.root, "submodule", "foreach", "--recursive", "git lfs pull")
+        else:
+            absent = _files_without_content(self.root, lambda path: True)
+            pointers = (path for path in absent if os.path.exists(os.path.join(self.root, path)))
+            pull_files(self.root, {path: wanted(nfc(path)) for path in pointers}, settings)
 
 
 class Clone(Origin):
@@ -169,13 +208,21 @@ class Clone(Origin):
                         f"{self.address} names a folder that poses as a repository. Do not trust "
                         "it; pin the corpus from another source."
                     )
-            return Checkout(str(root), str(real_top), get=True).download(revision, wanted, progress)
+            checkout = Checkout(str(root), str(real_top), get=True, settings=EXACT_BYTES)
+            return checkout.download(revision, wanted, progress)
+
+    def discard(self, copy: LocalCopy, paths: Iterable[str]) -> None:
+        git_here = partial(git, copy.root, "--literal-pathspecs", settings=_with_lfs(EXACT_BYTES))
+        for path in () if self._annexed else paths:
+            if git_here("ls-files", "-z", "--", path, check=False) == f"{path}\0":
+                Path(copy.root, path).unlink(missing_ok=True)  # git may take it for unchanged.
+                git_here("checkout", "--", path)
 
     def _clone(self, revision: str, top: Path) -> None:
         staged = top.with_suffix(".staged")
         shutil.rmtree(staged, ignore_errors=True)
         if self._annexed:
-            datalad(str(top.parent), "clone", "--", self._url, str(staged))
+            datalad(str(top.parent), "clone", "--", self._url, str(staged), settings=EXACT_BYTES)
         else:
             git(str(top.parent), "clone", "--no-checkout", "--", self._url, str(staged))
         if not git(str(staged), "rev-parse", "-q", "--verify", revision + "^{commit}", check=False):
@@ -183,7 +230,7 @@ class Clone(Origin):
                 f"{self.address} has no commit {revision[:12]}: it was never pushed, or its "
                 "history was rewritten. Get a copy from someone who has one."
             )
-        git(str(staged), "checkout", "--detach", revision)
+        git(str(staged), "checkout", "--detach", revision, settings=_with_lfs(EXACT_BYTES))
         staged.rename(top)
 
     def _commit_of(self, ref: str) -> str:
@@ -200,6 +247,10 @@ class Clone(Origin):
 def is_repository(address: str) -> bool:
     """Return whether this is the address of a git or DataLad repository."""
     return address.startswith(("git+", "datalad+"))
+
+
+def _with_lfs(settings: Settings) -> Settings:
+    return settings + LFS_ON_DEMAND if has_lfs() else settings
 
 
 def _has_repository(folder: Path) -> bool:
