@@ -1,13 +1,26 @@
 """The real Hub client, against a Hub on loopback."""
 
 import hashlib
+import os
+import random
+import subprocess
+import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 from support.corpora import dfadd_benchmark, dfadd_clips, dfadd_folder, labelled, rows, write
 
+from manilock.sources.registry import resolve_origin
+
 BENCHMARK = "datasets/SpeechAntiSpoofingBenchmarks/DFADD"
 COMMIT = "c578c836da3b522b27d3dd85f89309f1737e5d31"
+XET_UPLOAD = """
+import sys, hf_xet
+with hf_xet.XetSession().new_upload_commit(endpoint=sys.argv[1]) as commit:
+    upload = commit.start_upload_file(sys.argv[2])
+print(upload.result().xet_info.hash)
+"""
 
 
 def test_dfadd_from_the_hub_outlives_the_branch_and_the_server(cli, hub, project, tmp_path):
@@ -86,3 +99,74 @@ def test_refusals_name_the_cause(cli, hub, address, advice):
     hub.commit("datasets/lab/gated", labelled())
     hub.gated.add("datasets/lab/gated")
     assert advice in cli("pin", "set", address, status=2).stderr
+
+
+@pytest.mark.parametrize("size", [5 << 20, 9 << 20])
+def test_a_large_file_resumes_and_leaves_nothing_behind(cli, hub, tmp_path, monkeypatch, size):
+    data = random.Random(0).randbytes(size)
+    hub.commit("models/lab/net", {"a.safetensors": data})
+    hub.file_host, blob = "localhost", hashlib.sha256(data).hexdigest()
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1,localhost")
+    monkeypatch.setenv("HF_TOKEN", "hf_dummy")
+    blobs = write(
+        tmp_path / "hub-home/hub/models--lab--net/blobs", {f"{blob}.0a1b.incomplete": "?"}
+    )
+    hub.fail(r"GET /blobs/\w+( bytes=0-\d+)?$", "drop")
+    hub.fail(rf"GET /blobs/\w+ bytes=({size // 2}-$|{size // 8}-)", 404)
+    assert "answered 404" in cli("pin", "net", "hf://lab/net", status=2).stderr
+    first, hub.bytes_sent = hub.bytes_sent, 0
+    cli("pin", "net", "hf://lab/net")
+    assert hub.bytes_sent < size * 0.9 < first + hub.bytes_sent
+    assert [(file.name, file.read_bytes()) for file in blobs.iterdir()] == [(blob, data)]
+    for request, headers in zip(hub.requests, hub.headers, strict=True):
+        assert headers["User-Agent"].startswith("manilock/")
+        assert ("Authorization" in headers) == ("/blobs/" not in request)
+
+
+def test_a_large_file_that_is_refused_or_wrong_is_explained(cli, hub, tmp_path):
+    hub.commit("models/lab/net", {"a.safetensors": bytes(5 << 20)})
+    hub.wrong["a.safetensors"] = b"?" * (5 << 20)
+    assert "was thrown away" in cli("pin", "net", "hf://lab/net", status=2).stderr
+    hub.fail("GET .*/resolve/", 401)
+    hub.wrong.clear()
+    cli("pin", "net", "hf://lab/net")  # The Hub's own client gets its turn.
+    assert not list(tmp_path.rglob("*.incomplete"))
+
+
+def test_a_damaged_xet_blob_is_fetched_again(cli, hub, tmp_path, monkeypatch):
+    xet = pytest.importorskip("hf_xet")
+    if not hasattr(xet, "XetSession"):
+        pytest.skip("needs an hf_xet that can keep chunks in a folder")
+    data, hub.xet_store = random.Random(0).randbytes(100_000), f"local://{tmp_path}/chunks"
+    hub.commit("models/lab/net", {"a.safetensors": data})
+    # In another process, since this one would keep the store locked.
+    upload = [sys.executable, "-c", XET_UPLOAD, hub.xet_store, write(tmp_path, {"a": data}) / "a"]
+    hub.xet["a.safetensors"] = subprocess.check_output(upload, text=True).strip()
+    hub.file_host = "localhost"
+    monkeypatch.delenv("HF_HUB_DISABLE_XET")
+    cli("pin", "net", "hf://lab/net")
+    assert not [request for request in hub.requests if "/blobs/" in request]
+    file = Path(cli("path").stdout.strip(), "a.safetensors")
+    os.chmod(file, 0o600)
+    file.write_bytes(data[::-1])
+    cli("fetch")
+    assert file.read_bytes() == data
+
+
+@pytest.mark.parametrize(
+    ("link", "path", "ref"),
+    [
+        ("huggingface.co/datasets/o/n/", "", "main"),
+        ("www.huggingface.co/datasets/o/n?row=3#card", "", "main"),
+        ("hf.co/datasets/o/n/viewer/default/test?p=2", "", "main"),
+        ("huggingface.co/datasets/o/n/commit/abc", "", "abc"),
+        ("huggingface.co/datasets/o/n/tree/fix%2Flabels/test%20set/", "test set", "fix/labels"),
+        ("huggingface.co/datasets/o/n/tree/refs%2Fpr%2F2/%E8%AF%AD", "语", "refs/pr/2"),
+        ("huggingface.co/datasets/o/n/blob/refs/pr/2/a%2Bb%4016k.zip", "a+b@16k.zip", "refs/pr/2"),
+        ("huggingface.co/datasets/o/n/resolve/v1/100%2520.zip?download=true", "100%20.zip", "v1"),
+    ],
+)
+def test_a_link_from_a_browser_is_understood(link, path, ref):
+    origin = resolve_origin(f"https://{link}")
+    assert (origin.kind, origin.repo, origin.subpath, origin.ref) == ("dataset", "o/n", path, ref)
+    assert resolve_origin(origin.address).subpath == path

@@ -1,9 +1,15 @@
 """s3fs against an S3 server on loopback."""
 
+from pathlib import Path
+from urllib.parse import urlsplit
+
 import boto3
 import pytest
 from moto.server import ThreadedMotoServer
 from support.corpora import clip, labelled, write, zipped
+from support.server import Server
+
+import manilock
 
 
 @pytest.fixture
@@ -50,3 +56,37 @@ def test_a_prefix_or_an_object_pins_and_comes_back(cli, bucket, tmp_path, move_h
     cli("verify", "prefix", "object")
     assert cli.json("outdated", "prefix", status=1)["pins"][0]["changed"] == ["wav/c1.wav"]
     assert "Check the address" in cli("pin", "none", "s3://no-such-bucket/x", status=2).stderr
+
+
+class Bucket(Server):
+    """A bucket whose objects can be read, but not listed."""
+
+    def answer(self, request):
+        if urlsplit(request.path).path == "/corpora/a.wav":
+            return 200, {"ETag": '"1"', "Last-Modified": "Wed, 01 Jan 2025 00:00:00 GMT"}, clip(0)
+        return 403, {}, b"<Error><Code>AccessDenied</Code><Message>Denied</Message></Error>"
+
+
+def test_one_object_needs_no_right_to_list(cli, bucket, monkeypatch):
+    server = Bucket()
+    monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
+    assert cli.json("pin", "one", "s3://corpora/a.wav")["clips"] == 1
+    assert "s3:ListBucket" in cli("pin", "all", "s3://corpora/lab", status=2).stderr
+    server.stop()
+
+
+def test_an_update_downloads_only_what_changed_upstream_or_here(bucket, project, move_house):
+    move_house()
+    for path, data in labelled().items():
+        bucket(f"again/{path}", data)
+    manilock.pin("lab", "s3://corpora/again", jobs=1)
+    old, stages = Path(manilock.path()), set()
+    bucket("again/wav/c1.wav", clip("new"))
+    write(old, {"wav/c2.wav": clip("edited")})
+    made = manilock.pin(
+        "lab", update=True, reason="new", jobs=1, progress=lambda stage, *_: stages.add(stage)
+    )
+    assert "Downloading 2 files" in stages
+    expected = write("expected", labelled() | {"wav/c1.wav": clip("new")})
+    assert made.digest == manilock.pin("expected", expected, jobs=1).digest
+    assert (old / "wav/c1.wav").read_bytes() == clip(1)

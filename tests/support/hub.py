@@ -18,6 +18,10 @@ class HubServer(Server):
         self.commits, self.refs, self.gated = {}, {}, set()
         #: Bytes to serve in place of the listed ones, by path.
         self.wrong = {}
+        #: The Xet hash of a path, and the store that has its chunks.
+        self.xet, self.xet_store = {}, None
+        #: The name under which large files are served. The real Hub has another host for them.
+        self.file_host = "127.0.0.1"
         self._blobs = {}
 
     def commit(self, repo, files, branch="main", commit=None):
@@ -33,6 +37,9 @@ class HubServer(Server):
         address = urlsplit(request.path)
         if address.path in self._blobs:
             return 200, {}, self._blobs[address.path]
+        if "/xet-read-token/" in address.path:
+            token = {"X-Xet-Access-Token": "test", "X-Xet-Token-Expiration": 2**32}
+            return 200, token | {"X-Xet-Cas-Url": self.xet_store}, b"{}"
         if api := _API.fullmatch(address.path):
             repo, route, ref = api[1], api[2], unquote(api[3] or "main")
         elif file := _FILE.fullmatch(address.path):
@@ -81,9 +88,13 @@ class HubServer(Server):
         sha256 = hashlib.sha256(data).hexdigest()
         self._blobs[f"/blobs/{sha256}"] = self.wrong.get(path, data)
         headers = {"X-Repo-Commit": commit, "X-Linked-Etag": f'"{sha256}"'}
+        if path in self.xet:
+            route = f"{self.url}/api/{repo}/xet-read-token/{commit}"
+            headers |= {"X-Xet-Hash": self.xet[path], "X-Xet-Refresh-Route": route}
+        location = f"{self.url}/blobs/{sha256}".replace("127.0.0.1", self.file_host)
         return (
             302,
-            headers | {"X-Linked-Size": len(data), "Location": f"{self.url}/blobs/{sha256}"},
+            headers | {"X-Linked-Size": len(data), "Location": location},
             b"",
         )
 

@@ -14,6 +14,8 @@ class Server:
         self.headers = []
         self.bytes_sent = 0
         self.ranges = True
+        #: The most bytes to send for one range.
+        self.range_limit = None
         self._faults = []
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._http.owner = self
@@ -21,7 +23,10 @@ class Server:
         threading.Thread(target=self._http.serve_forever, args=(0.02,), daemon=True).start()
 
     def fail(self, pattern, how, times=1):
-        """Answer the next requests that match with a status, or "drop" them halfway."""
+        """Answer the next requests that match with a status, or "drop" them halfway.
+
+        The pattern is searched for in the method, the path and any range.
+        """
         self._faults += [(pattern, how)] * times
 
     def take_fault(self, line):
@@ -41,7 +46,7 @@ class _Handler(BaseHTTPRequestHandler):
         owner, line = self.server.owner, f"{self.command} {self.path}"
         owner.requests.append(line)
         owner.headers.append(self.headers)
-        fault = owner.take_fault(line)
+        fault = owner.take_fault(f"{line} {self.headers.get('Range', '')}".strip())
         if isinstance(fault, int):
             status, headers, body = fault, {"Retry-After": "0"}, b""
         else:
@@ -51,7 +56,7 @@ class _Handler(BaseHTTPRequestHandler):
         if status == 200 and owner.ranges:
             headers = headers | {"Accept-Ranges": "bytes"}
             if wanted and current:
-                status, headers, body = _part(wanted, headers, body)
+                status, headers, body = _part(wanted, headers, body, owner.range_limit)
         self.send_response(status)
         for name, value in {"Content-Length": len(body), **headers}.items():
             self.send_header(name, str(value))
@@ -68,10 +73,11 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def _part(wanted, headers, body):
+def _part(wanted, headers, body, limit):
     size = len(body)
     start = int(wanted[1]) if wanted[1] else max(0, size - int(wanted[2]))
     end = min(int(wanted[2]), size - 1) if wanted[1] and wanted[2] else size - 1
+    end = min(end, start + (limit or size) - 1)
     if start >= size:
         return 416, {"Content-Range": f"bytes */{size}"}, b""
     return 206, headers | {"Content-Range": f"bytes {start}-{end}/{size}"}, body[start : end + 1]

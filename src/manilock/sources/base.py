@@ -10,6 +10,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -144,14 +145,21 @@ def matches_checksum(expected: RemoteFile, file: str, sha256: str | None = None)
     size = os.path.getsize(file)
     if expected.size not in (None, size):
         return False
-    if expected.scheme in ("", "etag"):
+    if not has_checksum(expected):
         return True
     if expected.scheme == "sha256" and sha256:
         return sha256 == expected.value
-    algorithm = expected.scheme.removeprefix("git-")
-    prefix = b"" if algorithm == expected.scheme else b"blob %d\0" % size
     with open(file, "rb") as stream:
-        hasher = hashlib.file_digest(
-            stream, lambda: hashlib.new(algorithm, prefix, usedforsecurity=False)
-        )
-    return hasher.hexdigest() == expected.value
+        hasher = hashlib.file_digest(stream, lambda: start_hash(expected, size))
+    return bool(hasher.hexdigest() == expected.value)
+
+
+def has_checksum(listed: RemoteFile) -> bool:
+    return listed.scheme not in ("", "etag")
+
+
+def start_hash(listed: RemoteFile, size: int) -> Any:
+    """Return a hasher for a file's listed checksum, or for its SHA-256 if none is listed."""
+    algorithm = listed.scheme.removeprefix("git-") if has_checksum(listed) else "sha256"
+    prefix = b"blob %d\0" % size if listed.scheme.startswith("git-") else b""
+    return hashlib.new(algorithm, prefix, usedforsecurity=False)

@@ -1,12 +1,14 @@
 """Downloading a source's files into manilock's own cache, several at a time."""
 
-import os
-import threading
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
+
+import msgspec
 
 from manilock.errors import SourceError
 from manilock.model.paths import is_contained, nfc
@@ -17,50 +19,48 @@ from manilock.sources.base import (
     PathFilter,
     RemoteFile,
     cache_folder,
-    matches_checksum,
+    has_checksum,
     short_digest,
 )
+from manilock.sources.transfer import ReadRange, Transfers, download_file, read_local
 from manilock.text import pluralize
 
 _THREADS = 8
 
 
-class ByteCounter:
-    """Counts downloaded bytes across threads, and interrupts them once `stopped` is set."""
+class _Downloaded(msgspec.Struct, array_like=True):
+    """A file in the cache: how its source listed it, and a checksum of the bytes that came."""
 
-    def __init__(self) -> None:
-        self.done, self.stopped, self._lock = 0, False, threading.Lock()
-
-    def add(self, size: int) -> None:
-        if self.stopped:
-            raise KeyboardInterrupt
-        with self._lock:
-            self.done += size
+    listed: RemoteFile
+    checked: RemoteFile
 
 
 def download_all(
     sizes: Mapping[str, int],
-    download: Callable[[str], None],
-    counter: ByteCounter,
+    download: Callable[[str, Transfers], None],
     progress: Progress,
+    verb: str = "Downloading",
 ) -> None:
     """Call `download` for each path. Progress is reported from this thread only."""
     if not sizes:
         return
-    stage, total = f"Downloading {pluralize(len(sizes), 'file')}", sum(sizes.values())
+    stage, total = f"{verb} {pluralize(len(sizes), 'file')}", sum(sizes.values())
+    transfers = Transfers(sizes.values())
     progress(stage, 0, total)
     pool, waiting = ThreadPoolExecutor(_THREADS), iter(sizes)
     try:
-        running = {pool.submit(download, path) for path in islice(waiting, _THREADS)}
+        running = {pool.submit(download, path, transfers) for path in islice(waiting, _THREADS)}
         while running:
             finished, running = wait(running, timeout=0.1, return_when="FIRST_COMPLETED")
             for future in finished:
                 future.result()
-            running |= {pool.submit(download, path) for path in islice(waiting, len(finished))}
-            progress(stage, counter.done, total)
+            running |= {
+                pool.submit(download, path, transfers) for path in islice(waiting, len(finished))
+            }
+            progress(stage, min(transfers.done, total), total)
         pool.shutdown()
     finally:
-        counter.stopped = True
+        transfers.stopped = True
         pool.shutdown(wait=False)
 
 
@@ -91,13 +91,10 @@ class DownloadedOrigin(Origin):
                 f"{self.address} has none of the wanted files. Check the address and any --include."
             )
         folder = cache_folder("downloads", self.address, revision, remote_files)
-        counter = ByteCounter()
         needed = {p: remote_files[p].size or 0 for p in remote_files if not (folder / p).is_file()}
-
-        def download(path: str) -> None:
-            self._download_file(revision, path, remote_files[path], folder / path, counter)
-
-        download_all(needed, download, counter, progress)
+        if needed:
+            with cache_errors(folder):
+                self._fill(folder, revision, remote_files, needed, progress)
         root = folder / next(iter(remote_files)) if self.is_one_file else folder
         return LocalCopy(str(root), remote_files, checked=remote_files.keys() == needed.keys())
 
@@ -105,32 +102,77 @@ class DownloadedOrigin(Origin):
         for path in paths:
             Path(copy.root, "" if self.is_one_file else path).unlink(missing_ok=True)
 
-    def _download_file(
-        self, revision: str, path: str, expected: RemoteFile, file: Path, counter: ByteCounter
+    def _fill(
+        self,
+        folder: Path,
+        revision: str,
+        listed: Mapping[str, RemoteFile],
+        needed: Mapping[str, int],
+        progress: Progress,
     ) -> None:
-        """Download one file, resuming an earlier attempt, and move it into place if it is valid."""
-        from filelock import FileLock  # Only a download should wait for this import.
+        """Copy the files that an earlier download of this source has, and download the others."""
+        index = cache_folder("listings", self.address) / folder.name
+        earlier = {file.name: _read_index(file) for file in index.parent.glob("*")}
+        copies = {
+            path: (folder.with_name(name) / path, entry.checked)
+            for name, entries in earlier.items()
+            for path, entry in entries.items()
+            if path in needed and entry.listed == listed[path] and entry.listed.value
+            if (folder.with_name(name) / path).is_file()
+        }
+        stored: dict[str, _Downloaded] = {}
 
-        staged = cache_folder("staging", short_digest(str(file)))
-        for folder in (staged.parent, file.parent):
-            folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(staged.with_suffix(".lock")):
-            if file.is_file():
-                return  # Another process was quicker.
-            with open(staged, "ab") as stream:
-                counter.add(stream.tell())
-                if expected.size is None or stream.tell() < expected.size:
-                    for chunk in self.chunks(revision, path, stream.tell(), None):
-                        counter.add(stream.write(chunk))
-                        if expected.size is not None and stream.tell() > expected.size:
-                            break
-                stream.flush()
-                os.fsync(stream.fileno())
-            if not matches_checksum(expected, str(staged)):
-                staged.unlink()
-                raise SourceError(
-                    f"The download of {path} does not match the size or checksum that "
-                    f"{self.address} lists, and was thrown away. Try again; if it happens again, "
-                    "tell the publisher."
-                )
-            staged.replace(file)
+        def store(path: str, read: ReadRange, expected: RemoteFile, transfers: Transfers) -> None:
+            if checked := _store(read, path, expected, folder / path, transfers):
+                stored[path] = _Downloaded(listed[path], checked)
+
+        def copy(path: str, transfers: Transfers) -> None:
+            # A hard link would change the old copy's ctime, which a run takes for an edit.
+            with suppress(SourceError, FileNotFoundError):  # It was edited or deleted here.
+                store(path, partial(read_local, copies[path][0]), copies[path][1], transfers)
+
+        def download(path: str, transfers: Transfers) -> None:
+            store(path, partial(self.chunks, revision, path), listed[path], transfers)
+
+        try:
+            download_all({path: needed[path] for path in copies}, copy, progress, "Copying")
+            download_all({p: needed[p] for p in needed if p not in stored}, download, progress)
+        finally:
+            with suppress(OSError):  # Without it, a later download only takes longer.
+                index.parent.mkdir(parents=True, exist_ok=True)
+                index.write_bytes(msgspec.json.encode(_read_index(index) | stored))
+
+
+@contextmanager
+def cache_errors(folder: Path) -> Iterator[None]:
+    """Turn a failure to write a download into a `SourceError`."""
+    try:
+        yield
+    except OSError as error:
+        raise SourceError(
+            f"Cannot write the download to {folder}: {error.strerror or error}. Make room there, "
+            "or set MANILOCK_CACHE to another folder, and try again."
+        ) from None
+
+
+def _read_index(file: Path) -> dict[str, _Downloaded]:
+    try:
+        return msgspec.json.decode(file.read_bytes(), type=dict[str, _Downloaded])
+    except (OSError, ValueError, msgspec.DecodeError):
+        return {}
+
+
+def _store(
+    read: ReadRange, path: str, expected: RemoteFile, file: Path, transfers: Transfers
+) -> RemoteFile | None:
+    """Download a file and return its checksum, or None if another process was quicker."""
+    from filelock import FileLock  # Only a download should wait for this import.
+
+    staged = cache_folder("staging", short_digest(str(file)))
+    for folder in (staged.parent, file.parent):
+        folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(staged.with_suffix(".lock")):
+        if file.is_file():
+            return None
+        digest = download_file(read, path, expected, staged, file, transfers)
+    return expected if has_checksum(expected) else RemoteFile(expected.size, "sha256", digest)

@@ -5,6 +5,8 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
 from manilock.errors import SourceError
@@ -20,10 +22,25 @@ _ADVICE = {
     404: "It is not there: check the address, or get a copy from someone who has one.",
     410: "It was withdrawn: get a copy from someone who has one.",
 }
+_RESUMES = "Try again; the download goes on where it stopped."
+_RESTARTS = (
+    "The server ignores requests for a part of the file, so every try starts again at its first "
+    "byte. Download it over a steadier connection, and give its path."
+)
 
 
 class NoRangesError(SourceError):
     """The server sends whole files only."""
+
+
+class FileChangedError(SourceError):
+    """Two parts of a file came with different ETags."""
+
+
+class RequestError(SourceError):
+    """A request was refused with this `status`, or got no answer."""
+
+    status: int | None = None
 
 
 class Client:
@@ -31,7 +48,13 @@ class Client:
 
     def __init__(self, headers: Mapping[str, str] | None = None, per_minute: int = 0) -> None:
         # A server that compresses on the fly would make offsets and lengths mean nothing.
-        self._headers = {"Accept-Encoding": "identity", **(headers or {})}
+        self._headers = {"Accept-Encoding": "identity"}
+        # Zenodo has blocked the name that requests gives by default.
+        self._headers |= {
+            "user-agent": f"manilock/{metadata.version('manilock')}",
+            **(headers or {}),
+        }
+        self._versions: dict[str, str | None] = {}
         self._recent: deque[float] = deque(maxlen=per_minute)
         self._lock, self._local = threading.Lock(), threading.local()
 
@@ -49,14 +72,18 @@ class Client:
             )
         except requests.RequestException as error:
             # The error's own text repeats the URL, secrets and all.
-            raise SourceError(
+            raise RequestError(
                 f"Cannot get {strip_url_secrets(url)}: {type(error).__name__}. Check the address "
                 "and the network, and try again."
             ) from None
         if not response.ok:
             response.close()
             advice = _ADVICE.get(response.status_code, "Try again later.")
-            raise SourceError(f"{strip_url_secrets(url)} answered {response.status_code}. {advice}")
+            refusal = RequestError(
+                f"{strip_url_secrets(url)} answered {response.status_code}. {advice}"
+            )
+            refusal.status = response.status_code
+            raise refusal
         return response
 
     def json(self, url: str) -> Any:
@@ -73,38 +100,51 @@ class Client:
         """Yield the bytes from `start` up to `end`. Only a bounded read needs ranges to work."""
         from urllib3.exceptions import HTTPError
 
-        failures, etag = 0, None
+        failures, advice = 0, "Try again."
         while failures < _ATTEMPTS:
-            range_header = (
-                {"Range": f"bytes={start}-{end - 1 if end else ''}"} if start or end else {}
-            )
-            with self.get(url, range_header) as response:
-                previous_etag, etag = etag, response.headers.get("ETag")
-                if previous_etag not in (None, etag):
-                    raise SourceError(
-                        f"{strip_url_secrets(url)} changed during the download. Try again."
-                    )
-                content_range = re.match(r"bytes (\d+)-", response.headers.get("Content-Range", ""))
-                position = (
-                    int(content_range[1]) if content_range and response.status_code == 206 else 0
-                )
-                if position > start or (end and response.status_code != 206):
-                    raise NoRangesError(f"{strip_url_secrets(url)} cannot be read in parts.")
+            wanted = {"Range": f"bytes={start}-{end - 1 if end else ''}"} if start or end else {}
+            try:
+                response = self.get(url, wanted)
+            except RequestError as error:
+                if error.status == 416 and start and not end:
+                    return  # An earlier try had reached the end of a file of unknown size.
+                raise
+            with response:
+                position = self._first_byte(url, response, start, end)
+                if wanted:
+                    advice = _RESUMES if response.status_code == 206 else _RESTARTS
                 failures += 1
-                try:
+                with suppress(HTTPError):
                     # Not decoded: a .tar.gz that is served as "gzip-encoded" must stay as it is.
                     for chunk in response.raw.stream(_CHUNK_SIZE, decode_content=False):
-                        position += len(chunk)
+                        first, position = position, position + len(chunk)
                         if position > start:
-                            yield chunk[start - position :]
+                            yield chunk[max(start - first, 0) : end and end - first]
                             start, failures = position, 0
-                    return
-                except HTTPError:
-                    continue
-        raise SourceError(
-            f"The connection to {strip_url_secrets(url)} keeps breaking. Try again; the download "
-            "goes on where it stopped."
-        )
+                        if end and position >= end:
+                            return
+                    # A server may send less than the range that was asked for.
+                    size = response.headers.get("Content-Range", "").rpartition("/")[2]
+                    if not size.isdecimal() or position >= int(size):
+                        return
+        raise SourceError(f"The connection to {strip_url_secrets(url)} keeps breaking. {advice}")
+
+    def _first_byte(
+        self, url: str, response: "requests.Response", start: int, end: int | None
+    ) -> int:
+        """Return where in the file a response begins, if it fits the parts that came before."""
+        content_range = re.match(r"bytes (\d+)-", response.headers.get("Content-Range", ""))
+        position = int(content_range[1]) if content_range and response.status_code == 206 else 0
+        if position > start or (end and response.status_code != 206):
+            raise NoRangesError(f"{strip_url_secrets(url)} cannot be read in parts.")
+        version = response.headers.get("ETag") or response.headers.get("Last-Modified")
+        if not start and not end:
+            self._versions[url] = version
+        elif self._versions.setdefault(url, version) not in (None, version) and version:
+            raise FileChangedError(
+                f"{strip_url_secrets(url)} changed during the download. Try again."
+            )
+        return position
 
     def _session(self) -> "requests.Session":
         import requests

@@ -1,7 +1,7 @@
 """A prefix or an object on S3, through fsspec. Credentials and endpoint are found as AWS's are."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
@@ -23,7 +23,7 @@ class S3(DownloadedOrigin):
 
     def listing(self, revision: str) -> dict[str, RemoteFile]:
         with self._translate_errors():
-            objects = self._file_system.find(self._key, detail=True)
+            objects = self._find_objects()
         self.is_one_file = list(objects) == [self._key]
         prefix_length = self._key.rfind("/") + 1 if self.is_one_file else len(self._key) + 1
         listed = {
@@ -37,12 +37,26 @@ class S3(DownloadedOrigin):
     def chunks(self, revision: str, path: str, start: int, end: int | None) -> Iterator[bytes]:
         key = self._key if self.is_one_file else f"{self._key}/{path}"
         end = end or self._sizes[path]
+        yield b""  # Ranges always work here, so the other ones need not wait for this.
         for offset in range(start, end, _CHUNK_SIZE):
             with self._translate_errors():
                 chunk = self._file_system.cat_file(
                     key, start=offset, end=min(end, offset + _CHUNK_SIZE)
                 )
             yield chunk
+
+    def _find_objects(self) -> dict[str, Any]:
+        try:
+            return dict(self._file_system.find(self._key, detail=True))
+        except PermissionError:
+            # Reading one object takes no right to list its bucket.
+            with suppress(PermissionError, FileNotFoundError):
+                if (details := self._file_system.info(self._key))["type"] == "file":
+                    return {self._key: details}
+            raise SourceError(
+                f"Cannot read {self.address}: access is denied. One object needs s3:GetObject, and "
+                "a prefix s3:ListBucket too. Check the address and your AWS credentials."
+            ) from None
 
     @cached_property
     def _file_system(self) -> Any:

@@ -24,8 +24,9 @@ class UrlOrigin(DownloadedOrigin):
     is_one_file = True
 
     def __init__(self, url: str, listed: dict[str, RemoteFile] | None = None) -> None:
-        self._url, self._listed, self._client = url, listed, Client()
+        self._url, self._listed, self._client = at_mirror(url), listed, Client()
         self.address = strip_url_secrets(url)
+        self._has_secrets = self.address != url
 
     def listing(self, revision: str) -> dict[str, RemoteFile]:
         if self._listed:
@@ -52,7 +53,7 @@ class UrlOrigin(DownloadedOrigin):
             f"Part of the address may be secret, so the lock has only {self.address}. If that is "
             "not enough, others must download the file themselves and use `manilock link`."
         )
-        return replace(copy, warnings=(warning,)) if self.address != self._url else copy
+        return replace(copy, warnings=(warning,)) if self._has_secrets else copy
 
     def chunks(self, revision: str, path: str, start: int, end: int | None) -> Iterator[bytes]:
         return self._client.chunks(self._url, start, end)
@@ -64,7 +65,7 @@ def download_protocol(rule: ProtocolRule) -> str:
         listed = {rule.archives[0]: RemoteFile(None, "md5", rule.md5 or "")}
     else:
         listed = {_file_name(rule.url): RemoteFile(None, "sha256", rule.sha256 or "")}
-    return UrlOrigin(at_mirror(rule.url), listed).download("", lambda path: True, no_progress).root
+    return UrlOrigin(rule.url, listed).download("", lambda path: True, no_progress).root
 
 
 def _file_name(url: str) -> str:

@@ -13,7 +13,8 @@ from manilock.sources.http_client import Client
 
 _SITE = "https://zenodo.org"
 _SHORT = re.compile(
-    r"(?i)(?:zenodo:/*|(?:doi:|https?://(?:dx\.)?doi\.org/)?10\.5281/zenodo\.)(\d+)"
+    r"(?i)(?:zenodo:/*|(?:doi:|https?://(?:dx\.|www\.)?(?:doi\.org|zenodo\.org/doi)/)?"
+    r"10\.5281(?:/|%2F)zenodo\.)(\d+)/?"
 )
 _SEVERAL = re.compile(r"(?i)zenodo:/*(\d+(?:\+\d+)+)")
 _PAGE = re.compile(r"(https?://[^/@]+)(?:/api)?/records?/(\d+)/?(?:[?#].*)?")
