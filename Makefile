@@ -24,6 +24,14 @@ build/lhotse/installed:
 	build/lhotse/bin/python -m pip install --quiet lhotse==1.33.0 urllib3
 	touch $@
 
+# torchaudio borrows that PyTorch. Its compiled parts need CUDA, and its resampler does not use them.
+build/torchaudio/installed: build/lhotse/installed
+	$(PYTHON) -m venv build/torchaudio
+	build/torchaudio/bin/python -m pip install --quiet --no-deps torchaudio==2.11.1
+	cd build/torchaudio/lib/python*/site-packages && rm -f torchaudio/lib/*.so && \
+		echo "$(CURDIR)"/build/lhotse/lib/python*/site-packages > torch.pth
+	touch $@
+
 demo: .venv/with-manilock
 	$(BIN)/manilock demo build/demo
 

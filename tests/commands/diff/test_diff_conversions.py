@@ -70,9 +70,13 @@ PIPELINES = {
         (scipy.signal.resample_poly(x, 3, 2) * 32_767).astype(np.int16), 24_000
     ),
     "assume_rate:22050": lambda x: flac(x, 22_050),
+    "assume_rate:17600, resample:16000:sox": lambda x: as_floats(soxr.resample(x, 17_600, RATE)),
     "gain:-4.5, requantize:16": lambda x: flac(x * 10 ** (-4.5 / 20)),
     "normalize:peak": lambda x: as_floats(x / np.abs(x).max()),
     "normalize:rms:-31.5": lambda x: as_floats(x * 10 ** (-31.5 / 20) / np.sqrt(np.mean(x**2))),
+    "normalize:peak, truncate:32768:overflow=wrap": lambda x: flac(
+        (x / np.abs(x).max() * 32_768).astype(np.int32).astype(np.int16)
+    ),
     "preemphasis:0.93": lambda x: as_floats(np.append(x[0], x[1:] - 0.93 * x[:-1])),
     "crop:20000, repeat:20000": lambda x: flac(fixed(x, 20_000)),
     "crop:12000:801": lambda x: flac(x[801:12_801]),
@@ -152,6 +156,12 @@ def test_clips_outside_the_sample_are_replayed_in_the_workers(project):
     result = diff(convert, clips, jobs=2)
     assert found(result) == [("assume_rate:8000", 65), ("crop:2000", 2)]
     assert result.conversions[1].text.startswith("Part of B is A through crop:2000; this")
+
+
+def test_a_small_group_is_found_among_other_recordings(project):
+    clips = {f"c{n:02}": np.roll(CLIPS[f"c{n % 8}"], n)[3_000 : 9_000 + n] for n in range(60)}
+    result = diff(lambda n, x: as_floats(x / 2 if n in (2, 6, 9) else x[::-1]), clips)
+    assert found(result) == [("gain:-6.0206", 3)]
 
 
 def test_clips_that_the_chain_leaves_alone_count_only_if_it_leaves_them_all(project):

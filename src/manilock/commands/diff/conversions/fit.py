@@ -30,6 +30,7 @@ from manilock.model.steps import (
     ResampleMethod,
     Step,
     Trim,
+    Truncate,
 )
 from manilock.transforms import catalogue
 
@@ -43,6 +44,8 @@ _MIN_GAIN_DB, _MAX_GAIN_DB, _MAX_SNAP_DB = 0.001, 100, 0.02
 # How many of the best chains are tried with another rounding or threshold.
 _VARIED = 6
 _FIRST_SAMPLES: tuple[Literal["keep", "librosa"], ...] = "keep", "librosa"
+# These differ only in how they round the length.
+_SAME_FILTER: tuple[ResampleMethod, ...] = "soxr_hq", "sox"
 _USUAL_LEVELS = {*catalogue.GAINS, *catalogue.NORMALIZERS}
 _ORDER = (
     Mono | Channel,
@@ -72,7 +75,7 @@ def fit_chains(replay: Replay, max_work: int, try_rare: bool) -> Iterator[list[C
                 found += filter(fitter.explains, fitter.complete(outline))
         if found:
             found.sort(key=partial(cost, replay))
-            found += filter(replay.reproduces, [v for c in found[:_VARIED] for v in _variants(c)])
+            found += filter(replay.reproduces, [v for c in found[:_VARIED] for v in variants(c)])
             outliner.is_exhaustive = True
             yield sorted(dict.fromkeys(found), key=partial(cost, replay))
 
@@ -89,7 +92,7 @@ def cost(replay: Replay, chain: Chain) -> float:
     return math.log2(replay.error(chain) + 1e-3) + len(chain) / 2 + digits / 40 + swaps / 50
 
 
-def _variants(chain: Chain) -> Iterator[Chain]:
+def variants(chain: Chain) -> Iterator[Chain]:
     """Yield the chain with other settings that one clip may not show, the usual ones first."""
     for index, step in enumerate(chain):
         if isinstance(step, Trim):
@@ -99,6 +102,10 @@ def _variants(chain: Chain) -> Iterator[Chain]:
                 yield _put(chain, index, replace(step, top_db=top_db))
         elif isinstance(step, Preemphasis):
             yield from (_put(chain, index, replace(step, first=first)) for first in _FIRST_SAMPLES)
+        elif isinstance(step, Resample) and step.method in _SAME_FILTER:
+            yield from (_put(chain, index, replace(step, method=method)) for method in _SAME_FILTER)
+        elif isinstance(step, Truncate) and step.towards == "zero":
+            yield _put(chain, index, replace(step, overflow="wrap"))
 
 
 def _put(chain: Chain, index: int, step: Step) -> Chain:
@@ -133,16 +140,16 @@ class _Fitter:
         """Return the chains of this outline that reproduce the pair."""
         found: list[Chain] = []
         for methods in _METHOD_SETS:
-            variants = dict.fromkeys(
+            options = dict.fromkeys(
                 tuple(replace(s, method=method) if isinstance(s, Resample) else s for s in outline)
                 for method in methods
             )
-            chains = [self._fit_emphasis(self._choose_channel(chain)) for chain in variants]
+            chains = [self._fit_emphasis(self._choose_channel(chain)) for chain in options]
             for chain in sorted(chains, key=self._error_at_best_gain)[:_METHODS_COMPLETED]:
                 found += self._add_level_and_rounding(chain)
                 if self.is_settled(found):
                     return found
-            if len(variants) == 1:
+            if len(options) == 1:
                 break
         return found
 
@@ -156,18 +163,21 @@ class _Fitter:
         products = np.array([[dot(x, y) for y in (*columns, self.target)] for x in columns])
         return np.asarray(np.linalg.lstsq(products[:, :-1], products[:, -1])[0], np.float64)
 
-    def _error_at_best_gain(self, chain: Chain) -> float:
+    def _error_where_unclipped(self, chain: Chain, at_best_gain: bool = False) -> float:
         if (values := self._values(chain)) is None or not len(values):
             return math.inf
-        residual = self.target - self._regress(values)[0] * values
+        residual = self.target - (self._regress(values)[0] * values if at_best_gain else values)
         return math.sqrt(dot(residual, residual) / len(values)) / STEP
+
+    def _error_at_best_gain(self, chain: Chain) -> float:
+        return self._error_where_unclipped(chain, at_best_gain=True)
 
     def _choose_channel(self, chain: Chain) -> Chain:
         for index, step in enumerate(chain):
             if isinstance(step, Mono | Channel):
                 choices = catalogue.channel_choices(min(self.replay.source.samples.shape[1], 2))
-                variants = (_put(chain, index, c) for c in dict.fromkeys((*choices, step)))
-                return min(variants, key=self._error_at_best_gain)
+                options = (_put(chain, index, c) for c in dict.fromkeys((*choices, step)))
+                return min(options, key=self._error_at_best_gain)
         return chain
 
     def _fit_emphasis(self, chain: Chain) -> Chain:
@@ -181,13 +191,13 @@ class _Fitter:
                     weights = self._regress(first, second)
                     fitted = float(weights @ tried / (weights.sum() or 1))
                     coefficients += [round(fitted, 2), round(fitted, 3)]
-                variants = (
+                options = (
                     _put(chain, index, Preemphasis(coefficient, start))
                     for coefficient in dict.fromkeys(coefficients)
                     for start in _FIRST_SAMPLES
                     if 0 < coefficient <= 1
                 )
-                return min(variants, key=self._error_at_best_gain)
+                return min(options, key=self._error_at_best_gain)
         return chain
 
     def _add_level_and_rounding(self, chain: Chain) -> list[Chain]:
@@ -200,9 +210,9 @@ class _Fitter:
         if gain <= 0 or self._error_at_best_gain(chain) > allowed:
             return []
         levels = [chain, *self._levels(chain, _decibels(gain))]
-        errors = {level: self.replay.error(self._rounded(level)[0]) for level in levels}
         levels.sort(key=lambda level: cost(self.replay, self._rounded(level)[0]))
-        found = [c for level in levels if errors[level] <= allowed for c in self._rounded(level)]
+        close = (level for level in levels if self._error_where_unclipped(level) <= allowed)
+        found = [rounded for level in close for rounded in self._rounded(level)]
         if not self.is_settled(found):
             for level in levels[:_VARIED]:
                 found += [c for inner in _inner_roundings(level) for c in self._rounded(inner)]

@@ -17,6 +17,8 @@ from scipy import fft
 from manilock.commands.diff.conversions.replay import Chain, Replay, dot
 from manilock.model.steps import (
     MAX_LENGTH,
+    MAX_RATE,
+    MIN_RATE,
     AssumeRate,
     Crop,
     CropCenter,
@@ -33,6 +35,8 @@ from manilock.transforms import catalogue
 
 _RATES = (8_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
 _MAX_CHANNELS = 8
+# Resamplers differ in how they round a length.
+_LENGTH_SLACK = 2
 _WINDOW, _MIN_WINDOW, _WINDOWS, _TAPS = 1024, 64, 3, 5
 _SMOOTHING = np.array([1, 4, 6, 4, 1]) / 16
 # The misfit below which a stretch is the same sound, and above which an outline is not refined.
@@ -99,7 +103,9 @@ class Outliner:
         old, new = self._replay.source.rate, self._replay.target.rate
         if self._least < _UNLIKE and not any(isinstance(step, AssumeRate) for step in base.rate):
             trips = ((Resample(rate), Resample(new)) for rate in _RATES if rate not in (old, new))
-            yield self._best([base._replace(rate=trip) for trip in trips], [(), *product(_SIZED)])
+            bases, direct = [base._replace(rate=trip) for trip in trips], self._least
+            best = self._best(bases, [(), *product(_SIZED)])
+            yield best if self._least < direct / 2 else []
 
     def _tiers(self, base: _Base) -> Iterator[tuple[bool, list[_Edits]]]:
         """Yield the ways to cut and fill a clip, and whether they are rare."""
@@ -169,8 +175,7 @@ def _with_size(replay: Replay, steps: Sequence[Step | _Sized], index: int) -> li
 
 
 def _misfit(replay: Replay, chain: Chain) -> float:
-    # Resamplers differ in how they round a length.
-    slack = 2 * any(isinstance(step, Resample) for step in chain)
+    slack = _LENGTH_SLACK * any(isinstance(step, Resample) for step in chain)
     if (values := replay.values(chain, slack)) is None:
         return math.inf
     target = replay.target.samples.ravel()[: len(values)]
@@ -206,12 +211,15 @@ def _rate_changes(replay: Replay) -> Iterator[Chain]:
     yield (Resample(new),) if old != new else ()
     if old != new:
         yield (AssumeRate(new),)
-    # The samples were resampled for one rate, and stored under another.
-    ratio = len(replay.target.samples) / len(replay.source.samples)
-    for rate in _RATES:
-        if rate not in (old, new) and math.isclose(rate / old, ratio, rel_tol=1e-3):
+    # The samples were resampled for one rate, and stored under another, which changes their speed.
+    frames, new_frames = len(replay.source.samples), len(replay.target.samples)
+    faster = round(old * round(frames * new / (new_frames * old), 2))
+    for rate in dict.fromkeys((*_RATES, faster)):
+        if rate in (old, new) or not MIN_RATE <= rate <= MAX_RATE:
+            continue
+        if abs(frames * rate / old - new_frames) < _LENGTH_SLACK:
             yield Resample(rate), AssumeRate(new)
-        elif rate not in (old, new) and math.isclose(new / rate, ratio, rel_tol=1e-3):
+        elif abs(frames * new / rate - new_frames) < _LENGTH_SLACK:
             yield AssumeRate(rate), Resample(new)
 
 

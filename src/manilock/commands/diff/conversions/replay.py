@@ -8,7 +8,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from manilock.model.steps import Crop, CropCenter, CropLast, Pad, Repeat, Resample, Step, Trim
+from manilock.model.steps import (
+    Crop,
+    CropCenter,
+    CropLast,
+    Pad,
+    Repeat,
+    Resample,
+    Step,
+    Trim,
+    rate_after,
+)
 from manilock.transforms.apply import apply_step
 from manilock.transforms.sound import Sound, StepError
 
@@ -66,7 +76,8 @@ class Replay:
 
     def _apply(self, step: Step, sound: Sound) -> Sound | None:
         try:
-            output = apply_step(step, sound)
+            with np.errstate(all="ignore"):
+                output = apply_step(step, sound)
         except StepError:
             return None
         if not np.may_share_memory(output.samples, sound.samples):
@@ -87,10 +98,14 @@ class Replay:
 
     def values(self, chain: Chain, slack: int = 0) -> NDArray[np.float32] | None:
         """Return the output as one row, if it has B's format and length, to `slack` frames."""
-        sound, (frames, channels) = self.output(chain), self.target.samples.shape
-        if not sound or (sound.rate, sound.samples.shape[1]) != (self.target.rate, channels):
+        if (rate_after(chain) or self.source.rate) != self.target.rate:
             return None
-        if abs(len(sound.samples) - frames) > slack:
+        sound, (frames, channels) = self.output(chain), self.target.samples.shape
+        if (
+            not sound
+            or sound.samples.shape[1] != channels
+            or abs(len(sound.samples) - frames) > slack
+        ):
             return None
         self.work += sound.samples.size
         return sound.samples[:frames].ravel()

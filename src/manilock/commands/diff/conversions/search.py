@@ -3,19 +3,23 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import combinations, product
+from typing import TypeVar
 
 import numpy as np
 
-from manilock.commands.diff.conversions.fit import cost, fit_chains
+from manilock.commands.diff.conversions.fit import cost, fit_chains, variants
 from manilock.commands.diff.conversions.replay import SIZED_STEPS, Chain, Replay
 from manilock.model.steps import MAX_RATE, MIN_RATE
 from manilock.transforms import catalogue
+from manilock.transforms.sound import Sound
 
-# In samples computed, for one pair. This is about a second, and more for a long clip.
+# The work for one pair. This is about half a second, and more for a long clip.
 _MAX_WORK, _MAX_WORK_PER_SAMPLE = 400_000_000, 1_000
 _MIN_FAILURES, _SLOW_WORK = 4, _MAX_WORK // 4
 _MAX_AMPLITUDE = 1e6
-_MAX_CANDIDATES, _MAX_MERGED = 48, 4
+_MAX_CANDIDATES, _MAX_MERGED = 24, 4
+
+T = TypeVar("T")
 
 
 def search_chains(
@@ -24,24 +28,33 @@ def search_chains(
     """Return chains, each with the pairs that it is the first to reproduce, the largest first.
 
     `known` chains are tried before any is fitted. The search gives up once the pairs that led to no
-    chain for another pair have taken `spare_work`.
+    chain for at least two others have taken `spare_work`.
     """
     covers = {chain: _cover(replays, chain) for chain in known}
     wasted = slow_failures = 0
-    for index in _fitting_order(replays):
+    order = _fitting_order(replays)
+    for index in order:
         replay = replays[index]
         if wasted >= spare_work or any(index in cover for cover in covers.values()):
             continue
-        before, confirmed = replay.work, sum(len(cover) > 1 for cover in covers.values())
+        before = sum(other.work for other in replays)
+        confirmed = sum(len(cover) > 2 for cover in covers.values())
         chain, cover = _best_chain(replays, replay, list(covers), slow_failures <= confirmed)
-        if len(cover) < 2:
+        if len(cover) <= 2:
+            work = sum(other.work for other in replays) - before
             # One odd clip must not end the search.
-            share = spare_work // _MIN_FAILURES
-            wasted += min(replay.work - before, share)
-            slow_failures += replay.work - before > _SLOW_WORK
+            wasted += min(work, spare_work // _MIN_FAILURES)
+            slow_failures += work > _SLOW_WORK
         if cover:
             covers[chain] = cover
         replay.forget()
+    # The first pairs were fitted before the chains that they may need were known.
+    for index in order:
+        confirmed_chains = [chain for chain, cover in covers.items() if len(cover) > 2]
+        is_left = not any(index in covers[chain] for chain in confirmed_chains)
+        if is_left and (amended := _amendments(confirmed_chains, replays[index])):
+            covers.update([_widest(replays, amended)])
+        replays[index].forget()
     return largest_first(covers)
 
 
@@ -51,10 +64,11 @@ def _best_chain(
     """Return the chain for one pair that reproduces the most pairs, and those pairs."""
     best: tuple[Chain, set[int]] = (), set()
     max_work = replay.work + max(_MAX_WORK, _MAX_WORK_PER_SAMPLE * replay.source.samples.size)
-    completed = [c for old in earlier for c in _completions(old) if replay.reproduces(c)]
-    for fitted in [completed] if completed else fit_chains(replay, max_work, try_rare):
-        merged = (c for new in fitted[:_MAX_MERGED] for old in earlier for c in _merges(old, new))
-        candidates = [*fitted[:_MAX_CANDIDATES], *filter(replay.reproduces, merged)]
+    amended = _amendments(earlier, replay)
+    for fitted in [amended] if amended else fit_chains(replay, max_work, try_rare):
+        distinct = _one_rounding_each(fitted)
+        merged = (c for new in distinct[:_MAX_MERGED] for old in earlier for c in _merges(old, new))
+        candidates = [*distinct[:_MAX_CANDIDATES], *filter(replay.reproduces, merged)]
         found = _widest(replays, sorted(dict.fromkeys(candidates), key=partial(cost, replay)))
         chain, cover = best = max(best, found, key=lambda entry: len(entry[1]))
         if len(cover) == len(replays) or not _may_be_overfitted(chain, [replays[i] for i in cover]):
@@ -62,17 +76,24 @@ def _best_chain(
     return best
 
 
+def _one_rounding_each(chains: Sequence[Chain]) -> list[Chain]:
+    """Keep the first of the chains that differ only in how they round."""
+    first: dict[Chain, Chain] = {}
+    for chain in chains:
+        first.setdefault(tuple(s for s in chain if s not in catalogue.REQUANTIZERS), chain)
+    return list(first.values())
+
+
 def _may_be_overfitted(chain: Chain, replays: Sequence[Replay]) -> bool:
     """Whether the chain has an odd length that may be that of just one of these clips."""
     sized = [step for step in chain if isinstance(step, SIZED_STEPS)]
-    is_odd = any(step.length % 100 or getattr(step, "start", 0) for step in sized)
-    return (
-        is_odd
-        and sum(not r.reproduces(tuple(s for s in chain if s not in sized)) for r in replays) < 3
-    )
+    if not any(step.length % 100 or getattr(step, "start", 0) for step in sized):
+        return False
+    without = tuple(step for step in chain if step not in sized)
+    return sum(not replay.reproduces(without) for replay in replays) < 3
 
 
-def largest_first(covers: dict[Chain, set[int]]) -> dict[Chain, set[int]]:
+def largest_first(covers: dict[Chain, set[T]]) -> dict[Chain, set[T]]:
     """Give each pair to one chain: first all that one chain can take, then the most of the rest."""
     chosen, left = {}, dict(covers)
     while left := {chain: cover for chain, cover in left.items() if cover}:
@@ -86,13 +107,16 @@ def _fitting_order(replays: Sequence[Replay]) -> list[int]:
     """Return the pairs that can be fitted, first those whose high band best tells filters apart."""
     treble = {}
     for index, replay in enumerate(replays):
-        source, target = replay.source.samples, replay.target.samples
-        rates_fit = all(MIN_RATE <= s.rate <= MAX_RATE for s in (replay.source, replay.target))
-        if rates_fit and all(
-            len(s) > 2 and np.abs(s).max() < _MAX_AMPLITUDE for s in (source, target)
-        ):
-            treble[index] = float(np.diff(target, 2, axis=0).std()) / len(source) ** 0.5
+        if _is_ordinary(replay.source) and _is_ordinary(replay.target):
+            curvature = np.diff(replay.target.samples, 2, axis=0)
+            # A short clip is quicker to fit.
+            treble[index] = float(curvature.std()) / len(replay.source.samples) ** 0.5
     return sorted(treble, key=lambda index: -treble[index])
+
+
+def _is_ordinary(sound: Sound) -> bool:
+    has_samples = len(sound.samples) > 2 and np.abs(sound.samples).max() < _MAX_AMPLITUDE
+    return bool(has_samples and MIN_RATE <= sound.rate <= MAX_RATE)
 
 
 def _cover(replays: Sequence[Replay], chain: Chain) -> set[int]:
@@ -118,6 +142,12 @@ def _widest(replays: Sequence[Replay], candidates: Sequence[Chain]) -> tuple[Cha
         replays[index].forget()
     best = max([candidates[0], *rivals], key=lambda chain: len(covers[chain]))
     return best, covers[best]
+
+
+def _amendments(chains: Sequence[Chain], replay: Replay) -> list[Chain]:
+    """Return the small changes to these chains that reproduce the pair. They are quick to try."""
+    amended = (c for chain in chains for c in (*_completions(chain), *variants(chain)))
+    return list(filter(replay.reproduces, amended))
 
 
 def _completions(chain: Chain) -> Iterator[Chain]:
