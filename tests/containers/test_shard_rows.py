@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 from support.corpora import shard, write
 
-from manilock.containers import parquet as shards
+from manilock.containers import shard_rows as shards
 from manilock.containers.base import ReadError
 from manilock.containers.folder import single_file
 from manilock.model.rules import Options, Rules

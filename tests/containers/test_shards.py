@@ -75,9 +75,12 @@ def test_a_changed_shard_names_its_clips(project, tmp_path):
 
 def test_repeated_names_have_a_way_out(project, tmp_path):
     audio = [{"bytes": clip(n), "path": "1.wav"} for n in range(2)]
-    root = write(tmp_path / "s", {"a.parquet": shard({"audio": audio, "take": ["x", "y"]})})
+    root = write(
+        tmp_path / "s",
+        {"a.parquet": shard({"audio": audio, "take": ["x", "y"], "same": ["z", "z"]})},
+    )
     with pytest.raises(manilock.InputError, match="--name-column"):
-        manilock.pin("lab", root)
+        manilock.pin("lab", root, name_column="same")
     for name, column, expected in (("p", "take", ["x", "y"]), ("q", "#", ["0", "1"])):
         made = manilock.pin(name, root, name_column=column)
         assert [row["id"] for row in rows(project, made.manifest)[:2]] == expected

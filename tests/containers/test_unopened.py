@@ -44,8 +44,7 @@ def arrow(columns):
 PIECE = gzip.compress(tarred(CLIPS))[:5000]
 TORCH = zipped({"archive/data.pkl": pickle.dumps({}, 2), "archive/data/0": bytes(64)})
 UNOPENED = {
-    **dict.fromkeys(["a.tar.gz.00", "a.tar.gzaa", "a.tar.gz.part-ab", "vox_wav_partaa"], PIECE),
-    "a.zip.001": zipped(CLIPS)[:5000],
+    "a.tar.gz.02": PIECE[100:],
     "download": zipped(CLIPS),
     "a.7z": b"7z\xbc\xaf\x27\x1c",
     "a.part1.rar": b"Rar!",
@@ -53,8 +52,8 @@ UNOPENED = {
     "train.tfrecord-00000-of-00002": b"x",
     "outer.zip": zipped({"inner.tar": tarred(CLIPS)}),
     "shards.zip": zipped({"a.parquet": shard({"audio": AUDIO})}),
-    "data-00000-of-00001.arrow": arrow({"audio": AUDIO}),
-    "arrays.parquet": shard({"audio": [{"array": [0.1] * 9, "sampling_rate": 8000}]}),
+    "no-rate.arrow": arrow({"audio": [{"array": [0.1] * 9}]}),
+    "no-scale.parquet": shard({"audio": [{"array": [7] * 9, "sampling_rate": 8000}]}),
     "lists.parquet": shard({"turns": [AUDIO]}),
     "blobs.parquet": shard({"data": [clip(0)]}),
     "shard-000.tar": tarred({f"{n}.{e}": bytes(len(e)) for n in "01" for e in ("audio", "cls")}),

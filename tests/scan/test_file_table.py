@@ -7,7 +7,7 @@ import pytest
 import manilock
 from manilock.containers.base import FileRef
 from manilock.containers.folder import Folder
-from manilock.containers.parquet_reader import Shard
+from manilock.containers.shard_reader import Shard
 from manilock.scan.file_table import FileTable
 
 

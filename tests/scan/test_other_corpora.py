@@ -307,5 +307,5 @@ def test_an_archives_pieces_are_all_checked(project, tmp_path, name):
         manilock.pin("b", root)
     write(root, parts)
     (root / f"{name}.03").unlink()
-    with pytest.raises(manilock.InputError, match="Get the whole archive again"):
+    with pytest.raises(manilock.InputError, match=f"the piece after {name}.02 is missing"):
         manilock.pin("b", root)

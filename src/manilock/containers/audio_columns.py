@@ -6,18 +6,16 @@ from collections.abc import Iterator
 
 import msgspec
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-_AUDIO_START = re.compile(
-    rb"(?s)(?:RIFF|RF64|FORM)....(?:WAVE|AIF)|fLaC|OggS|ID3|NIST_1A|caff|\.snd|#!AMR|....ftyp"
-    rb"|\xff[\xe2\xe3\xf1-\xf3\xf9-\xfb]|\x1aE\xdf\xa3"
-)
+from manilock.containers.file_kind import AUDIO_START
+from manilock.containers.shard_reader import ShardFile
+
 _IMAGE_START = re.compile(rb"(?s)\x89PNG|\xff\xd8\xff|GIF8|RIFF....WEBP")
 _AUDIO_NAME = re.compile(r"(?i)(?:^|[._])(?:audios?|array|wav|waveform|speech|samples|signal|pcm)$")
 _ROWS_PER_BATCH = 32
 
 
-def columns_with_audio(shard: pq.ParquetFile, skip: str = "") -> list[str]:
+def columns_with_audio(shard: ShardFile, skip: str = "") -> list[str]:
     """Return the columns, other than `skip`, that hold encoded files or arrays of samples."""
     columns = []
     for column in shard.schema_arrow:
@@ -31,7 +29,7 @@ def columns_with_audio(shard: pq.ParquetFile, skip: str = "") -> list[str]:
             else:
                 expected = pa.types.is_nested(column.type) or _AUDIO_NAME.search(column.name)
                 is_audio = bool(
-                    _AUDIO_START.match(data) or (expected and not _IMAGE_START.match(data))
+                    AUDIO_START.match(data) or (expected and not _IMAGE_START.match(data))
                 )
             if is_audio:
                 columns.append(column.name)
@@ -40,7 +38,7 @@ def columns_with_audio(shard: pq.ParquetFile, skip: str = "") -> list[str]:
 
 def may_hold_audio(column: pa.Field) -> bool:
     """Return whether a column's type is bytes, or lists of numbers under an audio-like name."""
-    kind = column.type
+    kind = getattr(column.type, "storage_type", column.type)
     if pa.types.is_struct(kind):
         return any(map(may_hold_audio, kind))
     if hasattr(kind, "value_field"):
@@ -51,7 +49,7 @@ def may_hold_audio(column: pa.Field) -> bool:
     return "binary" in str(kind)
 
 
-def cell_hashes(shard: pq.ParquetFile, column: str) -> list[str | None]:
+def cell_hashes(shard: ShardFile, column: str) -> list[str | None]:
     """Return a SHA-256 for each row: of the file in its cell, or else of the cell's values."""
     return [
         hashlib.sha256(b"".join(_bytes_in(cell)) or msgspec.msgpack.encode(cell)).hexdigest()
@@ -61,7 +59,7 @@ def cell_hashes(shard: pq.ParquetFile, column: str) -> list[str | None]:
     ]
 
 
-def _read_cells(shard: pq.ParquetFile, column: str) -> Iterator[object]:
+def _read_cells(shard: ShardFile, column: str) -> Iterator[object]:
     for batch in shard.iter_batches(_ROWS_PER_BATCH, columns=[column], use_threads=False):
         yield from (cell.as_py() for cell in batch.column(0))
 

@@ -4,10 +4,13 @@ A container is small and can be pickled, so that a worker can read a batch of it
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from typing import Any, BinaryIO, Literal
 
 import msgspec
+
+from manilock.containers.volumes import Volumes
 
 #: Larger files are handed over as streams, so that memory does not grow with a file's length.
 MAX_BYTES_IN_MEMORY = 4 << 20
@@ -26,6 +29,13 @@ class ReadError(msgspec.Struct, frozen=True, array_like=True):
     points_to: str | None = None
 
 
+class UnsupportedError(Exception):
+    """An archive is not damaged, but cannot be read in place."""
+
+    def __init__(self, reason: str, advice: str = "Unpack it, and give the folder instead") -> None:
+        super().__init__(f"{reason}. {advice}")
+
+
 class Container(ABC):
     """A folder, archive or shard, from which files are read by their keys."""
 
@@ -39,6 +49,8 @@ class Container(ABC):
     verify_crc = True
     #: Whether it is a shard, whose files are rows and whose keys are the rows' numbers.
     has_rows = False
+    #: The SHA-256 of each file that was hashed while the archive was listed, by key.
+    hashes: Mapping[Any, str | None] = {}
 
     def signatures(self) -> dict[str, bytes]:
         """Return the stat signature of each file that the archive or shard consists of."""
@@ -51,6 +63,20 @@ class Container(ABC):
     def batch_size(self, files: int, jobs: int) -> int:
         """Return how many of these files to give a worker at once."""
         return min(_MAX_IN_BATCH, files // (8 * jobs) + 1)
+
+
+class Archive(Container):
+    """A zip or a tar, which may consist of several files."""
+
+    name: str
+    #: What it is, in the words of `file_kind`.
+    kind: str
+
+    def __init__(self, name: str, volumes: Volumes, signatures: dict[str, bytes]) -> None:
+        self.name, self.volumes, self._signatures = name, volumes, signatures
+
+    def signatures(self) -> dict[str, bytes]:
+        return self._signatures
 
 
 class FileRef(msgspec.Struct, gc=False):
@@ -74,3 +100,24 @@ class FileRef(msgspec.Struct, gc=False):
 
     def __str__(self) -> str:
         return f"{self.path} in {self.container.name}" if self.container.name else self.path
+
+
+def damage_error(error: Exception) -> ReadError:
+    """Return the error for a member whose bytes do not come out of its archive."""
+    text = str(error)
+    is_worded = "is damaged" in text
+    return ReadError(
+        "unreadable", text if is_worded else f"its archive is damaged ({text}); get it again"
+    )
+
+
+def spooled(chunks: Iterable[bytes | memoryview], size: int, stack: ExitStack) -> Content:
+    """Join a file's chunks: on disk if it is large, since a decoder must be able to seek in it."""
+    if size <= MAX_BYTES_IN_MEMORY:
+        return b"".join(chunks)
+    import tempfile
+
+    spool = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    spool.writelines(chunks)
+    spool.seek(0)
+    return spool

@@ -1,14 +1,14 @@
 """Which of a source's files a pin includes, which archives are opened, and reading one file."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from manilock.containers.archive import is_archive, is_checkpoint, open_archive
+from manilock.containers.archive import Purpose, is_archive, is_checkpoint, open_archive
 from manilock.containers.base import FileRef, ReadError
-from manilock.containers.parts import is_first_piece
+from manilock.containers.parts import is_piece, joined_name, pieces_on_disk, starts_an_archive
 from manilock.containers.pointers import pointer_error
 from manilock.errors import SourceError
 from manilock.model.paths import OWN_FILES, glob_pattern, is_ignored, media_type
-from manilock.model.rules import Options, Rules
+from manilock.model.rules import Options, ProtocolRule, Rules
 from manilock.text import pluralize
 
 
@@ -21,9 +21,18 @@ class Scope:
         self._exclude = glob_pattern(excluded) if excluded else None
         self.is_narrow = bool(self._includes or excluded)
         self._unpacked: Collection[str] = ()
+        self._rules, self._options = rules, options
 
     def __call__(self, path: str) -> bool:
         return not self.excludes(path) and all(globs.match(path) for globs in self._includes)
+
+    def is_needed(self, path: str) -> bool:
+        """Tell whether a file is included, or may be a protocol, which is read in any case."""
+        if self(path) or any(rule_names(rule, path) for rule in self._options.protocols):
+            return True
+        # The recipe's own globs choose among the downloads of its service.
+        is_offered = not self._rules.include or self._includes[0].match(path)
+        return bool(is_offered) and any(rule_names(rule, path) for rule in self._rules.protocols)
 
     def note_missing_containers(
         self, containers: Collection[str], present: Iterable[FileRef]
@@ -43,25 +52,44 @@ class Scope:
         return bool(OWN_FILES.search(path) or (self._exclude and self._exclude.match(path)))
 
 
+def rule_names(rule: ProtocolRule, path: str) -> bool:
+    """Tell whether a file in the source is a rule's protocol by its name, or the archive of it."""
+    archives = tuple(f"/{name}" for name in rule.archives)
+    return not rule.outside and (rule.is_given_for(path) or f"/{path}".endswith(archives))
+
+
 def archives_to_open(files: Sequence[FileRef], scope: Scope, one_file: bool) -> list[FileRef]:
     """Return the archives among the included files, or none if there is loose audio.
 
     Beside loose audio, an archive is most likely what that audio was unpacked from.
     """
     included = (ref for ref in files if (one_file or scope(ref.path)) and not is_ignored(ref.path))
-    archives = []
+    archives, pieces = [], []
     for ref in included:
         if media_type(ref.path) == "audio":
             return []
-        if is_archive(ref.path) or is_first_piece(ref.file):
+        if is_archive(ref.path):
             archives.append(ref)
+        elif is_piece(ref.path):
+            pieces.append(ref)
+    archives += _first_pieces(pieces, {ref.path for ref in archives})
     return [ref for ref in archives if not is_checkpoint(ref)]
 
 
-def list_members(archive: FileRef) -> list[FileRef]:
+def _first_pieces(pieces: Sequence[FileRef], joined: Collection[str]) -> Iterator[FileRef]:
+    """Yield the pieces that begin an archive, unless they have been joined beside it."""
+    taken: set[str] = set()
+    for ref in sorted(pieces, key=lambda ref: (len(ref.path), ref.path)):
+        is_free = ref.file not in taken and joined_name(ref.path) not in joined
+        if is_free and starts_an_archive(ref.file):
+            taken.update(pieces_on_disk(ref.file))
+            yield ref
+
+
+def list_members(archive: FileRef, purpose: Purpose | None = None) -> list[FileRef]:
     """Open an archive, and return its members."""
     read_bytes(archive, 0)  # A pointer file must not be taken for a damaged archive.
-    return open_archive(archive)
+    return open_archive(archive, purpose or Purpose())
 
 
 def apply_prefix_map(refs: Iterable[FileRef], prefix_map: tuple[str, str]) -> None:

@@ -18,7 +18,7 @@ from manilock.model.paths import HUB_METADATA, METADATA_FOLDERS, nfc
 
 # Opening a named pipe would otherwise wait for a writer.
 _OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
-_MAX_VISITS = 1000
+MAX_VISITS = 1000
 
 
 class Folder(Container):
@@ -129,9 +129,9 @@ def _count_visit(visits: Counter[str], folder: str) -> None:
     A few dozen links, two to each next folder, make more paths than could ever be listed.
     """
     visits[folder] += 1
-    if visits[folder] > _MAX_VISITS:
+    if visits[folder] > MAX_VISITS:
         raise SourceError(
-            f"Links lead to {folder} by more than {_MAX_VISITS:,} paths. Remove some of them."
+            f"Links lead to {folder} by more than {MAX_VISITS:,} paths. Remove some of them."
         )
 
 

@@ -5,12 +5,13 @@ after several calls in a row have spent their time waiting.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from itertools import islice
 from time import perf_counter, thread_time
 from typing import TypeVar
 
 _SLOW_SECONDS, _WAITS_IN_A_ROW, _THREADS = 100e-6, 3, 32
+_CHUNKS_AHEAD = 8
 
 Key = TypeVar("Key")
 Output = TypeVar("Output")
@@ -41,3 +42,14 @@ def _map_on_threads(work: Callable[[Key], Output], keys: Iterator[Key]) -> Itera
             result = running.popleft().result()
             running.extend(pool.submit(work, key) for key in islice(keys, 1))
             yield result
+
+
+def prefetched(chunks: Iterator[bytes]) -> Generator[bytes, None, None]:
+    """Yield chunks that a thread makes meanwhile, which helps if making them releases the GIL."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as thread:
+        running = deque(thread.submit(next, chunks, b"") for _ in range(_CHUNKS_AHEAD))
+        while chunk := running.popleft().result():
+            running.append(thread.submit(next, chunks, b""))
+            yield chunk

@@ -9,10 +9,12 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from manilock.containers.archive import CHECKPOINT_NAME, is_archive, is_checkpoint
-from manilock.containers.audio_columns import columns_with_audio, may_hold_audio
+from manilock.containers.audio_columns import columns_with_audio
 from manilock.containers.base import FileRef
 from manilock.containers.contents import list_members, read_bytes
-from manilock.containers.parquet_reader import Shard, open_parquet
+from manilock.containers.file_kind import RAR, SEVEN_ZIP, file_kind, unpacking_advice
+from manilock.containers.shard_layout import is_shard_name
+from manilock.containers.shard_reader import Shard, open_shard
 from manilock.errors import InputError
 from manilock.model.paths import media_type
 from manilock.text import pluralize
@@ -21,8 +23,12 @@ _SPLIT_PART = re.compile(
     r"(?i)\.(?:zip|7z|rar|t[gbx]z|tar(?:\.(?:gz|bz2|xz|zst))?)"
     r"[._-]?(?:part[._-]?)?(?:\d+|a?[a-c][a-z])(?:\.part)?$"
 )
+_NAMED_ARCHIVES = {
+    SEVEN_ZIP: re.compile(r"(?i)\.7z(?:\.\d+)?$"),
+    RAR: re.compile(r"(?i)\.(?:rar|r\d\d)$"),
+}
 _OTHER_ARCHIVE = re.compile(
-    r"(?i)\.(?:7z|rar|r\d\d|z\d\d|zipx|iso|dmg|cab|cpio|sqsh|sqfs|squashfs|tlz"
+    r"(?i)\.(?:z\d\d|zipx|iso|dmg|cab|cpio|sqsh|sqfs|squashfs|tlz"
     r"|tar\.(?:z|lz|lz4|lzma|lzo|br|zstd))$"
 )
 _COMPRESSED = re.compile(r"(?i)\.(?:gz|bz2|xz|zst)$")
@@ -82,7 +88,7 @@ def _unopened_reason(file: FileRef) -> tuple[str, str] | None:
     path = file.path
     if CHECKPOINT_NAME.search(path):
         return None
-    if path.lower().endswith((".parquet", ".arrow", ".feather")):
+    if is_shard_name(path):
         return _unopened_shard_reason(file)
     if is_archive(path):
         if is_checkpoint(file):
@@ -93,13 +99,20 @@ def _unopened_reason(file: FileRef) -> tuple[str, str] | None:
                 f"Unpack {file.container.name}, and pin its folder",
             )
         return "an archive beside loose audio", "Unpack it, or choose it with --include"
+    for named, pattern in _NAMED_ARCHIVES.items():
+        if pattern.search(path):
+            return f"{named}, which manilock does not read", unpacking_advice(named)
     if _OTHER_ARCHIVE.search(path) or media_type(_COMPRESSED.sub("", path)):
         return "packed in a form that manilock does not read", "Unpack it, and pin the folder"
     if _OTHER_SHARD.search(path):
         return "a kind of shard that manilock does not read", _EXTRACT_ADVICE
-    if _SPLIT_PART.search(path) or (_BARE_NAME.search(path) and _starts_as_archive(file)):
-        advice = "Get all the parts, and join them in order into one .zip or .tar, or unpack them"
-        return "an archive's part, or an archive without its extension", advice
+    if _SPLIT_PART.search(path):
+        return "one piece of an archive", "Put all its pieces in one folder with no loose audio"
+    if _BARE_NAME.search(path) and _starts_as_archive(file):
+        if (kind := file_kind(read_bytes(file, 512))) in _NAMED_ARCHIVES:
+            return f"{kind}, which manilock does not read", unpacking_advice(kind)
+        advice = "Join it with any other pieces, and name it .zip, .tar or .tar.gz, as it is"
+        return "an archive without its extension", advice
     return None
 
 
@@ -110,27 +123,20 @@ def _starts_as_archive(file: FileRef) -> bool:
 
 
 def _unopened_shard_reason(file: FileRef) -> tuple[str, str] | None:
-    is_parquet = file.path.lower().endswith(".parquet")
     if file.container.name:
         return "a shard inside an archive", f"Unpack {file.container.name}, and pin its folder"
     try:
-        if is_parquet:
-            with open_parquet(file.file) as shard:
-                if not (columns := columns_with_audio(shard)):
-                    return None
-            return (
-                f"a shard whose column '{columns[0]}' is not one that manilock reads audio from",
-                "If each cell is one encoded file, pass --audio-column. "
-                f"{_EXTRACT_ADVICE} otherwise",
-            )
-        with pa.OSFile(os.fsencode(file.file)) as stream:
-            reader = pa.ipc.open_file if stream.read(6) == b"ARROW1" else pa.ipc.open_stream
-            stream.seek(0)
-            if not any(map(may_hold_audio, reader(stream).schema)):
-                return None
+        with open_shard(file.file) as shard:
+            columns = columns_with_audio(shard)
     except (pa.ArrowException, OSError):
-        pass  # What it holds is not known.
-    return "an Arrow shard", "Write it as Parquet, as with Dataset.to_parquet, and pin that"
+        return "a shard that cannot be read", "Download it again"
+    if not columns:
+        return None
+    return (
+        f"a shard whose column '{columns[0]}' is not one that manilock reads audio from",
+        "If each cell is one encoded file, pass --audio-column. An array of samples must be of "
+        f"floats or int16, with a sampling_rate beside it. {_EXTRACT_ADVICE} otherwise",
+    )
 
 
 def _web_datasets(sidecars: Sequence[FileRef]) -> Iterator[Unopened]:

@@ -70,6 +70,9 @@ class Window(io.RawIOBase):
         self._position = max(0, offset + (0, self._position, self._size)[whence])
         return self._position
 
+    def read_at(self, offset: int, length: int) -> bytes:
+        return self._read_at(self._start + offset, min(length, self._size - offset))
+
     def readinto(self, buffer: Any) -> int:
         wanted = max(0, min(len(buffer), self._size - self._position))
         data = self._read_at(self._start + self._position, wanted)

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Collection, Sequence
 from itertools import compress, count
+from pathlib import Path
 
 import msgspec
 
-from manilock.containers.archive import with_members
+from manilock.containers.archive import Purpose, with_members
 from manilock.containers.base import FileRef
 from manilock.containers.contents import Scope, apply_prefix_map, archives_to_open, list_members
 from manilock.containers.folder import Listing, list_folder
@@ -19,6 +20,7 @@ from manilock.model.paths import is_ignored
 from manilock.model.selection import excludes
 from manilock.scan.path_parser import PathParser
 from manilock.scan.protocol_files import linked_protocol
+from manilock.sources.base import cache_folder
 
 
 class Located(msgspec.Struct):
@@ -42,8 +44,12 @@ def locate(
     left_out: Collection[str],
     location: Location,
     listing: Listing | None = None,
+    cache: Path | None = None,
 ) -> Located:
-    """Match the files at `location` to the manifest's rows. Paths in `left_out` are not new."""
+    """Match the files at `location` to the manifest's rows. Paths in `left_out` are not new.
+
+    The files are then all to be hashed, or with a `cache` for indexes, to be read in any order.
+    """
     listing, scope = listing or list_folder(location.root), Scope(pin.rules, pin.options)
     paths, outside = manifest.values("path"), manifest.values("outside")
     if not (listing.files or listing.unreadable) and outside.count(None) > 1:
@@ -64,13 +70,14 @@ def locate(
 
     one_file, archives = os.path.isfile(location.root), pinned_archives(manifest)
     unpinned = archives_to_open(listing.files, scope, one_file)
-    to_open = [
-        file for file in unpinned if file.path not in file_rows and file.path not in left_out
-    ]
-    to_open += [
-        file for file in listing.files if archives and file.path in archives and file not in to_open
-    ]
-    opened = {file.path: _try_list_members(file, located) for file in to_open}
+    to_open = {
+        file.path: file
+        for file in unpinned
+        if file.path not in file_rows and file.path not in left_out
+    }
+    to_open |= {file.path: file for file in listing.files if archives and file.path in archives}
+    purpose = Purpose(pin.options.reading, hashes=not cache, cache=cache)
+    opened = {path: _try_list_members(file, purpose, located) for path, file in to_open.items()}
     present = with_members(listing.files, opened) if opened else listing.files
     located.prefix_map = location.prefix_map or _infer_prefix_map(file_rows, present)
     apply_prefix_map(present, located.prefix_map)
@@ -139,10 +146,10 @@ def source_files(manifest: Manifest) -> set[str]:
     return {container or path for path, container, out in zip(*columns, strict=True) if not out}
 
 
-def _try_list_members(archive: FileRef, located: Located) -> list[FileRef]:
+def _try_list_members(archive: FileRef, purpose: Purpose, located: Located) -> list[FileRef]:
     """Return an archive's members, or none after recording why it cannot be read."""
     try:
-        members = list_members(archive)
+        members = list_members(archive, purpose)
     except ManilockError as error:
         located.unreadable[archive.path] = str(error).removeprefix(f"Cannot read {archive.path}: ")
         return []
@@ -153,9 +160,9 @@ def _try_list_members(archive: FileRef, located: Located) -> list[FileRef]:
 
 def locate_rows(pin: Pin, manifest: Manifest, location: Location) -> dict[int, FileRef]:
     """Return where each row's bytes should be. Whoever reads them checks their hash."""
-    from manilock.containers.parquet import read_shard
+    from manilock.containers.shard_rows import read_shard
 
-    located = locate(pin, manifest, (), location)
+    located = locate(pin, manifest, (), location, cache=cache_folder("indexes"))
     files = dict(zip(located.rows, located.items, strict=True))
     shards = {}
     for file in located.items:

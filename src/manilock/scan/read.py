@@ -53,6 +53,14 @@ def hash_files(
     `decode` says for each file whether to decode it too: None for no, `ALWAYS` for yes, or a
     SHA-256 for yes unless the file has that hash.
     """
+    if not decode and any(hashes := [ref.container.hashes.get(ref.key) for ref in refs]):
+        # These were hashed while their tar was listed.
+        rest = [ref for ref, sha256 in zip(refs, hashes, strict=True) if not sha256]
+        results = iter(hash_files(rest, workers, stage))
+        return [
+            HashResult(sha256, ref.key[1], ref.container.signature) if sha256 else next(results)
+            for ref, sha256 in zip(refs, hashes, strict=True)
+        ]
     groups, outcomes = start_hashing(refs, workers, decode)
     return gather(outcomes, groups, workers, stage)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 
-from manilock.containers.archive import member_refs
+from manilock.containers.archive import archive_errors, member_refs
 from manilock.containers.base import FileRef
 from manilock.containers.parts import archive_parts
 from manilock.containers.volumes import ReadAt, Volumes
@@ -21,18 +21,25 @@ class RemoteZip(Volumes):
     """A zip on a server, perhaps a split one. Creating it downloads only its directory."""
 
     def __init__(
-        self, origin: Origin, revision: str, archive: str, remote_files: Mapping[str, RemoteFile]
+        self,
+        origin: Origin,
+        revision: str,
+        archive: str,
+        remote_files: Mapping[str, RemoteFile],
+        reading: int,
     ) -> None:
         parts = archive_parts(archive, remote_files)
         super().__init__(parts, [remote_files[part].size or 0 for part in parts])
         self._origin, self._revision = origin, revision
         self._spans: list[tuple[int, int]] = []
         self._buffer, self._buffer_start = b"", 0
-        self.items = member_refs(Zip(archive, self, {}), zip_members(self), self.starts[-1])
+        container = Zip(archive, self, {})
+        with archive_errors(archive):
+            self.items = member_refs(container, zip_members(container, raw_names=reading == 1))
 
     def plan(self, wanted: Sequence[FileRef]) -> int:
         """Group the wanted members into ranges to download, and return their total size."""
-        offsets = sorted(member.key[0] for member in self.items)
+        offsets = sorted({member.key[0] for member in self.items})
         ends = dict(pairwise(offsets))
         # The last member's header may hold a name and an extra field of any length.
         spans = sorted(

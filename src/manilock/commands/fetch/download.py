@@ -6,7 +6,7 @@ from manilock.commands.shared.locations import available_protocols
 from manilock.commands.verify.files import check_protocols
 from manilock.containers.base import FileRef
 from manilock.containers.parts import archive_parts
-from manilock.errors import SourceError
+from manilock.errors import InputError, SourceError
 from manilock.model.location import Location
 from manilock.model.lock import Pin
 from manilock.model.manifest import Manifest
@@ -88,9 +88,17 @@ class Downloader:
             if not name.lower().endswith(".zip") or not _sizes_known(name, self.remote_files):
                 continue
             try:
-                remote = RemoteZip(self.origin, self.pin.revision, name, self.remote_files)
+                remote = RemoteZip(
+                    self.origin,
+                    self.pin.revision,
+                    name,
+                    self.remote_files,
+                    self.pin.options.reading,
+                )
             except NoRangesError:
                 return {}
+            except InputError:
+                continue  # It may be a tar by another name. Downloading it whole will show.
             by_path = {(name, ref.path): ref for ref in remote.items}
             members = {row: by_path[key] for row, key in enumerate(places) if key in by_path}
             size = remote.plan(list(members.values()))

@@ -26,6 +26,7 @@ from manilock.model.digest import common_prefix, compute_digest, compute_version
 from manilock.model.location import Location
 from manilock.model.lock import FORMAT, LOCAL, Pin, is_project_path
 from manilock.model.manifest import Manifest, write_name_list
+from manilock.model.rules import ProtocolRule
 from manilock.model.transform import Transform
 from manilock.project.gitattributes import preserve_line_ends
 from manilock.project.project import Project
@@ -170,9 +171,11 @@ def _download(
         revision = earlier.revision
     else:
         revision = origin.resolve()
-    # The scope of a download does not depend on where the protocols lie.
+    # Until the download is there, any protocol that was given may be a path in it.
     options, _ = resolve_options(replace(request, protocols=()), earlier, "", target.rules, {})
-    return revision, origin.download(revision, Scope(target.rules, options), workers.progress)
+    inside = [ProtocolRule(path=str(p).removeprefix("./")) for p in request.protocols]
+    scope = Scope(target.rules, replace(options, protocols=(*options.protocols, *inside)))
+    return revision, origin.download(revision, scope.is_needed, workers.progress)
 
 
 def _build_pin(

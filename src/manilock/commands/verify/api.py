@@ -93,7 +93,7 @@ def _location_of_copy(
         if origin.address == pin.source:
             origin = resolve_origin(source, pin.revision)
         root = origin.download(
-            origin.resolve(), Scope(pin.rules, pin.options), workers.progress
+            origin.resolve(), Scope(pin.rules, pin.options).is_needed, workers.progress
         ).root
     return _with_protocols_inside(project, pin, location_at(project, name, pin, root))
 

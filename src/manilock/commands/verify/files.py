@@ -185,7 +185,7 @@ class _ProblemBuilder:
 
     def changed_rows(self, shard: FileRef, pin: Pin, workers: Workers) -> Iterator[Problem]:
         """Yield the clips that differ in a shard whose own bytes have changed."""
-        from manilock.containers.parquet import read_shard
+        from manilock.containers.shard_rows import read_shard
 
         try:
             current = read_shard(shard, pin.rules, pin.options)
@@ -197,7 +197,12 @@ class _ProblemBuilder:
             for row, container in enumerate(containers)
             if container == shard.path
         }
-        refs = [ref for ref in (current.items if current else ()) if ref.path in pinned]
+        refs = current.items if current else []
+        if not any(ref.path in pinned for ref in refs):
+            # Rows whose names repeat were given others, so only their places identify them.
+            by_place = {self._cell("row", row): path for path, row in pinned.items()}
+            refs = [replace(ref, path=by_place.get(ref.key, "")) for ref in refs]
+        refs = [ref for ref in refs if ref.path in pinned]
         for ref, result in zip(refs, hash_files(refs, workers, "Comparing"), strict=True):
             row = pinned.pop(ref.path, None)
             if row is not None and result.sha256 != self.hashes[row] and not result.error:

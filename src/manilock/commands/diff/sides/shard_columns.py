@@ -7,8 +7,8 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from manilock.commands.shared.rendition import OpenRendition
-from manilock.containers.parquet import is_scalar
-from manilock.containers.parquet_reader import Shard, open_parquet
+from manilock.containers.shard_reader import Shard, open_shard
+from manilock.containers.shard_rows import is_scalar
 from manilock.text import truncated_list
 
 #: For each shard, the id of the clip in each of its rows.
@@ -85,15 +85,15 @@ def _available_shards(side: OpenRendition) -> _ShardRows | None:
 
 
 def _unpinned_columns(shard: Shard) -> list[str]:
-    with open_parquet(shard.file) as file:
+    with open_shard(shard.file) as file:
         names = [column.name for column in file.schema_arrow if not is_scalar(column.type)]
-    return [name for name in names if name != shard.column.removesuffix(".bytes")]
+    return [name for name in names if not f"{shard.column}.".startswith(f"{name}.")]
 
 
 def _hash_cells(shards: _ShardRows, names: Collection[str]) -> dict[str, dict[str, bytes]]:
     hashes: dict[str, dict[str, bytes]] = {name: {} for name in names}
     for shard, ids in shards.items():
-        with open_parquet(shard.file) as file:
+        with open_shard(shard.file) as file:
             for name in hashes.keys() & _unpinned_columns(shard):
                 batches = file.iter_batches(32, columns=[name], use_threads=False)
                 cells = (cell for batch in batches for cell in batch.column(0))

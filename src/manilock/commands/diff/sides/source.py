@@ -13,7 +13,7 @@ from manilock.commands.shared.arguments import absolute, resolve_protocols
 from manilock.commands.shared.rendition import OpenRendition
 from manilock.containers.bagit import bag_problems, is_bag
 from manilock.containers.contents import Scope
-from manilock.containers.parquet import ANY_COLUMN
+from manilock.containers.shard_rows import ANY_COLUMN
 from manilock.errors import InputError, UsageError
 from manilock.model.manifest import CLIP, UNLISTED, Manifest
 from manilock.model.recipe import Recipe
@@ -60,7 +60,8 @@ def open_source(
     options = replace(plan.options, bytes_only=True)
     rules = read_options.recipe.rules if read_options.recipe else plan.rules
     plan = replace(plan, rules=rules, options=options)
-    root = origin.download(origin.resolve(), Scope(plan.rules, plan.options), workers.progress).root
+    wanted = Scope(plan.rules, plan.options).is_needed
+    root = origin.download(origin.resolve(), wanted, workers.progress).root
     # A pin of a whole bag is compared with the whole bag.
     bag = (
         root

@@ -1,6 +1,6 @@
-"""Reading the audio bytes of a Parquet shard's rows, in order or shuffled.
+"""Reading the audio bytes of a shard's rows, in order or shuffled.
 
-Arrow cannot seek within a row group, so reaching a row means reading the rows before it.
+Arrow cannot seek within a Parquet row group, so reaching a row means reading the rows before it.
 """
 
 import os
@@ -9,23 +9,29 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate, groupby
 from threading import get_ident
+from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from manilock.containers.arrow_file import ArrowFile
 from manilock.containers.base import Container, Content, ReadError
+from manilock.containers.file_kind import ARROW, file_kind
 from manilock.containers.file_stat import stat_signature
+from manilock.containers.folder import read_at_most
 
 # Arrow copies every row of a batch, so a larger one slows shuffled reads.
 _ROWS_PER_BATCH = 8
 _BUFFER_SIZE = 1 << 20
 # A cursor holds an open file and a page, which may be a whole row group. A footer is small.
-_MAX_CURSORS, _MAX_FOOTERS = 2, 64
+_MAX_CURSORS, _MAX_FOOTERS, _MAX_MAPPED_FILES = 2, 64, 1024
 _TOO_FEW_ROWS = "it has fewer rows than it says"
+
+ShardFile: TypeAlias = pq.ParquetFile | ArrowFile
 
 
 class Shard(Container):
-    """A Parquet file with embedded audio. A key is a row's number.
+    """A Parquet or Arrow file with embedded audio. A key is a row's number.
 
     The object holds no open file, so it can be pickled.
     """
@@ -33,9 +39,17 @@ class Shard(Container):
     has_rows = True
 
     def __init__(
-        self, name: str, file: str, signature: bytes, column: str, groups: list[int]
+        self,
+        name: str,
+        file: str,
+        signature: bytes,
+        column: str,
+        groups: list[int],
+        rates: Sequence[int] | None = None,
     ) -> None:
         self.name, self.file, self.signature, self.column = name, file, signature, column
+        #: Each row's sample rate, if the cells are arrays of samples and not encoded files.
+        self.rates = rates
         #: The first row of each row group, and then the number of rows.
         self.starts = [0, *accumulate(groups)]
         self.largest_group = max(groups, default=0)
@@ -47,17 +61,26 @@ class Shard(Container):
     def read(self, keys: Sequence[int]) -> Iterator[tuple[Content, bytes] | ReadError]:
         done = 0
         try:
-            for data in self._read_cells(keys):
-                if data is None:
-                    yield ReadError("missing", "its row has no audio")
-                else:
-                    yield data, self.signature
+            for row, cell in zip(keys, self._read_cells(keys), strict=True):
+                yield self._content(row, cell)
                 done += 1
         except (pa.ArrowException, OSError, IndexError) as error:
             failure = ReadError("unreadable", f"its shard is damaged ({error})")
             yield from [failure] * (len(keys) - done)
 
-    def _read_cells(self, rows: Sequence[int]) -> Iterator[bytes | None]:
+    def _content(self, row: int, cell: pa.Scalar) -> tuple[Content, bytes] | ReadError:
+        if not cell.is_valid:
+            return ReadError("missing", "its row has no audio")
+        if self.rates is None:
+            return cell.as_py(), self.signature
+        from manilock.containers.sample_arrays import wav_bytes
+
+        try:
+            return wav_bytes(cell, self.rates[row]), self.signature
+        except ValueError as error:
+            return ReadError("unreadable", str(error))
+
+    def _read_cells(self, rows: Sequence[int]) -> Iterator[pa.Scalar]:
         for group, group_rows in groupby(rows, lambda row: bisect_right(self.starts, row) - 1):
             if len(rows) == 1:
                 # `load` asks for one row at a time, and the next is often the one after it.
@@ -67,6 +90,14 @@ class Shard(Container):
             else:
                 cursor = _Cursor(open_parquet(self.file), self.column, group)
             yield from (cursor.cell(row - self.starts[group]) for row in group_rows)
+
+
+class ArrowShard(Shard):
+    """An Arrow file with embedded audio, in which any row can be reached at once."""
+
+    def _read_cells(self, rows: Sequence[int]) -> Iterator[pa.Scalar]:
+        cells = _cached_arrow_column(self.file, stat_signature(os.stat(self.file)), self.column)
+        return map(cells.__getitem__, rows)
 
 
 class _Cursor:
@@ -83,7 +114,7 @@ class _Cursor:
         self._shard, self._column, self._group = shard, column, group
         self._rewind()
 
-    def cell(self, row: int) -> bytes | None:
+    def cell(self, row: int) -> pa.Scalar:
         if row < self._start:
             self._rewind()
         try:
@@ -93,8 +124,7 @@ class _Cursor:
             # After Ctrl-C a batch may have been read and not counted, which would shift every row.
             self._rewind()
             raise
-        cell: bytes | None = self._cells[row - self._start].as_py()
-        return cell
+        return self._cells[row - self._start]
 
     def _advance(self) -> None:
         if (batch := next(self._batches, None)) is None:
@@ -124,6 +154,17 @@ def _cached_cursor(
 def _cached_footer(file: str, signature: bytes) -> pq.FileMetaData:
     with open_parquet(file) as shard:
         return shard.metadata
+
+
+@lru_cache(_MAX_MAPPED_FILES)
+def _cached_arrow_column(file: str, signature: bytes, column: str) -> pa.ChunkedArray:
+    return ArrowFile(file).column(column)
+
+
+def open_shard(file: str) -> ShardFile:
+    """Open a Parquet or an Arrow file, whichever its first bytes say that it is."""
+    is_arrow = file_kind(read_at_most(file, 8)) == ARROW
+    return ArrowFile(file) if is_arrow else open_parquet(file)
 
 
 def open_parquet(file: str, footer: pq.FileMetaData | None = None) -> pq.ParquetFile:
