@@ -187,8 +187,9 @@ class Truncate(BaseStep, frozen=True, tag="truncate"):
     scale: Annotated[int, Meta(ge=32_767, le=32_768)] = 32_768
     #: NumPy's `astype` rounds towards zero. libsndfile rounds down when it writes a WAV file.
     towards: Literal["zero", "down"] = "zero"
-    #: `astype` wraps a value that does not fit, unless the program clips it first.
-    overflow: Literal["clip", "wrap"] = "clip"
+    #: `astype` wraps a value that does not fit, unless the program clips it first. One that clips
+    #: to 1 and then scales by 32,768 still wraps its peaks.
+    overflow: Literal["clip", "wrap", "wrap_peaks"] = "clip"
 
 
 class Codec(BaseStep, frozen=True, tag="codec"):

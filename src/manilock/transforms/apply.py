@@ -155,8 +155,8 @@ def _truncate(step: kinds.Truncate, samples: Floats) -> Floats:
     whole = (
         np.trunc(scaled) if step.towards == "zero" else np.floor(np.rint(scaled * 2**16) / 2**16)
     )
-    if step.overflow == "clip":
-        whole = np.clip(whole, -(2**15), 2**15 - 1)
+    if step.overflow != "wrap":
+        whole = np.clip(whole, -(2**15), 2**15 - 1 if step.overflow == "clip" else 2**15)
     return whole.astype(np.int32).astype(np.int16) * np.float32(2**-15)
 
 

@@ -34,6 +34,7 @@ REQUANTIZERS: tuple[Step, ...] = (
     Truncate(32_768),
     Truncate(32_768, overflow="wrap"),
     Truncate(32_767, overflow="wrap"),
+    Truncate(32_768, overflow="wrap_peaks"),
 )
 #: The peaks below zero are -1, -3, -6 and -0.1 dB, and 0.95, 0.9, 0.99 and 0.999 of full scale.
 NORMALIZERS: tuple[Normalize, ...] = (

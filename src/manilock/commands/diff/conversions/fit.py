@@ -106,6 +106,7 @@ def variants(chain: Chain) -> Iterator[Chain]:
             yield from (_put(chain, index, replace(step, method=method)) for method in _SAME_FILTER)
         elif isinstance(step, Truncate) and step.towards == "zero":
             yield _put(chain, index, replace(step, overflow="wrap"))
+            yield _put(chain, index, replace(step, overflow="wrap_peaks"))
 
 
 def _put(chain: Chain, index: int, step: Step) -> Chain:
@@ -210,6 +211,9 @@ class _Fitter:
         if gain <= 0 or self._error_at_best_gain(chain) > allowed:
             return []
         levels = [chain, *self._levels(chain, _decibels(gain))]
+        if chain and isinstance(chain[0], Mono | Channel):
+            # The level may have been measured on all the channels, after the other steps.
+            levels += self._levels((*chain[1:], chain[0]), _decibels(gain)) if chain[1:] else ()
         levels.sort(key=lambda level: cost(self.replay, self._rounded(level)[0]))
         close = (level for level in levels if self._error_where_unclipped(level) <= allowed)
         found = [rounded for level in close for rounded in self._rounded(level)]
@@ -233,7 +237,8 @@ class _Fitter:
             yield from dict.fromkeys(((*chain, Gain(db)), (Gain(db), *chain))) if db else ()
         for index in range(len(chain), -1, -1):
             sound = self.replay.output(chain[:index])
-            assert sound
+            if not sound or not sound.samples.size:
+                continue
             values = sound.samples.ravel().astype(np.float64)
             sizes = float(np.abs(values).max()), math.sqrt(dot(values, values) / len(values))
             for level, size in zip(("peak", "rms"), sizes, strict=True):

@@ -179,7 +179,11 @@ def _misfit(replay: Replay, chain: Chain) -> float:
     if (values := replay.values(chain, slack)) is None:
         return math.inf
     target = replay.target.samples.ravel()[: len(values)]
-    energies = dot(values, values) * replay.target_energy
+    energy = replay.target_energy
+    if not isinstance(unclipped := replay.unclipped, slice):
+        values, target = values[unclipped[: len(values)]], target[unclipped[: len(values)]]
+        energy = dot(target, target)
+    energies = dot(values, values) * energy
     return 1 - max(dot(values, target), 0) ** 2 / energies if energies > 0 else math.inf
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import combinations, product
+from itertools import combinations, product, zip_longest
 from typing import TypeVar
 
 import numpy as np
@@ -15,7 +15,7 @@ from manilock.transforms.sound import Sound
 
 # The work for one pair. This is about half a second, and more for a long clip.
 _MAX_WORK, _MAX_WORK_PER_SAMPLE = 400_000_000, 1_000
-_MIN_FAILURES, _SLOW_WORK = 4, _MAX_WORK // 4
+_MIN_FAILURES, _SLOW_WORK = 6, _MAX_WORK // 4
 _MAX_AMPLITUDE = 1e6
 _MAX_CANDIDATES, _MAX_MERGED = 24, 4
 
@@ -27,8 +27,8 @@ def search_chains(
 ) -> dict[Chain, set[int]]:
     """Return chains, each with the pairs that it is the first to reproduce, the largest first.
 
-    `known` chains are tried before any is fitted. The search gives up once the pairs that led to no
-    chain for at least two others have taken `spare_work`.
+    `known` chains are tried before any is fitted. The search gives up once it has spent
+    `spare_work` without finding a chain for three pairs.
     """
     covers = {chain: _cover(replays, chain) for chain in known}
     wasted = slow_failures = 0
@@ -38,13 +38,14 @@ def search_chains(
         if wasted >= spare_work or any(index in cover for cover in covers.values()):
             continue
         before = sum(other.work for other in replays)
-        confirmed = sum(len(cover) > 2 for cover in covers.values())
-        chain, cover = _best_chain(replays, replay, list(covers), slow_failures <= confirmed)
+        chain, cover = _best_chain(replays, replay, list(covers), not slow_failures)
         if len(cover) <= 2:
             work = sum(other.work for other in replays) - before
             # One odd clip must not end the search.
             wasted += min(work, spare_work // _MIN_FAILURES)
             slow_failures += work > _SLOW_WORK
+        else:
+            wasted = slow_failures = 0
         if cover:
             covers[chain] = cover
         replay.forget()
@@ -71,7 +72,7 @@ def _best_chain(
         candidates = [*distinct[:_MAX_CANDIDATES], *filter(replay.reproduces, merged)]
         found = _widest(replays, sorted(dict.fromkeys(candidates), key=partial(cost, replay)))
         chain, cover = best = max(best, found, key=lambda entry: len(entry[1]))
-        if len(cover) == len(replays) or not _may_be_overfitted(chain, [replays[i] for i in cover]):
+        if len(cover) == len(replays) or not _may_be_overfitted(chain):
             break
     return best
 
@@ -84,13 +85,10 @@ def _one_rounding_each(chains: Sequence[Chain]) -> list[Chain]:
     return list(first.values())
 
 
-def _may_be_overfitted(chain: Chain, replays: Sequence[Replay]) -> bool:
-    """Whether the chain has an odd length that may be that of just one of these clips."""
-    sized = [step for step in chain if isinstance(step, SIZED_STEPS)]
-    if not any(step.length % 100 or getattr(step, "start", 0) for step in sized):
-        return False
-    without = tuple(step for step in chain if step not in sized)
-    return sum(not replay.reproduces(without) for replay in replays) < 3
+def _may_be_overfitted(chain: Chain) -> bool:
+    """Whether the chain has an odd length or start, which may be that of only a few clips."""
+    sized = (step for step in chain if isinstance(step, SIZED_STEPS))
+    return any(step.length % 100 or getattr(step, "start", 0) for step in sized)
 
 
 def largest_first(covers: dict[Chain, set[T]]) -> dict[Chain, set[T]]:
@@ -104,14 +102,19 @@ def largest_first(covers: dict[Chain, set[T]]) -> dict[Chain, set[T]]:
 
 
 def _fitting_order(replays: Sequence[Replay]) -> list[int]:
-    """Return the pairs that can be fitted, first those whose high band best tells filters apart."""
-    treble = {}
-    for index, replay in enumerate(replays):
-        if _is_ordinary(replay.source) and _is_ordinary(replay.target):
-            curvature = np.diff(replay.target.samples, 2, axis=0)
+    """Return the pairs that can be fitted, taking each kind of pair in turn.
+
+    Those whose high band best tells filters apart come first.
+    """
+    kinds: dict[tuple[object, ...], list[tuple[float, int]]] = {}
+    for index, (source, target) in enumerate((r.source, r.target) for r in replays):
+        if _is_ordinary(source) and _is_ordinary(target):
             # A short clip is quicker to fit.
-            treble[index] = float(curvature.std()) / len(replay.source.samples) ** 0.5
-    return sorted(treble, key=lambda index: -treble[index])
+            treble = float(np.diff(target.samples, 2, axis=0).std()) / len(source.samples) ** 0.5
+            kind = source.rate, target.rate, source.samples.shape[1], target.samples.shape[1]
+            kinds.setdefault(kind, []).append((-treble, index))
+    turns = zip_longest(*map(sorted, kinds.values()))
+    return [entry[1] for turn in turns for entry in turn if entry]
 
 
 def _is_ordinary(sound: Sound) -> bool:
