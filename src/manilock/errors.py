@@ -4,6 +4,9 @@ A message names the file or value that is wrong, and the next step. Differences 
 `diff` find are results, not errors.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class ManilockError(Exception):
     """The base of every error: manilock could not do the job."""
@@ -40,3 +43,18 @@ class UnverifiedError(ManilockError):
     """A run's data differs from its pin, or its outputs are missing: do not use its results."""
 
     exit_status = 1
+
+
+@contextmanager
+def utf8_errors() -> Iterator[None]:
+    """Raise `UsageError` if a path or argument that has to be stored is not UTF-8."""
+    try:
+        yield
+    except UnicodeEncodeError as error:
+        if error.encoding != "utf-8":
+            raise
+        text = error.object[max(0, error.start - 100) : error.end + 40]
+        raise UsageError(
+            f"{text!a} is not UTF-8, so it cannot be stored. If it is a path, rename it or give a "
+            "link to it. Otherwise write it in UTF-8."
+        ) from None

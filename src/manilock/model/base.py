@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 
-from manilock.errors import ManilockError, ProjectError
+from manilock.errors import ManilockError, ProjectError, utf8_errors
 
 Sha256 = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]
 Md5 = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{32}$")]
@@ -66,11 +66,13 @@ def refuse_newer(document: dict[str, Any], newest: int, origin: str) -> None:
         )
 
 
+@utf8_errors()
 def to_builtins(value: object) -> Any:
     """Return dictionaries, lists and scalars, ready for TOML or JSON."""
     return msgspec.json.decode(msgspec.json.encode(value))
 
 
+@utf8_errors()
 def canonical_json(value: object) -> bytes:
     """Return JSON with sorted keys, no spaces and no defaults, for hashing."""
     return msgspec.json.encode(value, order="sorted")

@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from manilock.errors import ProjectError
+from manilock.errors import ProjectError, utf8_errors
 from manilock.model.base import canonical_json
 from manilock.model.location import Location, StatCache
 from manilock.model.lock import LOCK_NAME, Pin, PinVersion
@@ -101,6 +101,7 @@ class LocalState:
         # Doing without the protocol was a choice about one version's labels.
         return replace(links[-1].location, no_protocol=False) if links else None
 
+    @utf8_errors()
     def save_location(self, name: str, pin: PinVersion, location: Location) -> None:
         """Save where this version's data is."""
         link = _Link(pin.version, pin.revision, location, os.path.realpath(self.folder.parent))

@@ -92,7 +92,7 @@ class Redactor:
         """Return a file's path from the project's folder, or just its name if it lies outside."""
         folder, name = os.path.split(file)
         for spelling in Path(file), Path(os.path.realpath(folder), name):
-            for root in self._root, self._root.resolve():
+            for root in self._root, Path(os.path.realpath(self._root)):
                 if spelling.is_relative_to(root):
                     return _encodable(spelling.relative_to(root).as_posix())
         return "{home}" if file == os.path.expanduser("~") else _encodable(_local_name(file))

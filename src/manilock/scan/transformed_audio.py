@@ -62,7 +62,7 @@ def _check_paths(ids: Iterable[str], root: str) -> None:
             )
         folders[os.path.dirname(path)] = id
     for folder, id in folders.items():
-        if not Path(root, folder).resolve().is_relative_to(root):
+        if not Path(os.path.realpath(Path(root, folder))).is_relative_to(root):
             raise UsageError(f"A link would take clip {id!r} outside {root}. Name an empty folder.")
 
 

@@ -65,10 +65,14 @@ class Checkout(Origin):
         If git cannot read the checkout, it is refused where there is a `project`, since the lock
         would record its commit. Otherwise it is treated as a plain folder.
         """
-        real = Path(root).resolve()
+        real = Path(os.path.realpath(root))  # `resolve` raises on a link that loops.
         top = next((f for f in (real, *real.parents) if _has_repository(f)), None)
         # In the project's own checkout, committing the lock would change the pinned revision.
-        if not top or not real.is_dir() or (project and project.resolve().is_relative_to(top)):
+        if (
+            not top
+            or not real.is_dir()
+            or (project and Path(os.path.realpath(project)).is_relative_to(top))
+        ):
             return None
         try:
             tracked = _is_tracked(real, top)
@@ -196,7 +200,7 @@ class Clone(Origin):
                 progress("Cloning", 0, 0)
                 self._clone(revision, top)
             root = top / self._subfolder
-            if not root.resolve().is_relative_to(top.resolve()) or not root.is_dir():
+            if not root.is_dir() or not root.resolve().is_relative_to(top.resolve()):
                 raise SourceError(
                     f"{self.address} has no such folder at {revision[:12]}. Check the subdirectory."
                 )

@@ -7,6 +7,7 @@ To add a kind of source, write its `Origin` in a module of this package, and add
 import os
 import re
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from manilock.errors import UsageError
 from manilock.model.lock import LOCAL
@@ -45,6 +46,7 @@ def resolve_origin(
     from a checkout on this machine is downloaded into it.
     """
     if is_remote(address):
+        _check_syntax(address)
         return _remote_origin(address, ref)
     # The origins are imported only when one is needed, which keeps start-up fast.
     from manilock.sources.checkout import Checkout
@@ -52,6 +54,17 @@ def resolve_origin(
 
     root = os.path.abspath(os.path.expanduser(address))
     return HubCache.at(root) or Checkout.around(root, project, get) or Local(root)
+
+
+def _check_syntax(address: str) -> None:
+    try:
+        _ = urlsplit(address).hostname
+    except ValueError:
+        # Neither the address nor the parser's message is shown, since they may hold a password.
+        raise UsageError(
+            f"The {address.partition(':')[0]}:// address is malformed. Check its host, and that "
+            "any brackets in it enclose an IPv6 address."
+        ) from None
 
 
 def _remote_origin(address: str, ref: str) -> Origin:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from manilock.commands.export.formats import EXPORT_FORMATS
 from manilock.commands.export.job import ExportJob
 from manilock.commands.shared.arguments import PathLike
-from manilock.errors import UsageError
+from manilock.errors import UsageError, utf8_errors
 from manilock.model.runtime import Progress
 from manilock.model.secrets import redact_secrets
 from manilock.project.project import Project
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 
+@utf8_errors()
 def export(
     name: str | None,
     format: str,

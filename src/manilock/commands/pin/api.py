@@ -7,7 +7,7 @@ from manilock.commands.pin.create import create_pin
 from manilock.commands.pin.options import PinRequest
 from manilock.commands.shared.arguments import PathLike, Paths, Texts, as_tuple
 from manilock.commands.shared.rights import check_statement
-from manilock.errors import UsageError
+from manilock.errors import UsageError, utf8_errors
 from manilock.model.labels import known_class
 from manilock.model.lock import check_name
 from manilock.model.paths import nfc
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 
+@utf8_errors()
 def pin(
     name: str,
     source: PathLike | None = None,
@@ -123,6 +124,7 @@ def pin(
         raise UsageError('An update needs its reason, for the history: --update --reason "TEXT".')
     if source is not None and not os.fspath(source):
         raise UsageError("The source is empty. Give a path or an address.")
+    os.path.abspath(source or "").encode()  # Its place is stored, so fail before it is read.
     if decode and bytes_only:
         raise UsageError("Give --decode or --bytes-only, not both.")
     column_names = parse_columns(as_tuple(columns))
