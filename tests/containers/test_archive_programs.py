@@ -157,6 +157,11 @@ def test_a_servers_reply_is_called_what_it_is(project, tmp_path, name, content, 
     assert words in message
 
 
+def test_a_page_beside_clips_is_called_a_page(project, tmp_path):
+    for name in ("a.7z", "a.zip"):
+        assert "it is a web page" in refusal(write(tmp_path / name, {name: PAGE, "a.wav": clip(0)}))
+
+
 LINKS = """cd c; ln -s wav latest; ln -s latest/c0.wav one.wav; ln -s one.wav two.wav; mkdir d e
 ln -s ../two.wav d/three.wav; ln -s ../e d/empty; ln -s .. d/up; ln wav/c1.wav d/hard.wav; cd ..
 """
@@ -245,6 +250,13 @@ def test_a_protocol_is_pinned_whatever_the_globs_leave_out(project, tmp_path, fo
     assert manilock.diff("lab").same
     store(files | {"protocol.txt": FILES["protocol.txt"].replace("bonafide", "spoof")})
     assert [problem.kind for problem in manilock.verify("lab").pins[0].problems] == ["changed"]
+
+
+def test_a_glob_for_clips_reaches_into_the_archives_of_a_folder(project, tmp_path):
+    source = write(tmp_path / "d", {"a.zip": zipped(FILES | {"x.flac": clip(0, "FLAC")})})
+    assert pin("lab", source, include="*.wav").counts.unlisted == 0
+    write(source, {"b.zip": zipped({"new.wav": clip(0)})})
+    assert [problem.path for problem in manilock.verify().pins[0].problems] == ["new.wav"]
 
 
 def test_a_glob_still_chooses_among_protocols(project, tmp_path):

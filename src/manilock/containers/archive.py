@@ -12,7 +12,14 @@ from typing import Any, NamedTuple
 
 from manilock.containers.base import Archive, FileRef, ReadError, UnsupportedError
 from manilock.containers.compression import CutShortError
-from manilock.containers.file_kind import START_BYTES, TAR, ZIP, describe_impostor, file_kind
+from manilock.containers.file_kind import (
+    FAILED_DOWNLOADS,
+    START_BYTES,
+    TAR,
+    ZIP,
+    describe_impostor,
+    file_kind,
+)
 from manilock.containers.file_stat import stat_signature
 from manilock.containers.parts import is_part_of, is_piece, joined_name, pieces_on_disk, zip_parts
 from manilock.containers.pointers import pointer_error
@@ -190,7 +197,7 @@ def _other_cause(name: str, files: Sequence[str], error: Exception) -> str | Non
 
 def _is_reply(data: bytes) -> bool:
     """Tell whether a piece is a server's message, and not bytes from the middle of an archive."""
-    return b"\0" not in data and bool(describe_impostor(data, "a piece"))
+    return b"\0" not in data and file_kind(data) in FAILED_DOWNLOADS
 
 
 def with_members(files: list[FileRef], opened: Mapping[str, list[FileRef]]) -> list[FileRef]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from msgspec.structs import replace
+
 from manilock.containers.archive import Purpose, is_archive, is_checkpoint, open_archive
 from manilock.containers.base import FileRef, ReadError
 from manilock.containers.parts import is_piece, joined_name, pieces_on_disk, starts_an_archive
@@ -20,11 +22,15 @@ class Scope:
         excluded = rules.exclude + options.exclude
         self._exclude = glob_pattern(excluded) if excluded else None
         self.is_narrow = bool(self._includes or excluded)
+        self.chooses_media = bool(options.include) and all(map(media_type, options.include))
         self._unpacked: Collection[str] = ()
         self._rules, self._options = rules, options
 
     def __call__(self, path: str) -> bool:
         return not self.excludes(path) and all(globs.match(path) for globs in self._includes)
+
+    def without_media_globs(self) -> "Scope":
+        return Scope(self._rules, replace(self._options, include=()))
 
     def is_needed(self, path: str) -> bool:
         """Tell whether a file is included, or may be a protocol, which is read in any case."""
@@ -63,7 +69,11 @@ def archives_to_open(files: Sequence[FileRef], scope: Scope, one_file: bool) -> 
 
     Beside loose audio, an archive is most likely what that audio was unpacked from.
     """
-    included = (ref for ref in files if (one_file or scope(ref.path)) and not is_ignored(ref.path))
+    is_wanted = scope
+    # A glob such as *.wav that no file fits is meant for the archives' members.
+    if scope.chooses_media and not any(scope(ref.path) for ref in files):
+        is_wanted = scope.without_media_globs()
+    included = (r for r in files if (one_file or is_wanted(r.path)) and not is_ignored(r.path))
     archives, pieces = [], []
     for ref in included:
         if media_type(ref.path) == "audio":

@@ -12,7 +12,13 @@ from manilock.containers.archive import CHECKPOINT_NAME, is_archive, is_checkpoi
 from manilock.containers.audio_columns import columns_with_audio
 from manilock.containers.base import FileRef
 from manilock.containers.contents import list_members, read_bytes
-from manilock.containers.file_kind import RAR, SEVEN_ZIP, file_kind, unpacking_advice
+from manilock.containers.file_kind import (
+    FAILED_DOWNLOADS,
+    RAR,
+    SEVEN_ZIP,
+    file_kind,
+    unpacking_advice,
+)
 from manilock.containers.shard_layout import is_shard_name
 from manilock.containers.shard_reader import Shard, open_shard
 from manilock.errors import InputError
@@ -58,7 +64,11 @@ def find_unopened(sidecars: Sequence[FileRef], with_clips: Container[str | None]
 
     `with_clips` names the archives in which clips were found.
     """
-    unopened = [Unopened(file, *reason) for file in sidecars if (reason := _unopened_reason(file))]
+    unopened = [
+        Unopened(file, *(_failed_download(file) or reason))
+        for file in sidecars
+        if (reason := _unopened_reason(file))
+    ]
     return unopened + list(
         _web_datasets([file for file in sidecars if file.container.name not in with_clips])
     )
@@ -114,6 +124,13 @@ def _unopened_reason(file: FileRef) -> tuple[str, str] | None:
         advice = "Join it with any other pieces, and name it .zip, .tar or .tar.gz, as it is"
         return "an archive without its extension", advice
     return None
+
+
+def _failed_download(file: FileRef) -> tuple[str, str] | None:
+    kind = None if file.container.name else file_kind(read_bytes(file, 2048))
+    if kind not in FAILED_DOWNLOADS:
+        return None
+    return f"{kind}, and not what its name says", "Check the link that it was downloaded from"
 
 
 def _starts_as_archive(file: FileRef) -> bool:
