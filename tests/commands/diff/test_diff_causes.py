@@ -143,6 +143,17 @@ def test_what_only_a_has_is_not_said_of_b(compare):
     assert compare(X, a=np.clip(X, -0.2, 0.2)).causes == ("other",)
 
 
+def test_the_8_bit_steps_of_a_hide_no_noise_in_b(compare):
+    a = np.round(X * 128) / 128
+    assert compare(a + np.random.default_rng(0).normal(0, 0.003, len(a)), a=a).causes == ("noise",)
+
+
+def test_a_clip_that_ends_as_it_starts_was_not_tiled(compare):
+    a = np.resize(X, len(X) + 5000)
+    b = np.pad(a * np.linspace(1, 0.8, len(a)) ** np.sin(np.arange(len(a)) / 900), (400, 0))
+    assert compare(b[: len(a)], a=a).causes == ("other",)
+
+
 def test_a_room_with_no_direct_sound_is_no_resynthesis(compare):
     room = np.random.default_rng(0).normal(size=2000) * np.exp(-np.arange(2000) / 300) / 30
     entry = compare(signal.fftconvolve(PAUSED, room)[: len(PAUSED)], a=PAUSED)

@@ -50,6 +50,11 @@ class Residual:
             bits if self.power > (step(bits) * scale) ** 2 / 48 else stated
             for bits, stated, scale in zip(used, declared, (self.gain, 1), strict=True)
         )
+        # A's coarse steps explain nothing in a B that was made from A, only in one that A is from.
+        if old != declared[0] and used[0] != used[1]:
+            size = step(old) * abs(self.gain)
+            is_rounded = self.power > size**2 / 16 and np.ptp(self.samples) < 1.1 * size
+            old = old if is_rounded else declared[0]
         self.bits: Bits = used if used[0] == used[1] else (old, new)
         self.rounding = _DITHER_POWER * ((step(old) * self.gain) ** 2 + step(new) ** 2)
 

@@ -163,8 +163,7 @@ def edited(plain: Alignment, is_doubtful: bool) -> Iterator[Alignment]:
     period = None
     if is_doubtful or outside:
         period = find_period(y, rate, len(x), search=is_doubtful or outside > rate // 10)
-        # A recording may itself end as it starts, where an editor has pasted in its silence.
-        if period and len(y) <= len(x) + rate // 10 and find_period(x, rate, period, search=True):
+        if period and _is_in_both(plain, period):
             period = None
         if period and (tiled := shifted(clips, period)):
             yield tiled
@@ -182,6 +181,17 @@ def edited(plain: Alignment, is_doubtful: bool) -> Iterator[Alignment]:
     pieces = [piece for piece in pieces if piece.end - piece.start >= 2 * margin]
     if len(pieces) > 1 and max(piece.end - piece.start for piece in pieces) >= rate // 16:
         yield Alignment(clips, pieces, period)
+
+
+def _is_in_both(plain: Alignment, period: int) -> bool:
+    """Return whether A too ends as it starts, as where an editor has pasted in its silence."""
+    (x, y), rate, (piece,) = plain.clips.mixes, plain.overlay.rate, plain.pieces
+    if len(y) > len(x) + rate // 10:
+        return False
+    tail = piece._replace(start=max(period, piece.start))
+    if tail.end - period > 0.8 * (len(y) - period) and abs(correlation(*tail.of(x, y))) > 0.6:
+        return True
+    return bool(find_period(x, rate, period, search=True))
 
 
 def _pieces(x: Mono, y: Mono, rate: int) -> list[Piece]:
