@@ -3,9 +3,9 @@
 Usage: run.py [CORPUS] [PART ...]
 
 CORPUS is a folder with flac/ and protocol.txt; without one, 71,237 clips are made in build/. The
-parts are checks, wide, diffs, scores, loading, audits and downloads; and scale and metrics, which
-run only when named. The peers are bagit, rhash, dvc, flac and curl. One that is not installed is
-left out, with a message.
+parts are checks, wide, diffs, scores, loading, audits, archives and downloads; and scale and
+metrics, which run only when named. The peers are bagit, rhash, dvc, flac and curl. One that is not
+installed is left out, with a message.
 """
 
 import sys
@@ -16,7 +16,7 @@ from pathlib import Path
 import corpora
 from timing import print_header
 
-PARTS = ("checks", "wide", "diffs", "scores", "loading", "audits", "downloads")
+PARTS = ("checks", "wide", "diffs", "scores", "loading", "audits", "archives", "downloads")
 ASVSPOOF_EVAL = 71_237
 
 if __name__ == "__main__":

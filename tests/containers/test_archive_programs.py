@@ -70,6 +70,7 @@ WHOLE = {
     "xz in a zip": "7z a -tzip -mm=xz out/a.zip c",
     "streamed zip": "zip -qr - c | cat > out/a.zip",
     "zip after a program": "zip -qr a.zip c; cat /bin/true a.zip > out/a.zip",
+    "parts in capitals": "seq 99999 > c/n; zip -qr -s 128k out/a.zip c; mv out/a.{z,Z}01",
     "tar called zip": "tar czf out/a.zip c",
     "zip called tar": "zip -qr a.zip c; mv a.zip out/a.tar.gz",
 }
@@ -121,6 +122,8 @@ VALID = {
     "tar czf a.tgz c; cat a.tgz a.tgz > out/a.tgz": "tar --ignore-zeros",
     "zip -qr a.zip c; cat a.zip a.zip > out/a.zip": "several zips",
     "seq 99999 > c/n; zip -qr -s 64k a.zip c; cat a.z0* a.zip > out/a.zip": "joined end to end",
+    "tar cz c | split -d -b 3000 --additional-suffix .tar.gz - out/a_": "go on in a_01.tar.gz",
+    "(tar cz c; echo signed) > out/a.tgz": "other data follows its compressed data",
     "truncate -s 1M c/hole; tar cSf out/a.tar c": "sparse file",
     "gzip < c/wav/c0.wav > out/a.tar.gz": "it is an audio file, compressed with gzip",
     "zip -qr - c | gzip > out/a.tar.gz": "it is a zip archive, compressed with gzip",
@@ -257,6 +260,14 @@ def test_a_glob_for_clips_reaches_into_the_archives_of_a_folder(project, tmp_pat
     assert pin("lab", source, include="*.wav").counts.unlisted == 0
     write(source, {"b.zip": zipped({"new.wav": clip(0)})})
     assert [problem.path for problem in manilock.verify().pins[0].problems] == ["new.wav"]
+
+
+def test_a_recipes_protocol_is_pinned_despite_include(project, tmp_path):
+    files = {"0.wav": clip(0), "meta.csv": "file,speaker,label\n0.wav,Ann,spoof\n", "a.txt": "x"}
+    source = write(tmp_path / "d", under("release_in_the_wild", files))
+    counts = manilock.pin("in-the-wild@lab", source, include="*.wav", partial=True).counts
+    assert (counts.labels, counts.sidecars) == ({"spoof": 1}, 1)
+    assert manilock.verify()
 
 
 def test_a_glob_still_chooses_among_protocols(project, tmp_path):

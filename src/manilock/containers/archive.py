@@ -6,7 +6,6 @@ import re
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,7 +20,14 @@ from manilock.containers.file_kind import (
     file_kind,
 )
 from manilock.containers.file_stat import stat_signature
-from manilock.containers.parts import is_part_of, is_piece, joined_name, pieces_on_disk, zip_parts
+from manilock.containers.parts import (
+    continuation,
+    is_part_of,
+    is_piece,
+    joined_name,
+    pieces_on_disk,
+    zip_parts,
+)
 from manilock.containers.pointers import pointer_error
 from manilock.containers.volumes import Volumes
 from manilock.errors import InputError
@@ -97,9 +103,7 @@ def open_archive(file: FileRef, purpose: Purpose) -> list[FileRef]:
                 return member_refs(tar, cached_tar_members(tar, purpose.cache))
             return member_refs(tar, tar_members(tar, purpose.hashes))
         if file.path.lower().endswith(".zip") and (parts := count_parts(volumes)) > 1:
-            others = list(
-                filter(os.path.exists, islice(zip_parts(file.file), min(parts - 1, 9999)))
-            )
+            others = zip_parts(file.file, os.path.exists, parts - 1)
             volumes, signatures = _stat([*others, file.file])
         archive = Zip(file.path, volumes, signatures)
         return member_refs(archive, zip_members(archive, len(files) > 1, purpose.reading == 1))
@@ -178,7 +182,13 @@ def _other_cause(name: str, files: Sequence[str], error: Exception) -> str | Non
         if impostor := describe_impostor(start, kind_by_name(name) or "an archive"):
             return impostor
     if not is_piece(name):
-        return None
+        following = isinstance(error, CutShortError) and continuation(files[0])
+        if not following:
+            return None
+        return (
+            f"it seems to go on in {os.path.basename(following)}. Join the pieces with `cat`, or "
+            "rename them so that their counts come last, as in a.tar.gz.00"
+        )
     sizes = [os.path.getsize(file) for file in files]
     for index, size in enumerate(sizes):
         data = volumes.read_at(volumes.starts[index], min(size, START_BYTES))

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterator
 from contextlib import suppress
 from typing import Any
 
+from manilock.containers.base import UnsupportedError
 from manilock.containers.volumes import ReadAt
 
 _MARKS: dict[str, bytes | tuple[bytes, ...]] = {
@@ -33,6 +34,8 @@ def decompress(read_at: ReadAt, codec: str, position: int = 0) -> Iterator[bytes
     Zeros may follow any stream, since tar programs pad what they write to a pipe or a tape.
     """
     while data := read_at(position, _INPUT_SIZE):
+        if position and codec == "gzip" and data[0] and codec_of(data) != codec:
+            raise UnsupportedError("other data follows its compressed data")
         position += (padding := len(data) - len(data.lstrip(b"\0")))
         if padding < len(data):
             position = yield from decompress_stream(read_at, _decompressor(codec), position)
@@ -58,7 +61,7 @@ def decompress_stream(
 
 def decompressed_start(start: bytes, length: int) -> bytes:
     """Return up to `length` of the bytes that compressed data begins with."""
-    with suppress(OSError):
+    with suppress(OSError, UnsupportedError):
         for chunk in decompress(lambda at, size: start[at : at + size], codec_of(start) or ""):
             return chunk[:length]
     return b""

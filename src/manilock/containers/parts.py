@@ -8,7 +8,7 @@ Whole archives are sometimes numbered in the same way, and only their bytes tell
 import os
 import re
 from collections.abc import Callable, Collection, Container, Iterator
-from itertools import chain, count, takewhile
+from itertools import chain
 from string import ascii_lowercase, digits
 
 from manilock.containers.file_kind import START_BYTES, TAR, ZIP, file_kind
@@ -20,6 +20,7 @@ _PIECE = re.compile(
 )
 # Further on in the alphabet, letters are more often an extension, such as .sig, than a count.
 _EARLY_COUNT = re.compile(r"\d+|a{0,2}[a-f][a-z]")
+_INNER_COUNT = re.compile(r"(?s)(.*?)([0-9]{1,6}|[a-z]{2})((?:\.tar)?\.\w+)")
 _TAR_END = bytes(1024)
 
 
@@ -29,9 +30,15 @@ def split_zip_name(path: str) -> str | None:
     return f"{part[1]}.zip" if part else None
 
 
-def zip_parts(archive: str) -> Iterator[str]:
-    """Yield the names that the parts before a split zip's last would have, without end."""
-    return (f"{archive[:-2]}{number:02}" for number in count(1))
+def zip_parts(archive: str, exists: Callable[[str], bool], at_most: int = 9999) -> list[str]:
+    """Return the parts before a split zip's last, up to the first that is missing."""
+    parts: list[str] = []
+    while len(parts) < at_most:
+        names = (f"{archive[:-3]}{letter}{len(parts) + 1:02}" for letter in "zZ")
+        if not (part := next(filter(exists, names), None)):
+            break
+        parts.append(part)
+    return parts
 
 
 def is_piece(path: str) -> bool:
@@ -58,7 +65,7 @@ def is_part_of(path: str, archives: Container[str]) -> bool:
 def archive_parts(archive: str, paths: Collection[str]) -> list[str]:
     """Return the files of an archive that are among `paths`, in the order of their bytes."""
     if archive.lower().endswith(".zip"):
-        return [*takewhile(paths.__contains__, zip_parts(archive)), archive]
+        return [*zip_parts(archive, paths.__contains__), archive]
     return list(_pieces_from(archive, paths.__contains__))
 
 
@@ -69,6 +76,14 @@ def pieces_on_disk(file: str) -> list[str]:
     if not second or (starts_as_archive(second) and _may_end_an_archive(first)):
         return [first]
     return [first, second, *pieces]
+
+
+def continuation(archive: str) -> str | None:
+    """Return the file that continues a piece whose count is inside its name, as in a_01.tar.gz."""
+    if not (name := _INNER_COUNT.fullmatch(archive)):
+        return None
+    following = (name[1] + count + name[3] for count in _next_counts(name[2]))
+    return next((f for f in following if os.path.isfile(f) and not starts_as_archive(f)), None)
 
 
 def starts_an_archive(piece: str) -> bool:

@@ -64,7 +64,7 @@ class Shard(Container):
             for row, cell in zip(keys, self._read_cells(keys), strict=True):
                 yield self._content(row, cell)
                 done += 1
-        except (pa.ArrowException, OSError, IndexError) as error:
+        except (pa.ArrowException, OSError, LookupError) as error:
             failure = ReadError("unreadable", f"its shard is damaged ({error})")
             yield from [failure] * (len(keys) - done)
 

@@ -198,7 +198,8 @@ def _read_shards(refs: Sequence[FileRef], plan: Plan, summary: Summary) -> dict[
                 rows.fields |= {f"{name}_sha256": values for name, values in hashes.items()}
                 other_audio |= dict.fromkeys(hashes)
             shards[ref.path] = rows
-    if not (plan.lenient or plan.partial or plan.left_out or plan.options.include):
+    is_narrowed = plan.left_out or plan.options.include or plan.options.exclude
+    if not (plan.lenient or plan.partial or is_narrowed):
         _require_saved_shards([ref for ref in refs if ref.path in shards])
     if other_audio:
         summary.notes.append(
