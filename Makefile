@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 
-.PHONY: install demo test lint bench schemas docs
+.PHONY: install demo test test-lowest lint bench schemas docs
 
 install: .venv/with-tools
 
@@ -37,6 +37,20 @@ demo: .venv/with-manilock
 
 test: install
 	$(BIN)/pytest --numprocesses auto
+
+CORE_TESTS := $(addprefix tests/, audio/test_flac_range.py commands/test_load.py \
+	commands/diff/test_diff.py commands/score/test_score_files.py containers/test_archives.py \
+	project/test_format_1.py sources/test_downloads.py sources/test_hub.py tables \
+	transforms/test_transform_programs.py)
+
+# Each dependency at its lower bound. transformers 4 must then install without moving any.
+test-lowest: install
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/lowest
+	$(BIN)/uv pip install --quiet --python build/lowest --resolution lowest-direct --editable .
+	$(BIN)/uv pip freeze --quiet --python build/lowest --exclude-editable > build/lowest/held.txt
+	$(BIN)/uv pip install --quiet --python build/lowest --constraint build/lowest/held.txt \
+		"transformers>=4.40,<5" hypothesis jsonschema pytest pytest-xdist
+	build/lowest/bin/pytest --numprocesses auto -k "not matches_its_loader" $(CORE_TESTS)
 
 lint: install
 	$(BIN)/ruff check .

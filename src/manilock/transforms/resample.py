@@ -75,6 +75,7 @@ def _ffmpeg(step: Resample, channel: Floats, rate: int) -> Floats:
     frame.sample_rate, frame.pts = rate, 0
     parts = [channel[:0]]
     try:
+        graph.configure()
         graph.push(frame)
         graph.push(None)
         while True:

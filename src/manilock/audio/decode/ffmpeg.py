@@ -9,7 +9,7 @@ import numpy as np
 from av.container import InputContainer
 
 from manilock.audio.decode.content import ByteRange
-from manilock.audio.decode.headers import TRUNCATED, Header, mpeg
+from manilock.audio.decode.headers import TRUNCATED, Header, flac, mpeg
 from manilock.audio.decode.stream import BLOCK_SAMPLES, AudioFormat, DecodeError, RawBlock, Stream
 
 DECODER = f"FFmpeg {av.ffmpeg_version_info}"
@@ -38,8 +38,10 @@ _SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4",
 @contextmanager
 def open_stream(content: ByteRange, header: Header) -> Iterator[Stream]:
     """Open the first audio stream. Raise `DecodeError` if FFmpeg cannot read it."""
+    # Older versions of FFmpeg reject a FLAC's last frame if a tag follows it.
+    end = flac.tag_offset(content) if header.container == "FLAC" else None
     try:
-        container = _open(content)
+        container = _open(content.part(0, end) if end else content)
     except av.FFmpegError:
         raise DecodeError(
             f"unreadable {header.container}" if header.container else "not a known audio format"

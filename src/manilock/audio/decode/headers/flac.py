@@ -20,8 +20,7 @@ def read(content: ByteRange) -> Header:
     frames = packed & (2**36 - 1) or None
     md5 = md5 if any(md5) else None
     # With no declared length to stop at, the decoder would run on into a trailing tag.
-    tag_start = max(content.size - _ID3V1_SIZE, 0)
-    must_drop_tag = frames is None and content.at(tag_start, 3) == b"TAG"
+    audio_end = tag_offset(content) if frames is None else None
     return Header(
         container="FLAC",
         codec="PCM_S8" if bits == 8 else f"PCM_{bits}",
@@ -29,7 +28,7 @@ def read(content: ByteRange) -> Header:
         md5=md5,
         bits=bits,
         rate=packed >> 44,
-        audio_end=tag_start if must_drop_tag else None,
+        audio_end=audio_end,
         # libsndfile stops at the declared length, so only an MD5 would show that it is too low.
         needs_ffmpeg=frames is not None and md5 is None,
     )
@@ -69,6 +68,12 @@ def frame_number(frame: bytes) -> tuple[int | None, bool]:
     for byte in frame[5 : 4 + leading_ones]:
         number = number << 6 | byte & 0x3F
     return number, bool(frame[1] & 1)
+
+
+def tag_offset(content: ByteRange) -> int | None:
+    """Return where the ID3v1 tag at the end of a file starts, if it has one."""
+    start = max(content.size - _ID3V1_SIZE, 0)
+    return start if content.at(start, 3) == b"TAG" else None
 
 
 def without_tag(data: bytes) -> bytes:
