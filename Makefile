@@ -51,6 +51,7 @@ test-lowest: install
 	$(BIN)/uv pip install --quiet --python build/lowest --constraint build/lowest/held.txt \
 		"transformers>=4.40,<5" hypothesis jsonschema pytest pytest-xdist
 	build/lowest/bin/pytest --numprocesses auto -k "not matches_its_loader" $(CORE_TESTS)
+	PYTHONWARNINGS=error::FutureWarning build/lowest/bin/manilock demo build/lowest/demo >/dev/null
 
 lint: install
 	$(BIN)/ruff check .

@@ -111,8 +111,10 @@ class Client:
                 raise
             with response:
                 position = self._first_byte(url, response, start, end)
-                if wanted:
-                    advice = _RESUMES if response.status_code == 206 else _RESTARTS
+                if wanted and response.status_code != 206:
+                    advice = _RESTARTS
+                elif wanted and self._versions[url]:  # Without one, no later try trusts the part.
+                    advice = _RESUMES
                 failures += 1
                 with suppress(HTTPError):
                     # Not decoded: a .tar.gz that is served as "gzip-encoded" must stay as it is.

@@ -162,7 +162,9 @@ class _Fitter:
         """Return the weights with which the columns best add up to B's clip."""
         self.replay.work += len(columns) * len(self.target)
         products = np.array([[dot(x, y) for y in (*columns, self.target)] for x in columns])
-        return np.asarray(np.linalg.lstsq(products[:, :-1], products[:, -1])[0], np.float64)
+        return np.asarray(
+            np.linalg.lstsq(products[:, :-1], products[:, -1], rcond=None)[0], np.float64
+        )
 
     def _error_where_unclipped(self, chain: Chain, at_best_gain: bool = False) -> float:
         if (values := self._values(chain)) is None or not len(values):

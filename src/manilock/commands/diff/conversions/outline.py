@@ -267,6 +267,6 @@ def _locate(
             fits, energy = (products[1:] - coefficient * products[:-1]) / norms, dot(window, window)
             best = int(np.argmax(fits))
             near = shifts[best : best + width]
-            residual = window - near @ np.linalg.lstsq(near, window)[0]
+            residual = window - near @ np.linalg.lstsq(near, window, rcond=None)[0]
             misfits = 1 - fits[best] ** 2 / energy, dot(residual, residual) / energy
             yield *misfits, best - position, coefficient
