@@ -150,7 +150,6 @@ def test_a_recipe_names_the_columns():
     "line",
     [
         "a - A01 spoof",
-        "a.wav S1 A01 spoof",
         "S1 a aab bonafide",
         "S1 a - spoof A01",
         "a A01 spoof 0.5",

@@ -41,7 +41,7 @@ _LIKE_A_SCORE = re.compile(r"[-+]?(?:\d*[.,]\d+(?:e[-+]?\d+)?|nan|inf)", re.IGNO
 
 def field_name(header: str) -> str | None:
     """Return "name" for a file's name or path, "id", the known field it spells, or None."""
-    return _FIELDS.get(_normalize(header))
+    return _FIELDS.get(normalize_header(header))
 
 
 def find_header(rows: TextTable) -> int | None:
@@ -94,9 +94,14 @@ def naming_column(header: Row, first_row: Row) -> int:
         (column for column, cell in enumerate(header) if field_name(cell) in NAMING),
         key=lambda column: (
             not media_type(first_row[column]),
-            _PRECEDENCE.index(_normalize(header[column])),
+            by_precedence(header[column]),
         ),
     )
+
+
+def by_precedence(header: str) -> int:
+    """The sort key that puts first the known header that best names a clip."""
+    return _PRECEDENCE.index(normalize_header(header))
 
 
 def column_names(header: Row, naming: int, rows: TextTable, index: int) -> list[str]:
@@ -109,11 +114,13 @@ def column_names(header: Row, naming: int, rows: TextTable, index: int) -> list[
         candidates = [column for column, cell in enumerate(header) if field_name(cell) == field]
         if field in NAMING:
             candidates = [
-                c for c in candidates if _normalize(header[c]) == _normalize(header[naming])
+                c
+                for c in candidates
+                if normalize_header(header[c]) == normalize_header(header[naming])
             ]
         else:
             candidates = [
-                column for column in candidates if _normalize(header[column]) == field
+                column for column in candidates if normalize_header(header[column]) == field
             ] or candidates
         if field and len(candidates) > 1:
             first, second = candidates[:2]
@@ -156,7 +163,7 @@ def _count_known(row: Row) -> int:
     return sum(field_name(cell) is not None for cell in row)
 
 
-def _normalize(header: str) -> str:
+def normalize_header(header: str) -> str:
     return re.sub(r"[-_\s]", "", header.lower())
 
 

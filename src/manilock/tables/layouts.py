@@ -2,15 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from itertools import starmap
+from collections.abc import Callable, Sequence
+from itertools import pairwise, starmap
 
 import numpy as np
 
 from manilock.errors import InputError
-from manilock.model.labels import BONAFIDE, is_placeholder, known_class
+from manilock.model.labels import BONAFIDE, SPOOF, is_placeholder, known_class
 from manilock.model.paths import media_type
 from manilock.model.rules import ReadingVersion
+from manilock.model.splits import is_split_word
 from manilock.tables.cells import Cells
 from manilock.tables.header import LIKE_A_NAME, field_name
 from manilock.tables.label_columns import are_labels
@@ -18,6 +19,8 @@ from manilock.tables.text_table import TextTable
 from manilock.text import pluralize, truncated_list
 
 Columns = dict[str, Cells[str]]
+
+_NUMBER, _FRACTION = re.compile(r"[0-9]+(?:\.[0-9]*)?"), re.compile(r"-?\d*[.,]\d+")
 
 #: The layouts, by their number of columns.
 ASVSPOOF_LAYOUTS = {
@@ -45,6 +48,20 @@ def named_columns(rows: TextTable, names: Sequence[str]) -> Columns:
     return {name: values for name, values in columns if name != "-"}
 
 
+def fairseq_columns(rows: TextTable) -> Columns | None:
+    """Return the columns below the first row if that is a folder, above files and their lengths."""
+    root, body = rows.cells[0], rows.cells[1:]
+    if rows.delimiter != "\t" or not body or not body.all_have(2) or any(root[1:]):
+        return None
+    folder, names, frames = root[0].rstrip("/\\"), body.column(0), body.column(1)
+    if media_type(folder) or not media_type(names[0]) or not all(map(str.isdecimal, frames)):
+        return None
+    if set(frames.distinct) <= {"0", "1"}:
+        return None  # Labels, below a title.
+    names = names.map(lambda name: name if name.startswith("/") else f"{folder}/{name}")
+    return {"name": names, "n_frames": frames}
+
+
 def inferred_columns(rows: TextTable, reading: ReadingVersion) -> Columns:
     """Return the columns of an ASVspoof protocol, a `name label` list or a list of names."""
     first = rows.cells[0]
@@ -64,11 +81,13 @@ def inferred_columns(rows: TextTable, reading: ReadingVersion) -> Columns:
         if reading == 1:
             return columns
         if not are_labels(columns["label"].distinct):
-            raise _unknown_layout_error(rows, width)
+            return _columns_by_values(rows, width)
         return columns | ({"split": columns["subset"]} if "subset" in columns else {})
     if max(widths) == 1 or _is_bare_list(rows):
         return _bare_names(rows)
     has_spaced_names = (media_type(row[-2]) for row in rows.cells if len(row) > 1)
+    if reading > 1 and not rows.delimiter and _starts_with_a_field(rows, width):
+        return _columns_by_values(rows, width)
     if 2 in widths or (not rows.delimiter and any(has_spaced_names)):
         columns = _names_and_labels(rows)
         if rows.delimiter and all(map(known_class, columns["name"])):
@@ -84,7 +103,67 @@ def inferred_columns(rows: TextTable, reading: ReadingVersion) -> Columns:
                 f"cannot tell whether {values} are labels. Say what they are, as in "
                 "--columns name,label or name,speaker, or add a header.",
             )
-    raise _unknown_layout_error(rows, width)
+    if reading == 1 or width < 3:
+        raise _unknown_layout_error(rows, width)
+    return _columns_by_values(rows, width)
+
+
+def _starts_with_a_field(rows: TextTable, width: int) -> bool:
+    """Tell whether each row's first word is a class or a split, and not the start of a name."""
+    if not rows.cells.all_have(width):
+        return False
+    words, following = rows.cells.column(0).distinct, rows.cells.column(1)
+    if width == 2:
+        return set(map(known_class, words)) >= {BONAFIDE, SPOOF} and all(map(known_class, words))
+    # "test 1.wav" is one name.
+    return all(map(is_split_word, words)) and not following[0][0].isdecimal()
+
+
+def _columns_by_values(rows: TextTable, width: int) -> Columns:
+    """Return the columns if just one could name the clips, and just one could label them."""
+    columns = {f"column_{number}": cells for number, cells in enumerate(rows.columns(width), 1)}
+
+    def where(test: Callable[[Cells[str]], object]) -> list[str]:
+        return [name for name, cells in columns.items() if test(cells)]
+
+    labels = where(lambda cells: all(map(known_class, cells.distinct))) or where(
+        lambda cells: len(cells.distinct) == 2 and all(are_labels([v]) for v in cells.distinct)
+    )
+    names = where(lambda cells: all(map(media_type, cells))) or where(_could_be_names)
+    names = [name for name in names if name not in labels]
+    # Two numbers may be the bounds of a segment, which must not be passed over.
+    if len(labels) != 1 or len(names) != 1 or _has_bounds(columns, {*labels, *names}):
+        raise _unknown_layout_error(rows, width)
+    found = {"name": columns.pop(names[0]), "label": columns.pop(labels[0])}
+    if len(splits := where(lambda cells: all(map(is_split_word, cells.distinct)))) == 1:
+        found["split"] = columns.pop(splits[0])
+    if len(attacks := where(lambda cells: _are_attacks(cells, found["label"]))) == 1:
+        found["attack"] = columns.pop(attacks[0])
+    return found | columns
+
+
+def _could_be_names(cells: Cells[str]) -> bool:
+    is_unique = cells.distinct_count == len(cells) and "-" not in cells
+    return is_unique and not any(map(_FRACTION.fullmatch, cells))
+
+
+def _has_bounds(columns: Columns, taken: set[str]) -> bool:
+    """Tell whether a column of numbers is above the one before it in every row."""
+    numbers = [
+        np.array(cells.array.cast("float64"))
+        if name not in taken and all(map(_NUMBER.fullmatch, cells.distinct))
+        else None
+        for name, cells in columns.items()
+    ]
+    return any(a is not None and b is not None and (a < b).all() for a, b in pairwise(numbers))
+
+
+def _are_attacks(cells: Cells[str], labels: Cells[str]) -> bool:
+    """Tell whether a column has a word for each spoof, and is blank for each bona fide clip."""
+    pairs = set(zip(cells, labels, strict=True))
+    return {known_class(label) for _, label in pairs} >= {BONAFIDE, SPOOF} and all(
+        is_placeholder(cell) == (known_class(label) == BONAFIDE) for cell, label in pairs
+    )
 
 
 def _asvspoof_columns(rows: TextTable, width: int) -> Columns | None:

@@ -37,7 +37,7 @@ def match_indexed(
     table: ProtocolTable, file_index: "FileIndex", *, any_case: bool = True
 ) -> list[FileIndices]:
     """Do as `match_rows` does, with an index that many tables can share."""
-    _refuse_repeats(table)
+    refuse_repeats(table)
     paths = file_index.paths
     matches = list(map(file_index.find, table.names))
 
@@ -235,7 +235,7 @@ def folder_names(paths: Iterable[str]) -> frozenset[str]:
     return names.union(map(normalise_label, names))
 
 
-def _refuse_repeats(table: ProtocolTable) -> None:
+def refuse_repeats(table: ProtocolTable) -> None:
     if table.names.distinct_count == len(table.names):
         return
     seen: dict[str, int] = {}

@@ -11,7 +11,9 @@ from manilock.errors import InputError
 from manilock.model.labels import normalise_label
 from manilock.model.paths import media_type, without_media_extension
 from manilock.model.rules import FIELDS, NEWEST_READING, ReadingVersion
+from manilock.model.segments import Span
 from manilock.tables.cells import Cells
+from manilock.tables.clip_ids import segment_ids, stated_ids
 from manilock.tables.columns import are_valid_names
 from manilock.tables.csv_escape import EXPORT_COLUMNS, unescape_cell
 from manilock.tables.header import (
@@ -24,8 +26,12 @@ from manilock.tables.header import (
     without_title,
 )
 from manilock.tables.label_columns import add_label
-from manilock.tables.layouts import Columns, inferred_columns, named_columns
-from manilock.tables.text_table import TextTable, read_rows
+from manilock.tables.layouts import Columns, fairseq_columns, inferred_columns, named_columns
+from manilock.tables.record_table import RecordTable
+from manilock.tables.spans import take_spans
+from manilock.tables.table_file import read_table
+from manilock.tables.text_table import TextTable
+from manilock.text import truncated_list
 
 __all__ = ["ProtocolTable", "field_name", "read_ids", "read_protocol"]
 
@@ -46,6 +52,10 @@ class ProtocolTable(msgspec.Struct, frozen=True):
     fields: dict[str, Cells[str | None]]
     #: Whether `export` wrote it, so that its `id` and `sha256` fields are those of a pin.
     is_export: bool = False
+    #: Each row's own id, where the protocol gives one beside the file. Segments always have one.
+    ids: Cells[str] | None = None
+    #: Each row's part of its file, if any row is a segment.
+    spans: Sequence[Span] | None = None
 
 
 def read_protocol(
@@ -67,17 +77,23 @@ def read_protocol(
             f"{origin}: the {whose}columns ({', '.join(columns)}) must include 'name', and "
             f"none but '-' may be empty or repeated. Correct {remedy}."
         )
-    rows = read_rows(data, origin, reading)
-    header = find_header(rows)
+    rows = read_table(data, origin, reading)
+    header = _find_header(rows, required=not columns)
     if columns and not from_recipe:
         return _read_as_named(rows, header, columns)
     if header is not None:
         table = _read_below_header(rows, header)
-        if reading > 1 and not table.is_export:
+        if reading == 1:
+            return table
+        if not table.is_export:
             _refuse_row_numbers(table)
             add_label(table.fields, origin)
             _add_phase(table.fields)
-        return table
+            if table.fields.keys() >= {"client_id", "sentence"}:  # Common Voice.
+                table.fields.setdefault("speaker", table.fields.pop("client_id"))
+        return _with_ids_and_spans(table, rows.after(header))
+    if reading > 1 and (listed := fairseq_columns(rows)):
+        return _build_table(rows.after(0), listed)
     rows = without_title(rows)
     table = _build_table(
         rows, named_columns(rows, columns) if columns else inferred_columns(rows, reading)
@@ -85,6 +101,30 @@ def read_protocol(
     if reading > 1:
         _add_phase(table.fields)
     return table
+
+
+def _find_header(rows: TextTable, required: bool) -> int | None:
+    """Return the header's row. That of JSON or Parquet is known, whatever its words are."""
+    if not isinstance(rows, RecordTable) or rows.lines[0]:
+        return find_header(rows)
+    if required and not any(field_name(cell) in NAMING for cell in rows.cells[0]):
+        raise rows.error(
+            0,
+            f"cannot tell which of {truncated_list(rows.cells[0], 8)} names the clips. Name them "
+            "all in that order with --columns, or call that one 'file'.",
+        )
+    return 0
+
+
+def _with_ids_and_spans(table: ProtocolTable, rows: TextTable) -> ProtocolTable:
+    spans = take_spans(table.names, table.fields, rows)
+    if table.is_export:
+        ids = Cells[str](table.fields["id"].array.fill_null("")) if spans else None
+    else:
+        ids = stated_ids(table.fields, rows, bool(spans))
+    if spans and not ids:
+        ids = segment_ids(table.names, spans)
+    return msgspec.structs.replace(table, ids=ids, spans=spans)
 
 
 def _build_table(rows: TextTable, columns: Columns) -> ProtocolTable:
@@ -109,7 +149,7 @@ def _read_as_named(rows: TextTable, header: int | None, names: Sequence[str]) ->
         columns = {name: cells.map(unescape_cell) for name, cells in columns.items()}
     table = _build_table(body, columns)
     _add_phase(table.fields)
-    return table
+    return _with_ids_and_spans(table, body)
 
 
 def _add_phase(fields: dict[str, Cells[str | None]]) -> None:
@@ -136,8 +176,8 @@ def _refuse_row_numbers(table: ProtocolTable) -> None:
 
 def read_ids(data: bytes, origin: str) -> list[str]:
     """Read a list with one id on each line, or the ids of a table with a header."""
-    rows = read_rows(data, origin)
-    if (header := find_header(rows)) is None:
+    rows = read_table(data, origin)
+    if (header := _find_header(rows, required=True)) is None:
         rows = without_title(rows)
         return list(clip_names(rows, rows.whole_lines()))
     table = _read_below_header(rows, header)

@@ -24,9 +24,11 @@ from manilock.tables.header import (
     without_title,
 )
 from manilock.tables.protocol import ProtocolTable, clip_names
+from manilock.tables.record_table import RecordTable
 from manilock.tables.score_cells import FAILURE, NUMBER, has_decimal, is_score, unwrap_number
 from manilock.tables.score_columns import SCORE_HEADER, ClipTest, ScoreColumns
-from manilock.tables.text_table import TextTable, read_rows
+from manilock.tables.table_file import read_table
+from manilock.tables.text_table import TextTable
 from manilock.text import truncated_list
 
 _SPACED_DECIMAL_COMMA = re.compile(r"[^,]*[^,\s] +[-+]?\d+,\d+(?:e[-+]?\d+)?", re.I)
@@ -40,6 +42,8 @@ class ScoreTable(msgspec.Struct, frozen=True):
     rows: ProtocolTable
     #: NaN for a failure.
     scores: npt.NDArray[np.float64]
+    #: How many rows were left out, since they repeat an earlier row's name and score.
+    repeats: int = 0
 
 
 def read_scores(
@@ -56,7 +60,8 @@ def read_scores(
     """
     if column and columns:
         raise UsageError("--column and --columns both name the scores. Give one of them.")
-    rows = read_score_cells(data, origin)
+    written = read_score_cells(data, origin)
+    rows = _without_repeated_rows(written)
     header, body = _split_header(rows, columns)
     if columns or any(header[1:]):
         header = tuple(columns) or header
@@ -99,7 +104,48 @@ def read_scores(
             "class: no value is below 0.5, whichever the class. Write the probability of bona "
             f"fide. If these are the scores, say so with --column {scoring + 1}."
         )
-    return ScoreTable(named, numbers)
+    return _without_repeated_scores(
+        ScoreTable(named, numbers, len(written.cells) - len(rows.cells))
+    )
+
+
+def _without_repeated_rows(rows: TextTable) -> TextTable:
+    """Keep the first of equal rows, as where a scorer has appended to its earlier output."""
+    first = rows.cells.column(0)
+    if first.distinct_count == len(first):
+        return rows
+    if rows.cells.all_have(width := int(rows.cells.widths[0])):
+        columns = rows.columns(width)
+        if any(cells.distinct_count == len(cells) for cells in columns[1:]):
+            return rows
+        keys = Cells[str](pc.binary_join_element_wise(*(cells.array for cells in columns), "\0"))
+    else:
+        keys = Cells(map("\0".join, rows.cells))
+    if len(kept := _first_of_each(keys)) == len(keys):
+        return rows
+    lines = np.array(rows.lines)[kept].tolist()
+    return msgspec.structs.replace(rows, cells=rows.cells[kept], lines=lines)
+
+
+def _without_repeated_scores(table: ScoreTable) -> ScoreTable:
+    """Keep the first of rows that differ only in other columns, or in how a number is written."""
+    rows = table.rows
+    if rows.names.distinct_count == len(rows.names):
+        return table
+    parts = [rows.names.array, pa.array(table.scores).cast(pa.string())]
+    parts += [cells.array.fill_null("") for cells in rows.fields.values()]
+    kept = _first_of_each(Cells(pc.binary_join_element_wise(*parts, "\0")))
+    fields = {name: cells.take(kept) for name, cells in rows.fields.items()}
+    lines = np.array(rows.lines)[kept].tolist()
+    return ScoreTable(
+        ProtocolTable(rows.origin, rows.names.take(kept), lines, fields),
+        table.scores[kept],
+        table.repeats + len(rows.names) - len(kept),
+    )
+
+
+def _first_of_each(keys: Cells[str]) -> npt.NDArray[np.intp]:
+    return np.unique(keys.codes, return_index=True)[1]
 
 
 def _are_confidences(scores: npt.NDArray[np.float64], classes: Cells[str | None]) -> bool:
@@ -114,8 +160,8 @@ def _are_confidences(scores: npt.NDArray[np.float64], classes: Cells[str | None]
 
 def read_score_cells(data: bytes, origin: str) -> TextTable:
     """Split a score file. In `clip 0,5` the space divides the cells, although there is a comma."""
-    rows = read_rows(data, origin)
-    if rows.delimiter != ",":
+    rows = read_table(data, origin)
+    if rows.delimiter != "," or isinstance(rows, RecordTable):
         return rows
     sample = [rows.text(index) for index, row in enumerate(rows.cells[:100]) if len(row) > 1]
     if not all(map(_SPACED_DECIMAL_COMMA.fullmatch, sample)):

@@ -95,7 +95,7 @@ class TextTable(msgspec.Struct, frozen=True):
 
 def read_rows(data: bytes, origin: str, reading: ReadingVersion = NEWEST_READING) -> TextTable:
     """Split UTF-8 text into at least one row, in NFC, leaving out empty rows and comments."""
-    text = _decode(data, origin)
+    text = decode_text(data, origin)
     source = Lines(text)
     if declared := _DECLARED_DELIMITER.fullmatch(source[0]):
         source = Lines(text := text[declared.end() :])
@@ -115,7 +115,7 @@ def read_rows(data: bytes, origin: str, reading: ReadingVersion = NEWEST_READING
         lines = pc.utf8_ltrim_whitespace(source.cells.array[: len(cells)])
         is_kept &= ~np.asarray(pc.match_substring_regex(lines, _COMMENT.pattern))
     if not is_kept.any():
-        raise InputError(f"{origin} has no rows. Check that it is the right file, and complete.")
+        raise no_rows_error(origin)
     kept = np.flatnonzero(is_kept)
     has_gaps = kept[-1] >= len(kept)
     numbers = (kept + 1).tolist() if has_gaps else range(1, len(kept) + 1)
@@ -153,12 +153,21 @@ def _split_ragged(source: Lines, delimiter: str | None) -> Rows:
     return Rows.of(pc.utf8_split_whitespace(pc.utf8_trim_whitespace(source.cells.array)))
 
 
-def _decode(data: bytes, origin: str) -> str:
+def no_rows_error(origin: str) -> InputError:
+    return InputError(f"{origin} has no rows. Check that it is the right file, and complete.")
+
+
+def size_error(origin: str) -> InputError:
+    return InputError(
+        f"{origin} is larger than {MAX_BYTES >> 20} MiB, the limit for a table. "
+        "Check that it is the right file, or drop the columns that you do not need."
+    )
+
+
+def decode_text(data: bytes, origin: str) -> str:
+    """Return UTF-8 text in NFC, with one kind of line ending and no byte-order mark."""
     if len(data) > MAX_BYTES:
-        raise InputError(
-            f"{origin} is larger than {MAX_BYTES >> 20} MiB, the limit for a table. "
-            "Check that it is the right file, or drop the columns that you do not need."
-        )
+        raise size_error(origin)
     remedy = "Save it as plain text or CSV, in UTF-8."
     try:
         text = data.decode("utf-8-sig")

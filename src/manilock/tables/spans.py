@@ -1,0 +1,144 @@
+"""Find the columns that make a protocol's rows parts of their files, and read them."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from statistics import median
+from typing import NamedTuple
+
+from manilock.errors import InputError
+from manilock.model.segments import Span
+from manilock.tables.cells import Cells
+from manilock.tables.header import normalize_header
+from manilock.tables.text_table import TextTable
+
+SKIP_ADVICE = "If the files are already cut, skip those columns with '-' in --columns."
+
+# A bare `start_frame` may count a video's frames, or a spectrogram's.
+_HEADER = re.compile(
+    r"(?:segment|seg)?(start|begin|onset|offset|stop|end|duration)"
+    r"(time|s|secs?|seconds?|ms|samples?)?|segment(start|stop)(frame)"
+)
+_TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(-?(?:\d+[.,]?\d*|\.\d+)(?:e[-+]?\d+)?)", re.IGNORECASE)
+_UNITS = {"ms": "ms", "sample": "samples", "samples": "samples", "frame": "samples"}
+#: No clip is this short in samples or milliseconds, and few are longer in seconds.
+_MAX_PLAIN_SECONDS = 100
+_MAX_VALUE = 1e12
+
+
+class _Column(NamedTuple):
+    header: str
+    #: "seconds", "ms" or "samples"; "" if the header does not say.
+    unit: str
+
+    def numbers(self, fields: dict[str, Cells[str | None]], rows: TextTable) -> list[float | None]:
+        cells, numbers = fields[self.header], list[float | None]()
+        for cell in cells.distinct:
+            if cell is None:
+                numbers.append(None)
+            elif (time := _TIME.fullmatch(cell)) and abs(number := _to_number(time)) < _MAX_VALUE:
+                numbers.append(number)
+            else:
+                problem = f"the {self.header} {cell[:40]!r} is not a place in the file."
+                raise rows.error(cells.index(cell), f"{problem} Correct it. {SKIP_ADVICE}")
+        return [numbers[code] for code in cells.codes.tolist()]
+
+
+def _to_number(time: re.Match[str]) -> float:
+    hours, minutes, seconds = (float(part.replace(",", ".")) for part in time.groups("0"))
+    return 3600 * hours + 60 * minutes + seconds
+
+
+def take_spans(
+    names: Cells[str], fields: dict[str, Cells[str | None]], rows: TextTable
+) -> list[Span] | None:
+    """Return each row's part of its file, and remove the bounds from `fields`.
+
+    Return None if every row stands for a whole file.
+    """
+    columns = _find_columns(fields, rows.origin)
+    first, last = columns.get("start"), columns.get("end") or columns.get("duration")
+    if not (first and last):
+        return None
+    starts, ends, is_duration = first.numbers(fields, rows), last.numbers(fields, rows), False
+    if "end" in columns:
+        durations = columns["duration"].numbers(fields, rows) if "duration" in columns else []
+        unit = first.unit or last.unit or _infer_unit(first, last, starts, ends, durations, rows)
+        units = first.unit or unit, last.unit or unit
+        del fields[last.header]
+    else:
+        units, is_duration = (first.unit or "seconds", last.unit or "seconds"), True
+        # In NeMo's lists a duration with no offset only describes the file.
+        counts = Counter(names)
+        ends = [
+            None if start is None and counts[name] == 1 else end
+            for name, start, end in zip(names, starts, ends, strict=True)
+        ]
+    del fields[first.header]
+    if units.count("samples") == 1:
+        raise InputError(
+            f"{rows.origin}: only one of {first.header} and {last.header} counts samples. Give "
+            "both in one unit."
+        )
+    start_scale, end_scale = (1000 if unit == "ms" else 1 for unit in units)
+    in_seconds, spans = "samples" not in units, []
+    for row, (start, end) in enumerate(zip(starts, ends, strict=True)):
+        # Kaldi writes -1 for the end of the file, and SpeechBrain repeats the start.
+        if end == -1 or (end == start and not in_seconds and not is_duration):
+            end = None
+        start, end = (start or 0) / start_scale, end and end / end_scale
+        if start < 0 or (end is not None and end <= (0 if is_duration else start)):
+            raise rows.error(
+                row, f"{first.header} and {last.header} give no part of the file. Correct them."
+            )
+        spans.append(Span(start, end, in_seconds, is_duration))
+    return spans if any(span.start or span.end for span in spans) else None
+
+
+def _find_columns(fields: dict[str, Cells[str | None]], origin: str) -> dict[str, _Column]:
+    """Return the columns that give the start, the end and the duration."""
+    found: dict[str, list[_Column]] = {}
+    for header in fields:
+        if match := _HEADER.fullmatch(normalize_header(header)):
+            word, unit = match[1] or match[3], match[2] or match[4] or "time"
+            unit = "" if unit == "time" else _UNITS.get(unit, "seconds")
+            found.setdefault(word, []).append(_Column(header, unit))
+    offset = "end" if "onset" in found else "start"
+    roles = {"begin": "start", "onset": "start", "offset": offset, "stop": "end"}
+    columns: dict[str, list[_Column]] = {}
+    for word, matches in found.items():
+        columns.setdefault(roles.get(word, word), []).extend(matches)
+    if "start" not in columns or len(columns) == 1:
+        return {}
+    for role in ("start", "end" if "end" in columns else "duration"):
+        if len(columns[role]) > 1:
+            raise InputError(
+                f"{origin}: {columns[role][0].header} and {columns[role][1].header} both give the "
+                f"{role} of a segment. Skip one with '-' in --columns, or rename it."
+            )
+    return {role: matches[0] for role, matches in columns.items()}
+
+
+def _infer_unit(
+    first: _Column,
+    last: _Column,
+    starts: Sequence[float | None],
+    ends: Sequence[float | None],
+    durations: Sequence[float | None],
+    rows: TextTable,
+) -> str:
+    lengths = [max((end or 0) - (start or 0), 0) for start, end in zip(starts, ends, strict=True)]
+    ratios = [a / b for a, b in zip(lengths, durations, strict=False) if a and b]
+    ratio = median(ratios) if ratios else 0
+    if any(number and number % 1 for number in (*starts, *ends)):
+        return "ms" if 900 < ratio < 1100 else "seconds"
+    if max(lengths) <= _MAX_PLAIN_SECONDS and (any(lengths) or last.header.lower() != "stop"):
+        return "seconds"
+    if 900 < ratio < 1100:
+        return "ms"
+    if ratio > 4000 or last.header.lower() == "stop":  # As SpeechBrain has it.
+        return "samples"
+    raise InputError(
+        f"{rows.origin}: cannot tell the unit of {first.header} and {last.header}. Say it in the "
+        f"header or in --columns, as in start_samples, start_ms or start_seconds. {SKIP_ADVICE}"
+    )
