@@ -53,7 +53,11 @@ def hash_rows(rows, fields, sorted_by):
 
 
 def digest(rows):
+    bounds = "{sha256}:{segment_start_frame}-{segment_stop_frame}".format_map
     clips = [row for row in rows if row["role"] == "clip"]
+    clips = [
+        row | {"sha256": bounds(row)} if row.get("segment_stop_frame") else row for row in clips
+    ]
     fields = ["id", "sha256", "label", "split", "speaker", "attack"]
     return "clips1-sha256:" + hash_rows(clips, fields, 1)
 
@@ -128,13 +132,15 @@ def files_in(source, archives):
 
 def file_faults(project, entry, source):
     rows = [r for r in table(project, entry["manifest"]) if r["row"] is None and not r["outside"]]
-    pinned = {(row["container"], row["path"]): row["sha256"] for row in rows}
+    pinned = {}
+    for row in rows:
+        pinned.setdefault((row["container"], row["path"]), set()).add(row["sha256"])
     left_out = {r["name"] for r in table(project, entry["left_out"])} if "left_out" in entry else ()
     scopes = [entry.get("rules", {}), entry.get("options", {})]
     for archive, path, data in files_in(source, {row["container"] for row in rows}):
         whole = f"{archive}/{path}" if archive else path
         if expected := pinned.pop((archive, path), None):
-            if sha256(data) != expected:
+            if {sha256(data)} != expected:
                 yield f"changed {path}"
         elif not (
             path in left_out

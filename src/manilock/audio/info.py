@@ -1,7 +1,7 @@
 """What a manifest records of an audio file: its format, length, levels and hashes."""
 
 import math
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import msgspec
 import numpy as np
@@ -78,7 +78,7 @@ class AudioInfo(msgspec.Struct, frozen=True, gc=False):
     readers_disagree: bool | None = None
 
 
-class _Measurements:
+class Measurements:
     """Everything that one pass over the samples gives."""
 
     def __init__(self, rate: int, channels: int) -> None:
@@ -91,6 +91,15 @@ class _Measurements:
         self.levels.update(floats)
         self.sketcher.update(mix_to_mono(floats))
 
+    def columns(self) -> dict[str, Any]:
+        return {
+            "samples_hash": self.hash.value(),
+            "sketch": self.sketcher.value(),
+            "peak": self.levels.peak,
+            "clipped": self.levels.clipped,
+            "leading_silence_ms": self.levels.leading_silence_ms(),
+        }
+
 
 # A float file may hold huge values, infinities or NaNs.
 @np.errstate(all="ignore")
@@ -99,7 +108,7 @@ def read_audio_info(content: bytes | BinaryIO) -> AudioInfo:
 
     Bad content gives a `decode_error`. Only a stream that fails to read raises, with its own error.
     """
-    decoded = decode_blocks(content, _Measurements)
+    decoded = decode_blocks(content, Measurements)
     if decoded.format is None or decoded.consumer is None:
         return AudioInfo(declared_frames=decoded.declared_frames, decode_error=decoded.error)
     info = AudioInfo(
@@ -113,13 +122,6 @@ def read_audio_info(content: bytes | BinaryIO) -> AudioInfo:
     )
     if decoded.error:
         return info
-    levels = decoded.consumer.levels
     return msgspec.structs.replace(
-        info,
-        samples_hash=decoded.consumer.hash.value(),
-        sketch=decoded.consumer.sketcher.value(),
-        peak=levels.peak,
-        clipped=levels.clipped,
-        leading_silence_ms=levels.leading_silence_ms(),
-        readers_disagree=decoded.readers_disagree or None,
+        info, readers_disagree=decoded.readers_disagree or None, **decoded.consumer.columns()
     )

@@ -270,7 +270,7 @@ def _read_kind(transform: Transform | None, pin: PinVersion) -> ReadKind:
 
 
 def _own_file(clip: PinnedClip) -> str:
-    return "" if clip.ref.container.name else clip.ref.file
+    return "" if clip.ref.container.name or clip.bounds else clip.ref.file
 
 
 def _interned_values(column: pa.ChunkedArray) -> list[str]:

@@ -23,8 +23,8 @@ _BATCH_ROWS = 8_192
 
 
 def compute_digest(manifest: Manifest) -> str:
-    """Hash each clip's id, bytes, label, split, speaker and attack."""
-    return f"{DIGEST_SCHEME}:{_hash_rows(manifest.clips.select(DIGEST_FIELDS), ['id'])}"
+    """Hash each clip's id, bytes, any bounds, label, split, speaker and attack."""
+    return f"{DIGEST_SCHEME}:{_hash_rows(manifest.clips_by_content.select(DIGEST_FIELDS), ['id'])}"
 
 
 def compute_version(

@@ -57,6 +57,8 @@ COLUMNS: tuple[tuple[str, Any, str], ...] = (
     ("container", _TEXT, "The archive or shard that holds the file."),
     ("row", pa.int64(), "The file's row in its shard, from 0."),
     ("outside", pa.bool_(), "True for a protocol that lies outside the source."),
+    ("segment_start_frame", pa.int64(), "For a clip that is a part of its file, its first frame."),
+    ("segment_stop_frame", pa.int64(), "The frame after its last."),
 )
 _TYPES = {name: kind for name, kind, _ in COLUMNS}
 SCHEMA = pa.schema(_TYPES)
@@ -67,12 +69,24 @@ AUDIO_COLUMNS = (
     *("encoding", "samples_hash", "decoder", "decode_error"),
     *("sketch", "peak", "clipped", "leading_silence_ms", "readers_disagree"),
 )
+#: Only a manifest that has segments stores these.
+SEGMENT_COLUMNS = ("segment_start_frame", "segment_stop_frame")
 
 _FORMAT_KEY = b"manilock.format"
 _NOT_IN_FORMAT_1 = SCHEMA.field("readers_disagree")
 _MAX_VALUES_COUNTED, _ROWS_IN_GROUP = 40, 32_768
 # Columns with no repeats gain nothing from a dictionary.
-_UNIQUE = {"id", "path", "size", "sha256", "frames", "samples_hash", "sketch", "row"}
+_UNIQUE = {
+    "id",
+    "path",
+    "size",
+    "sha256",
+    "frames",
+    "samples_hash",
+    "sketch",
+    "row",
+    *SEGMENT_COLUMNS,
+}
 
 
 class Manifest:
@@ -111,15 +125,14 @@ class Manifest:
             raise ProjectError(
                 f"{origin} does not have a manifest's columns. Name a file in manifests/."
             )
-        if _NOT_IN_FORMAT_1.name not in table.column_names:
-            nulls = pa.nulls(len(table), _NOT_IN_FORMAT_1.type)
-            table = table.add_column(
-                SCHEMA.names.index(_NOT_IN_FORMAT_1.name), _NOT_IN_FORMAT_1, nulls
-            )
+        for number, field in enumerate(SCHEMA):
+            if field.name not in table.column_names:
+                table = table.add_column(number, field, pa.nulls(len(table), field.type))
         return cls(table)
 
     def to_parquet(self) -> bytes:
-        return write_parquet(self.table.replace_schema_metadata({_FORMAT_KEY: str(FORMAT)}))
+        table = self.table if self.has_segments else self.table.drop_columns(list(SEGMENT_COLUMNS))
+        return write_parquet(table.replace_schema_metadata({_FORMAT_KEY: str(FORMAT)}))
 
     def __len__(self) -> int:
         return len(self.table)
@@ -148,6 +161,25 @@ class Manifest:
         # In the canonical order the clips come first, and a slice copies nothing.
         return first if pc.all(is_clip[: len(first)]).as_py() else self.table.filter(is_clip)
 
+    @property
+    def has_segments(self) -> bool:
+        return bool(self.table[SEGMENT_COLUMNS[0]].null_count < len(self.table))
+
+    @cached_property
+    def clips_by_content(self) -> pa.Table:
+        """The clips, with a segment's bounds after its `sha256`, as in ba78…15ad:8000-16000.
+
+        Compare clips by this, since the segments of a file all have the file's hash.
+        """
+        clips = self.clips
+        if not self.has_segments:
+            return clips
+        start, stop = (clips[name].cast(_TEXT) for name in SEGMENT_COLUMNS)
+        bounds = pc.binary_join_element_wise(start, stop, "-")
+        contents = pc.binary_join_element_wise(clips["sha256"], bounds, ":")
+        number = clips.column_names.index("sha256")
+        return clips.set_column(number, "sha256", pc.coalesce(contents, clips["sha256"]))
+
     @cached_property
     def shards(self) -> dict[str, str]:
         """Each Parquet shard's path and SHA-256."""
@@ -160,13 +192,16 @@ class Manifest:
         return pc.starts_with(self.table["role"], role)
 
     def decoded(self, current: bool = False) -> list[pa.RecordBatch]:
-        """Return the rows that have been through a decoder, copying as few as possible.
+        """Return the whole files that have been through a decoder, copying as few as possible.
 
         `current` leaves out the FLAC files of a format 1 manifest that may hold a sample out of
         range, since that format either refused or did not mark them.
         """
         batches = []
-        for rows in self.table.select(["path", "sha256", *AUDIO_COLUMNS]).to_batches():
+        table = self.table.select(["path", "sha256", *AUDIO_COLUMNS])
+        if self.has_segments:
+            table = table.filter(self.table[SEGMENT_COLUMNS[0]].is_null())
+        for rows in table.to_batches():
             tried = pc.or_(pc.is_valid(rows["decoder"]), pc.is_valid(rows["decode_error"]))
             if current and _stated_format(self.table.schema) == "1":
                 is_flac = pc.starts_with(rows["encoding"], "FLAC/").fill_null(False)
@@ -188,9 +223,12 @@ class Manifest:
             tally if len(tally := value_counts(clips[field])) <= _MAX_VALUES_COUNTED else {}
             for field in ("label", "split", "attack", "media", "condition")
         )
+        files = self.table.select(["path", "container", "size"]).filter(self.table["row"].is_null())
+        if self.has_segments:
+            files = files.group_by(files.column_names, use_threads=False).aggregate([])
         return Counts(
             clips=len(clips),
-            bytes=pc.sum(self.table["size"].filter(pc.is_null(self.table["row"]))).as_py() or 0,
+            bytes=pc.sum(files["size"]).as_py() or 0,
             seconds=round(seconds.as_py() or 0),
             absent=absent,
             unlisted=roles.get(UNLISTED, 0),
@@ -233,6 +271,8 @@ def is_manifest(schema: pa.Schema) -> bool:
     types = dict(zip(schema.names, schema.types, strict=True))
     if _stated_format(schema) == "1":
         types.setdefault(_NOT_IN_FORMAT_1.name, _NOT_IN_FORMAT_1.type)
+    if types.keys().isdisjoint(SEGMENT_COLUMNS):
+        types |= {name: _TYPES[name] for name in SEGMENT_COLUMNS}
     return all(types.get(name) == kind for name, kind in _TYPES.items())
 
 

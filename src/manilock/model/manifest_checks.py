@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from manilock.errors import ProjectError
-from manilock.model.manifest import CLIP, parquet_error
+from manilock.model.manifest import CLIP, SEGMENT_COLUMNS, parquet_error
 
 # A manifest is about ten times its file's size. Lists of numbered names shrink far more.
 MAX_EXPANSION, FREE_BYTES, MAX_COLUMNS = 100, 1 << 30, 10_000
@@ -57,11 +57,14 @@ def check_rows(table: pa.Table, other_columns: list[str], origin: str) -> None:
     """Refuse a manifest that breaks what its readers assume, such as that ids are unique."""
     is_clip = pc.equal(table["role"], CLIP)
     ids = table["id"].filter(is_clip)
+    start, stop = table.select(SEGMENT_COLUMNS).columns
     if (
         any(table[name].null_count for name in ("path", "role", "size", "sha256"))
         or any(table[name].type != pa.string() for name in other_columns)
         or pc.count_distinct(ids).as_py() != len(ids)
         or pc.any(pc.invert(pc.match_substring_regex(table["sha256"], "^[0-9a-f]{64}$"))).as_py()
-        or any((pc.min(table[name]).as_py() or 0) < 0 for name in ("size", "row"))
+        or any((pc.min(table[name]).as_py() or 0) < 0 for name in ("size", "row", *SEGMENT_COLUMNS))
+        or not start.is_null().equals(stop.is_null())
+        or pc.any(pc.greater_equal(start, stop)).as_py()
     ):
         raise ProjectError(f"{origin} has rows that manilock never writes. {_ADVICE}")

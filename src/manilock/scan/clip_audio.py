@@ -3,7 +3,7 @@
 import errno
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -12,11 +12,14 @@ import numpy as np
 from manilock.audio.compare.waveforms import MAX_SAMPLES, Waveform, compare_waveforms
 from manilock.audio.decode import DecodeError, decode
 from manilock.audio.verdict import AudioVerdict
-from manilock.containers.base import Content, FileRef, ReadError
+from manilock.containers.base import Container, Content, FileRef, ReadError
+from manilock.containers.file_stat import stat_signatures
 from manilock.errors import InputError, SourceError
-from manilock.model.manifest import Manifest
+from manilock.model.manifest import SEGMENT_COLUMNS, Manifest
+from manilock.model.segments import Bounds, split_content
 from manilock.model.steps import Step
 from manilock.scan.read import ALWAYS, gather, hash_content, hash_files, make_batches
+from manilock.scan.segment_audio import Recording, decode_recording
 from manilock.scan.workers import Workers
 from manilock.text import pluralize, truncated_list
 from manilock.transforms.apply import apply_chain, frames_needed
@@ -39,7 +42,8 @@ class PinnedFile(NamedTuple):
     """Where a clip's bytes are, and the hash that they must have."""
 
     ref: FileRef
-    sha256: str
+    #: As in `Manifest.clips_by_content`: a segment has its bounds after the hash.
+    content: str
 
 
 class PinnedClip(msgspec.Struct, gc=False):
@@ -49,6 +53,8 @@ class PinnedClip(msgspec.Struct, gc=False):
     ref: FileRef
     sha256: str
     audio: PinnedAudio
+    #: None for a whole file.
+    bounds: Bounds | None = None
 
 
 ClipPair = tuple[PinnedClip, PinnedClip]
@@ -88,11 +94,28 @@ def _decode_verified(
     return decoder(content)
 
 
+def _read_recording(ref: FileRef, sha256: str) -> Recording:
+    """Return the decoded file that a segment is in. Raises what `_decode_verified` does."""
+    signature = stat_signatures([ref.file])[0][0]
+    return _cached_recording(ref.container, ref.key, sha256, signature)
+
+
+# A file's segments are mostly read one after another, and a comparison has two sides.
+@lru_cache(maxsize=2)
+def _cached_recording(container: Container, key: Any, sha256: str, signature: bytes) -> Recording:
+    for result in container.read([key]):
+        return _decode_verified(result, sha256, decode_recording, in_memory=True)
+    raise OSError(errno.EIO, "it could not be read")
+
+
 def decode_if_unchanged(file: PinnedFile, decoder: Callable[[Content], T]) -> T | None:
     """Return what `decoder` makes of a file, or None if the file is unreadable or has changed."""
+    sha256, bounds = split_content(file.content)
     with suppress(OSError, _ChecksumError):
+        if bounds:
+            return decoder(_read_recording(file.ref, sha256).wav(bounds))
         for result in file.ref.container.read([file.ref.key]):
-            return _decode_verified(result, file.sha256, decoder)
+            return _decode_verified(result, sha256, decoder)
     return None
 
 
@@ -103,17 +126,19 @@ def read_audio_columns(
     # This is the pass that `pin` makes, so the values can be compared with any manifest's.
     results = hash_files([file.ref for file in files], workers, "Decoding", [ALWAYS] * len(files))
     return [
-        result.audio_info if result.sha256 == file.sha256 else None
+        result.audio_info if result.sha256 == file.content else None
         for file, result in zip(files, results, strict=True)
     ]
 
 
 def pinned_clips(manifest: Manifest, refs: Mapping[str, FileRef]) -> dict[str, PinnedClip]:
     """Return the clips whose ids are in `refs`, in the order of their ids."""
-    columns = map(Manifest(manifest.clips).values, ("id", "sha256", *PinnedAudio._fields))
+    names = ("id", "sha256", *SEGMENT_COLUMNS, *PinnedAudio._fields)
     return {
-        row[0]: PinnedClip(row[0], refs[row[0]], row[1], PinnedAudio._make(row[2:]))
-        for row in zip(*columns, strict=True)
+        row[0]: PinnedClip(
+            row[0], refs[row[0]], row[1], PinnedAudio._make(row[4:]), row[3] and row[2:4]
+        )
+        for row in zip(*map(Manifest(manifest.clips).values, names), strict=True)
         if row[0] in refs
     }
 
@@ -136,19 +161,21 @@ def load_clip(clip: PinnedClip, steps: Sequence[Step]) -> Sound:
 
 def load_clips(clips: Sequence[PinnedClip], steps: Sequence[Step]) -> Iterator[Sound]:
     """Load clips that are all in one container, in one pass over it."""
-    results = clips[0].ref.container.read([clip.ref.key for clip in clips])
-    for clip, result in zip(clips, results, strict=True):
-        yield _load(clip, result, steps)
+    results = iter(clips[0].ref.container.read([c.ref.key for c in clips if not c.bounds]))
+    for clip in clips:
+        yield _load(clip, results, steps)
 
 
-def _load(clip: PinnedClip, result: _ReadResult, steps: Sequence[Step]) -> Sound:
+def _load(clip: PinnedClip, results: Iterator[_ReadResult], steps: Sequence[Step]) -> Sound:
     def decode_and_transform(content: Content) -> Sound:
         assert isinstance(content, bytes)
         frames = frames_needed(steps, clip.audio.rate or 0)
         return apply_chain(steps, decode_pinned(content, clip.audio, frames))
 
     try:
-        return _decode_verified(result, clip.sha256, decode_and_transform, in_memory=True)
+        if clip.bounds:
+            return apply_chain(steps, _read_recording(clip.ref, clip.sha256).sound(clip.bounds))
+        return _decode_verified(next(results), clip.sha256, decode_and_transform, in_memory=True)
     except OSError as error:
         raise SourceError(f"Cannot read {_describe(clip)}: {error.strerror}. {_ADVICE}") from None
     except _ChecksumError as error:
@@ -256,15 +283,22 @@ def _map_batch(
 def _read_waveforms(files: Sequence[PinnedFile]) -> Iterator[tuple[int, Waveform]]:
     """Yield the index and audio of each usable file. A file that is listed twice is read once."""
     indices_by_file: dict[tuple[object, ...], list[int]] = {}
-    for index, (ref, sha256) in enumerate(files):
-        indices_by_file.setdefault((ref.container, ref.key, sha256), []).append(index)
+    for index, (ref, content) in enumerate(files):
+        indices_by_file.setdefault((ref.container, ref.key, content), []).append(index)
     indices = list(indices_by_file.values())
     distinct = [files[first] for first, *_ in indices]
     for batch in make_batches([file.ref for file in distinct], jobs=1):
-        results = distinct[batch[0]].ref.container.read([distinct[n].ref.key for n in batch])
-        for n, result in zip(batch, results, strict=True):
+        parts = {n: split_content(distinct[n].content) for n in batch}
+        keys = [distinct[n].ref.key for n, (_, bounds) in parts.items() if not bounds]
+        results = iter(distinct[batch[0]].ref.container.read(keys))
+        for n, (sha256, bounds) in parts.items():
             try:
-                waveform = _decode_verified(result, distinct[n].sha256, _decode_waveform)
+                if bounds:
+                    waveform = _decode_waveform(
+                        _read_recording(distinct[n].ref, sha256).wav(bounds)
+                    )
+                else:
+                    waveform = _decode_verified(next(results), sha256, _decode_waveform)
             except (OSError, _ChecksumError, DecodeError):
                 continue
             yield from ((index, waveform) for index in indices[n])

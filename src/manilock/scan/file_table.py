@@ -18,9 +18,10 @@ import pyarrow.compute as pc
 
 from manilock.containers.base import Container, FileRef
 from manilock.model.columns import map_values, to_list
-from manilock.model.manifest import AUDIO_COLUMNS, SCHEMA
+from manilock.model.manifest import AUDIO_COLUMNS, SCHEMA, SEGMENT_COLUMNS
 
 _TEXT, _FLAG = pa.string(), pa.bool_()
+_DECODED = (*SEGMENT_COLUMNS, *AUDIO_COLUMNS)
 #: Name, type and meaning. A flag is never null.
 COLUMNS: tuple[tuple[str, pa.DataType, str], ...] = (
     # list_files
@@ -40,6 +41,7 @@ COLUMNS: tuple[tuple[str, pa.DataType, str], ...] = (
     ("id_given", _FLAG, "The id is from a recipe or an exported table, and not from the path."),
     ("stray", _FLAG, "An image or video, such as a cover, that seems no part of the corpus."),
     # apply_protocols
+    ("span", pa.binary(), "For a segment, its `Span` as MessagePack. Each has a row of its own."),
     ("listed", _FLAG, "A file that a protocol or the recipe names as a clip."),
     ("absent_from", _TEXT, "For an absent clip, the protocol that lists it; otherwise null."),
     # assign_roles
@@ -52,7 +54,7 @@ COLUMNS: tuple[tuple[str, pa.DataType, str], ...] = (
     ("sha256", _TEXT, "SHA-256 of the bytes."),
     ("size", pa.int64(), "Bytes."),
     ("signature", pa.binary(), "The file's stat signature from when it was read."),
-    *((name, SCHEMA.field(name).type, "As in a manifest.") for name in AUDIO_COLUMNS),
+    *((name, SCHEMA.field(name).type, "As in a manifest.") for name in _DECODED),
 )
 _TYPES = {name: type for name, type, _ in COLUMNS}
 _FIELD = "field:"
@@ -180,6 +182,15 @@ class FileTable:
         if count_true(where) == len(self):  # Arrow would copy every column.
             return self
         return FileTable(self.table.filter(where), self.containers)
+
+    def take(self, rows: pa.Array) -> "FileTable":
+        return FileTable(self.table.take(rows), self.containers)
+
+    def first_rows(self) -> pa.ChunkedArray:
+        """Return for each row the first row of its file, which differs only for a segment."""
+        parts = (self[name].cast(_TEXT).fill_null("") for name in ("container", "row", "path"))
+        files = pc.binary_join_element_wise(*parts, ":")
+        return pc.index_in(files, files)
 
     def _with(self, arrays: Mapping[str, pa.Array | pa.ChunkedArray]) -> "FileTable":
         columns = dict(zip(self.table.column_names, self.table.columns, strict=True))

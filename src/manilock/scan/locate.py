@@ -172,6 +172,10 @@ def locate_rows(pin: Pin, manifest: Manifest, location: Location) -> dict[int, F
     for index, (container, row) in enumerate(zip(*columns, strict=True) if shards else ()):
         if row is not None and row < len(shards.get(container, ())):
             files.setdefault(index, shards[container][row])
+    if manifest.has_segments:  # Only one row of each file has been matched.
+        places = list(zip(*map(manifest.values, ("path", "sha256")), strict=True))
+        found = {places[index]: file for index, file in files.items()}
+        files = {i: found[place] for i, place in enumerate(places) if place in found} | files
     return files
 
 

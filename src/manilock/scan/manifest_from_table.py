@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from manilock.errors import InputError
 from manilock.model.columns import to_list
-from manilock.model.manifest import CLIP, REPEAT, SIDECAR, UNLISTED, Manifest
+from manilock.model.manifest import CLIP, REPEAT, SEGMENT_COLUMNS, SIDECAR, UNLISTED, Manifest
 from manilock.model.paths import (
     OWN_FILES,
     glob_pattern,
@@ -21,6 +21,7 @@ from manilock.model.paths import (
     without_media_extension,
 )
 from manilock.model.rules import FIELDS, NEWEST_READING, ProtocolRule, ReadingVersion, Rules
+from manilock.model.segments import Span
 from manilock.scan.fields import Column, manifest_column_name, parse_names
 from manilock.scan.path_parser import PathParser
 from manilock.tables.cells import Cells
@@ -32,9 +33,12 @@ from manilock.tables.checksums import (
     read_checksums,
 )
 from manilock.tables.hints import path_hints, spelling_hints
-from manilock.tables.match import match_rows
+from manilock.tables.match import base_name, match_rows, refuse_repeats
 from manilock.tables.protocol import ProtocolTable, read_protocol
 from manilock.text import truncated_list
+
+#: The column that has the bounds of a protocol's segments, whose files are not here.
+STATED_BOUNDS = "segment bounds"
 
 _SHA256 = re.compile("[0-9a-f]{64}")
 
@@ -63,6 +67,11 @@ def read_table_as_manifest(
     what a recipe says of this protocol.
     """
     if is_checksum_list(data):
+        if like and like.has_segments:
+            raise InputError(
+                f"{origin} lists whole files, and the other side's clips are segments. Check the "
+                "files with `sha256sum -c`, or compare with an export in csv."
+            )
         hashes = _listed_hashes(data, origin, like)
         table = _clip_table(hashes, origin, like)
         fields, stated_ids = {}, None
@@ -74,15 +83,17 @@ def read_table_as_manifest(
             _exported_hashes(table.names, fields) if table.is_export else ({}, None)
         )
 
-    ids = stated_ids or _ids_from_names(table.names, rules)
+    ids = stated_ids or _ids_of_rows(table, rules)
     roles = Cells[str | None](pa.repeat(CLIP, len(ids)))
     notes = spelling_hints(table)
-    if like:
+    if like and not table.spans and not (like.has_segments and table.ids):
         id_list, role_list = list(ids), list(roles)
         notes += _match_with_manifest(
             like, left_out if hashes else (), table, bool(hashes), id_list, role_list
         )
         ids, roles = Cells(id_list), Cells(role_list)
+    if table.ids and not table.spans:
+        refuse_repeats(table)
     if ids.distinct_count < len(ids):
         roles = Cells(_with_repeats(table, hashes, ids, roles))
 
@@ -90,6 +101,11 @@ def read_table_as_manifest(
         fields["label"] = fields["label"].map(lambda text: text and rules.labels.get(text, text))
     columns = {manifest_column_name(name, ()): values.array for name, values in fields.items()}
     columns |= {"path": table.names.array, "id": ids.array, "role": roles.array}
+    if table.spans and hashes:
+        bounds = [(int(s.start), int(s.end)) if s.end else (None, None) for s in table.spans]
+        columns |= dict(zip(SEGMENT_COLUMNS, map(list, zip(*bounds, strict=True)), strict=True))
+    elif table.spans:
+        columns[STATED_BOUNDS] = list(_stated_bounds(table, like))
     if hashes:
         sidecars = sorted(hashes.keys() - set(table.names))
         paths = [*table.names, *sidecars]
@@ -101,6 +117,34 @@ def read_table_as_manifest(
         }
     rows = Manifest.from_columns(columns).table
     return Manifest(rows.filter(rows["role"].is_valid()) if None in roles else rows), notes
+
+
+def describe_segment(path: str, span: Span) -> str:
+    """Return a segment's value for `STATED_BOUNDS`."""
+    return f"{span} of {base_name(path)}"
+
+
+def _stated_bounds(table: ProtocolTable, like: Manifest | None) -> Iterator[str | None]:
+    """Yield each row's bounds: in frames where `like` knows the clip's rate, or else as stated."""
+    columns = map(like.values, ("id", "rate", "frames", SEGMENT_COLUMNS[1])) if like else ()
+    known = {id: values for id, *values in zip(*columns, strict=True)}
+    for id, name, span in zip(table.ids or (), table.names, table.spans or (), strict=True):
+        rate, frames, is_segment = known.get(id, (None, None, None))
+        if rate and frames:
+            start, stop = span.frames(rate)
+            reaches_end = stop and not is_segment and stop >= frames
+            span = Span(start, None if reaches_end else stop, in_seconds=False)
+        yield describe_segment(name, span) if span.start or span.end else None
+
+
+def _ids_of_rows(table: ProtocolTable, rules: Rules) -> Cells[str | None]:
+    """Return the ids that a pin would have: a recipe's, the protocol's, or those of the paths."""
+    if not table.ids:
+        return _ids_from_names(table.names, rules)
+    if table.spans or not rules.patterns:
+        return table.ids
+    parse = PathParser(rules.patterns)
+    return Cells(parse(n).get("id") or id for n, id in zip(table.names, table.ids, strict=True))
 
 
 def _ids_from_names(names: Cells[str], rules: Rules) -> Cells[str | None]:
@@ -121,15 +165,18 @@ def _with_repeats(
     roles: Sequence[str | None],
 ) -> Iterator[str | None]:
     """Yield each row's role. An id may come again only for a file with the same hash."""
-    first_names: dict[str | None, str] = {}
-    for id, name, role in zip(ids, table.names, roles, strict=True):
-        if id and id in first_names and not (hashes and hashes[first_names[id]] == hashes[name]):
-            raise InputError(
-                f"{table.origin} gives {first_names[id]!r} and {name!r} the same id. "
-                "Remove one of them."
+    first_rows: dict[str, int] = {}
+    for row, (id, name, role) in enumerate(zip(ids, table.names, roles, strict=True)):
+        first = first_rows.setdefault(id, row) if id else row
+        if first != row and not (hashes and hashes[table.names[first]] == hashes[name]):
+            problem = (
+                f"{name!r} is listed twice"
+                if name == table.names[first]
+                else f"{table.names[first]!r} and {name!r} have the same id"
             )
-        yield REPEAT if id and id in first_names else role
-        first_names.setdefault(id, name)
+            lines = f"lines {table.lines[first]} and {table.lines[row]}"
+            raise InputError(f"{table.origin}, {lines}: {problem}. Remove one of the rows.")
+        yield role if first == row else REPEAT
 
 
 def protocol_rule(rules: Rules, file: str, data: bytes) -> ProtocolRule | None:

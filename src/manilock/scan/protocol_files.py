@@ -9,9 +9,10 @@ from manilock.containers.base import FileRef
 from manilock.containers.contents import list_members, read_bytes
 from manilock.containers.folder import list_folder, single_file
 from manilock.errors import InputError, ManilockError
-from manilock.model.paths import glob_pattern, is_ignored
+from manilock.model.paths import glob_pattern, is_ignored, nfc
 from manilock.model.rules import ProtocolRule, Rules
 from manilock.scan.path_parser import first_mismatch
+from manilock.tables.file_sets import find_parts, outside_name
 from manilock.text import truncated_list
 
 #: How much of a file is compared with a rule's `row`.
@@ -54,7 +55,12 @@ def holds_files(file: str) -> bool:
 
 
 def protocol_files(file: str, rules: Rules) -> list[FileRef]:
-    """Return the file itself, or the recipe's protocols in it if it is an archive or a folder."""
+    """Return the file itself, or the recipe's protocols in it if it is an archive or a folder.
+
+    A toolkit's folder or manifest gives all the files that are read together.
+    """
+    if parts := find_parts(file):
+        return [single_file(part, nfc(outside_name(part, parts))) for part in parts]
     if not holds_files(file):
         return [single_file(file)]
     refs = list_folder(file).files if os.path.isdir(file) else list_members(single_file(file))
@@ -71,8 +77,8 @@ def protocol_files(file: str, rules: Rules) -> list[FileRef]:
         wanted = truncated_list([rule.path for rule in rules.protocols])
         raise InputError(f"{file} does not hold the recipe's {wanted}. Give the protocol itself.")
     raise InputError(
-        f"The protocol {file} is an archive or a folder, and no recipe says which of its files is "
-        "meant. Give that file itself, or name the corpus with --recipe."
+        f"The protocol {file} is an archive, or a folder with no wav.scp, and no recipe says which "
+        "of its files is meant. Give that file itself, or name the corpus with --recipe."
     )
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
@@ -26,6 +27,8 @@ from manilock.scan.protocol_files import (
     read_protocol_file,
 )
 from manilock.scan.summary import ProtocolFile, Summary
+from manilock.tables.cells import Cells
+from manilock.tables.file_sets import has_parts, join_parts, parts_of
 from manilock.tables.protocol import ProtocolTable, read_protocol
 from manilock.text import truncated_list
 
@@ -66,6 +69,19 @@ class _Source:
         """Return each copy of a recipe's protocol, with its bytes."""
         refs = self._ending_in(_plain_ending(rule.file_name))
         return copies_among(refs, rule) or copies_among(self._packed(rule), rule)
+
+    def beside(self, path: str) -> dict[str, FileRef]:
+        """Return the files in and below a file's folder, by path."""
+        inside = pc.starts_with(self.files["path"], path[: path.rfind("/") + 1])
+        return {ref.path: ref for ref in self.files.filter(inside).refs()}
+
+    def beside_protocol(self, table: ProtocolTable) -> ProtocolTable:
+        """Take names as paths from the protocol's folder if they all are, as in metadata.jsonl."""
+        if folder := posixpath.dirname(table.origin):
+            paths = pc.binary_join_element_wise(folder, table.names.array, "/")
+            if pc.all(pc.is_in(paths, self.files["path"])).as_py():
+                return replace(table, names=Cells(paths))
+        return table
 
     def _ending_in(self, ending: str) -> list[FileRef]:
         # A name from the command line need not be UTF-8.
@@ -110,7 +126,7 @@ def _load_user_protocols(
     source: _Source, plan: Plan, summary: Summary, missing: list[ProtocolRule]
 ) -> tuple[list[LoadedProtocol], list[ProtocolRule]]:
     """Return the user's protocols, and the rules of the recipe's that they are copies of."""
-    protocols, replaced = [], []
+    found: dict[str, tuple[ProtocolRule, FileRef]] = {}
     for rule in plan.options.protocols:
         if not rule.outside:
             refs = source.find_given(rule)
@@ -119,16 +135,45 @@ def _load_user_protocols(
             refs = [] if file is None else [linked_protocol(file, rule.path, plan.rules)]
         if not refs:
             missing.append(rule)
-        for ref in refs:
-            data = read_protocol_file(ref)
-            _record(ref, data, rule.outside, summary)
-            if original := _original_rule(replace(rule, path=ref.path), data, plan):
-                replaced.append(original)
-            used = replace(original or rule, optional=False)
-            columns, reading = rule.columns or used.columns, plan.options.reading
-            table = read_protocol(data, ref.path, columns, reading, from_recipe=not rule.columns)
-            protocols.append(LoadedProtocol(used, _in_folder(table, used.folder), by_user=True))
+        found |= {_place(ref.path, rule.outside): (rule, ref) for ref in refs}
+    protocols, replaced, reading = [], [], plan.options.reading
+    for rule, refs in _group_parts(found, source, missing):
+        ref, parts = refs[0], {part.path: read_protocol_file(part) for part in refs}
+        for part in refs:
+            _record(part, parts[part.path], rule.outside, summary)
+        data = join_parts(parts) if reading > 1 else parts[ref.path]
+        if original := _original_rule(replace(rule, path=ref.path), data, plan):
+            replaced.append(original)
+        used = replace(original or rule, optional=False)
+        columns = rule.columns or used.columns
+        table = read_protocol(data, ref.path, columns, reading, from_recipe=not rule.columns)
+        if reading > 1 and not rule.outside:
+            table = source.beside_protocol(table)
+        protocols.append(LoadedProtocol(used, _in_folder(table, used.folder), by_user=True))
     return protocols, replaced
+
+
+def _place(path: str, outside: bool) -> str:
+    """Return a protocol's path in a form that keeps those outside the source apart."""
+    return f"../{path}" if outside else path
+
+
+def _group_parts(
+    found: dict[str, tuple[ProtocolRule, FileRef]], source: _Source, missing: list[ProtocolRule]
+) -> list[tuple[ProtocolRule, list[FileRef]]]:
+    """Return the files of each protocol. One of several files is left out if it lacks any."""
+    groups, lost = [], [_place(rule.path, rule.outside) for rule in missing]
+    given = {path: ref for path, (_, ref) in found.items()}
+    for path, (rule, _) in found.items():
+        refs = source.beside(path) | given if has_parts(path) and not rule.outside else given
+        groups.append((rule, refs, parts_of(path, [*refs, *lost]) if has_parts(path) else [path]))
+    others = {part for path in lost for part in parts_of(path, found)}
+    others |= {part for _, _, parts in groups for part in parts[1:]}
+    return [
+        (rule, [refs[part] for part in parts])
+        for rule, refs, parts in groups
+        if parts[0] not in others and refs.keys() >= set(parts)
+    ]
 
 
 def _load_recipe_protocols(

@@ -14,6 +14,7 @@ from manilock.containers.folder import Folder
 from manilock.containers.pointers import POINTER_STARTS, pointer_error
 from manilock.containers.read_ahead import map_concurrently
 from manilock.errors import SourceError
+from manilock.model.segments import Span
 from manilock.scan.workers import Workers
 
 #: In a `decode` list, this means that a file is decoded whatever its hash is.
@@ -22,6 +23,7 @@ ALWAYS = ""
 _SMALL_FILES, _SMALL_BYTES, _SMALL_BYTES_TO_DECODE = 2_000, 48 << 20, 4 << 20
 
 T = TypeVar("T")
+Decode = str | list[Span] | None
 
 
 class HashResult(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -31,7 +33,7 @@ class HashResult(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     size: int = 0
     #: The file's stat signature, or that of its archive or shard.
     signature: bytes = b""
-    #: The values of `AudioInfo`, in order.
+    #: The values of `AudioInfo`, in order. For segments, what `read_segment_info` returns.
     audio_info: tuple[Any, ...] | None = None
     error: ReadError | None = None
 
@@ -39,19 +41,19 @@ class HashResult(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
 _RESULTS_DECODER = msgspec.msgpack.Decoder(list[HashResult])
 
 #: A container, the keys to read from it, and their part of the `decode` list.
-Batch = tuple[Container, Sequence[Any], Sequence[str | None] | None]
+Batch = tuple[Container, Sequence[Any], Sequence[Decode] | None]
 
 
 def hash_files(
     refs: Sequence[FileRef],
     workers: Workers,
     stage: str,
-    decode: Sequence[str | None] | None = None,
+    decode: Sequence[Decode] | None = None,
 ) -> list[HashResult]:
     """Hash files, reporting progress under the name `stage`.
 
     `decode` says for each file whether to decode it too: None for no, `ALWAYS` for yes, or a
-    SHA-256 for yes unless the file has that hash.
+    SHA-256 for yes unless the file has that hash. A list of spans has those segments measured.
     """
     if not decode and any(hashes := [ref.container.hashes.get(ref.key) for ref in refs]):
         # These were hashed while their tar was listed.
@@ -77,15 +79,15 @@ def start_hashing_paths(
 
 
 def start_hashing(
-    refs: Sequence[FileRef], workers: Workers, decode: Sequence[str | None] | None
+    refs: Sequence[FileRef], workers: Workers, decode: Sequence[Decode] | None
 ) -> tuple[list[list[int]], Iterator[tuple[int, list[HashResult]]]]:
     """Start what `hash_files` does.
 
     Return the indices of each batch's files, and an iterator that yields each batch's number and
     results as it ends.
     """
-    if decoding := decode is not None and ALWAYS in decode:
-        import manilock.audio.info  # noqa: F401  Once here, not once in each forked worker.
+    if decoding := any(wanted == ALWAYS or isinstance(wanted, list) for wanted in decode or ()):
+        import manilock.audio.segments  # noqa: F401  Once here, not once in each forked worker.
 
     groups = list(make_batches(refs, workers.jobs))
     batches: list[Batch] = [
@@ -181,16 +183,24 @@ def _read_batch(batch: Batch) -> bytes:
             if isinstance(content, bytes) and content.startswith(POINTER_STARTS):
                 result.error = pointer_error(content)
             if decode and decode[index] not in (None, result.sha256) and not result.error:
-                from manilock.audio.info import read_audio_info  # Not needed to verify.
-
-                if not isinstance(content, bytes):
-                    content.seek(0)
-                result.audio_info = msgspec.structs.astuple(read_audio_info(content))
+                result.audio_info = _decode(content, decode[index])
         except OSError as error:
             result = HashResult("", error=ReadError("unreadable", error.strerror or str(error)))
         results.append(result)
     # Many times quicker than pickling each result.
     return msgspec.msgpack.encode(results)
+
+
+def _decode(content: Content, wanted: Decode) -> tuple[Any, ...]:
+    # These are not needed to verify.
+    from manilock.audio.info import read_audio_info
+    from manilock.audio.segments import read_segment_info
+
+    if not isinstance(content, bytes):
+        content.seek(0)
+    if isinstance(wanted, list):
+        return tuple(read_segment_info(content, wanted))
+    return msgspec.structs.astuple(read_audio_info(content))
 
 
 def _is_small(batches: Sequence[Batch], max_bytes: int) -> bool:

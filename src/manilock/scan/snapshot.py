@@ -17,7 +17,8 @@ from manilock.scan.recipe_checks import check_published_counts
 from manilock.scan.stages.clip_ids import name_clips
 from manilock.scan.stages.field_values import clean_fields
 from manilock.scan.stages.file_list import list_files
-from manilock.scan.stages.hashes import FileHasher, hash_and_decode
+from manilock.scan.stages.folder_labels import label_by_folders
+from manilock.scan.stages.hashes import FileHasher, each_file_once, hash_and_decode, segment_notes
 from manilock.scan.stages.manifest_columns import case_warnings, manifest_columns
 from manilock.scan.stages.protocol_fields import apply_protocols
 from manilock.scan.stages.repeats import resolve_repeats
@@ -43,7 +44,7 @@ class Snapshot(Summary, kw_only=True):
         """Return what `verify` would have saved, so that the first quick check reads nothing."""
         release_memory()
         # A shard's rows are checked through the shard's own hash.
-        files = self.files.filter(self.files["row"].is_null())
+        files = each_file_once(self.files.filter(self.files["row"].is_null()))
         hashes, signatures = files.values("sha256"), files.values("signature")
         return build_stat_cache(files.refs(), hashes, signatures, (), self.listing, prefix_map)
 
@@ -53,26 +54,31 @@ def take_snapshot(plan: Plan, workers: Workers) -> Snapshot:
     summary, hasher = Summary(), FileHasher(plan, workers)
     workers.progress("Listing", 0, 0)
     files = list_files(plan, summary)
-    if plan.takes_every_file:
-        hasher.start_early(files)  # The workers need not wait for the protocols.
     protocols = load_protocols(files, plan, summary)
+    if plan.takes_every_file and not any(protocol.table.spans for protocol in protocols):
+        hasher.start_early(files)  # The workers need not wait for the rows to be matched.
     files = name_clips(files, plan, summary)
     files = apply_protocols(files, protocols, plan, summary)
     del protocols  # They can be as large as the table.
     files = assign_roles(files, plan, summary)
+    files = label_by_folders(files, plan, summary)
     files = clean_fields(files, plan, summary)
     files = select_files(files, plan, summary)
     check_published_counts(files, plan, summary)
     files = keep_selected(files, summary)
     files = hash_and_decode(files, hasher, plan)
+    summary.notes += segment_notes(files)
     confirm = None
     if not plan.lenient:
         summary.warnings += case_warnings(files)
-        confirm = start_confirming(files, summary.protocols, workers)
+        confirm = start_confirming(each_file_once(files), summary.protocols, workers)
     files = resolve_repeats(files, plan)
 
     # The table gives up its other columns, so that each is freed as soon as it has been sorted.
-    columns, files = manifest_columns(files), files.only("id", "role", "sha256", "signature")
+    columns, files = (
+        manifest_columns(files),
+        files.only("id", "role", "sha256", "signature", "span"),
+    )
     release_memory()
     manifest = Manifest.from_columns(columns)
     if confirm:

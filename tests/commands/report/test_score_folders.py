@@ -129,7 +129,7 @@ def test_repeated_rows_count_once_and_missing_ones_are_marked():
     short.write_text("".join(short.read_text().splitlines(True)[:50]))
     rows = csv_rows("scores")
     assert float(rows["Net"]["pooled"]) == close(expected_eer("Net", "a", "b"))
-    assert rows["Net"]["a notes"] == "Counted once: 62 repeated rows with the same score."
+    assert rows["Net"]["a notes"] == "Net/a.txt repeats 62 rows, each counted once."
     assert rows["Alt"]["a notes"] == "No score for 12 of 62 trials."
     assert rows["Alt"]["average notes"]
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from manilock.commands.audit.near_duplicates import NearDuplicate, find_near_duplicates
 from manilock.commands.audit.overlap import is_real_value
 from manilock.commands.audit.pool import AuditPart, Pool, pin_names
+from manilock.commands.audit.segments import overlapping_rows
 from manilock.commands.diff.pair_by_audio import CompareWaveforms
 from manilock.commands.score.eer import Ints
 from manilock.model.labels import known_class
@@ -60,6 +61,24 @@ def find_duplicates(pool: Pool, compare_waveforms: CompareWaveforms) -> Iterator
         yield from _group_findings(pool, clips[start:end], parts, by, is_silent[start])
     uncertain_links = [link for link in links if link.caveat and groups[link.a] != groups[link.b]]
     yield from _processed_copy_findings(pool, groups, uncertain_links)
+    for pair in overlapping_rows(pool, groups):
+        yield _overlap_finding(pool, np.array(pair))
+
+
+def _overlap_finding(pool: Pool, rows: Ints) -> AuditFinding:
+    parts = sorted((pool.parts[index] for index in pool.part_index[rows]), key=lambda p: p.order)
+    clips, names = _audited_clips(pool, rows), tuple(part.name for part in parts)
+    return AuditFinding(
+        kind="leak",
+        severity="warning" if _have_same_use(*parts) else "invalid",
+        basis="measured",
+        summary=f"2 clips overlap in one file, in {join_with_and(names)}",
+        ids=tuple(dict.fromkeys(clip.id for clip in clips)),
+        pins=pin_names(parts),
+        parts=names,
+        by="recording",
+        clips=tuple(clips),
+    )
 
 
 def _first_with_same_code(codes: Ints) -> Ints:

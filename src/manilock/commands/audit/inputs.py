@@ -19,7 +19,7 @@ from manilock.model.rules import ProtocolRule, Rules
 from manilock.model.splits import split_use
 from manilock.project.project import Project
 from manilock.project.recipes import built_in_recipes, pin_recipe
-from manilock.scan.manifest_from_table import manifest_from_table, with_recipe_fields
+from manilock.scan.manifest_from_table import STATED_BOUNDS, manifest_from_table, with_recipe_fields
 from manilock.scan.path_parser import PathParser
 
 
@@ -94,6 +94,9 @@ def _input_from_protocol(
     ids = [
         parse(path).get("id") or without_media_extension(path) for path in table["path"].to_pylist()
     ]
+    if STATED_BOUNDS in table.column_names:
+        bounds = table[STATED_BOUNDS].to_pylist()
+        ids = [f"{id} {part}" if part else id for id, part in zip(ids, bounds, strict=True)]
     manifest = Manifest(table.set_column(table.column_names.index("id"), "id", pa.array(ids)))
     splits = detect_protocol_splits(os.path.basename(file), display_name, manifest, alone)
     # Protocol files that are audited together are assumed to describe one corpus.

@@ -213,7 +213,7 @@ def pin_names(parts: Iterable[AuditPart]) -> tuple[str, ...]:
 
 
 def _input_table(audit_input: AuditInput) -> pa.Table:
-    clips = audit_input.manifest.clips
+    clips = audit_input.manifest.clips_by_content
     columns = {name: clips[name] for name in _COLUMNS}
     if audit_input.splits is not None:
         columns["split"] = audit_input.splits

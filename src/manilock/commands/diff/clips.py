@@ -53,7 +53,7 @@ class ClipColumns:
     """A manifest's clips, read as `clips[column][row]`. Edits do not change the manifest."""
 
     def __init__(self, manifest: Manifest) -> None:
-        self.table = manifest.clips
+        self.table = manifest.clips_by_content
         self._columns: dict[str, LazyColumn] = {}
         self._counts: dict[str, dict[str, int]] = {}
 

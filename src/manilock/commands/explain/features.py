@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from manilock.commands.explain.description import Categories, Feature, Numbers
+from manilock.model.manifest import SEGMENT_COLUMNS
 from manilock.model.score_pattern import Where
 from manilock.transforms.catalogue import LENGTHS
 
@@ -17,7 +18,7 @@ USUAL_RATE = 16_000
 _PREFERRED = ("label", "attack", "rate", "channels", "encoding", "condition", "split", "speaker")
 _QUANTITIES = ("frames", "peak", "clipped", "leading_silence_ms", "size", "declared_frames", "row")
 #: These differ for every clip, or for none.
-_UNUSABLE = ("id", "path", "role", "sha256", "samples_hash", "sketch", "outside")
+_UNUSABLE = ("id", "path", "role", "sha256", "samples_hash", "sketch", "outside", *SEGMENT_COLUMNS)
 #: A protocol's column of numbers with more values than this is taken as a quantity.
 _MAX_NUMERIC_CATEGORIES = 20
 _LEADS = {

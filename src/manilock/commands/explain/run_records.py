@@ -61,7 +61,7 @@ def _changed_audio(project: Project, a: UsedPin, b: UsedPin, ids: pa.ChunkedArra
     """Mark the clips that both pins have, with other bytes that are not known to decode alike."""
     ours, theirs = (
         clips.select(["sha256", "samples_hash"]).take(pc.index_in(ids, clips["id"]))
-        for clips in (project.manifest(a).clips, project.manifest(b).clips)
+        for clips in (project.manifest(pin).clips_by_content for pin in (a, b))
     )
     same_samples = pc.equal(ours["samples_hash"], theirs["samples_hash"]).fill_null(False)
     other_bytes = pc.not_equal(ours["sha256"], theirs["sha256"]).fill_null(False)

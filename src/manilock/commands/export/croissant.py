@@ -11,7 +11,7 @@ import msgspec
 from manilock.commands.export.files import write_file
 from manilock.commands.export.job import ExportJob
 from manilock.commands.shared.terminal import format_counts, format_source
-from manilock.model.manifest import SIDECAR
+from manilock.model.manifest import SEGMENT_COLUMNS, SIDECAR
 from manilock.model.recipe import Recipe
 from manilock.model.rules import FIELDS
 from manilock.project.recipes import pin_recipe
@@ -126,6 +126,7 @@ def _distribution(job: ExportJob) -> Iterator[dict[str, Any]]:
 
 def _clip_records(job: ExportJob) -> dict[str, Any]:
     columns = [*EXPORT_COLUMNS, *(f for f in FIELDS if f in job.manifest.stated_fields)]
+    columns += SEGMENT_COLUMNS if job.manifest.has_segments else ()
     ids = [f"clips/{column}" for column in columns]
     rows = zip(*map(job.column, columns), strict=True)
     return {

@@ -105,5 +105,5 @@ class ExportJob(msgspec.Struct, kw_only=True):
 
 
 def text_column(manifest: Manifest, name: str) -> list[str]:
-    """Return a text column of the clips, with "" for no value."""
-    return list(manifest.clips[name].fill_null("").to_pylist())
+    """Return a column of the clips as text, with "" for no value."""
+    return list(manifest.clips[name].cast("string").fill_null("").to_pylist())

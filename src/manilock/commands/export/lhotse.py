@@ -1,6 +1,7 @@
-"""Lhotse's manifests: for each clip a recording, one supervision and a cut."""
+"""Lhotse's manifests: a recording for each file, and a supervision and a cut for each clip."""
 
 import gzip
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,12 @@ import msgspec
 from manilock.commands.export.files import write_file, write_files
 from manilock.commands.export.job import ExportJob
 from manilock.commands.shared.outputs import resolve_output_file, resolve_output_folder
-from manilock.errors import UsageError
+from manilock.containers.folder import single_file
+from manilock.errors import UnverifiedError, UsageError
+from manilock.model.manifest import AUDIO_COLUMNS, SEGMENT_COLUMNS
 from manilock.model.rules import FIELDS
 from manilock.project.atomic import atomic_folder, write_atomic
+from manilock.scan.clip_audio import PinnedFile, read_audio_columns
 
 Entries = list[dict[str, Any]]
 
@@ -71,28 +75,48 @@ def _manifests(job: ExportJob) -> dict[str, Entries]:
     files = job.clip_files()
     shapes = (job.manifest.clips[name].to_pylist() for name in ("rate", "channels", "frames"))
     clips = job.records(["id", "sha256", *FIELDS])
-    manifests: dict[str, Entries] = {"recordings": [], "supervisions": [], "cuts": []}
-    for clip, file, rate, width, frames in zip(clips, files, *shapes, strict=True):
+    starts = job.manifest.clips[SEGMENT_COLUMNS[0]].to_pylist()
+    cut_files = _cut_files(job, files, starts)
+    recordings: dict[str, dict[str, Any]] = {}
+    manifests: dict[str, Entries] = {"supervisions": [], "cuts": []}
+    for clip, file, start, rate, width, frames in zip(clips, files, starts, *shapes, strict=True):
         id, speaker = clip.pop("id"), clip.pop("speaker")
         channels, seconds = list(range(width)), frames / rate
         span = {"id": id, "start": 0, "duration": seconds, "channel": channels if width > 1 else 0}
-        recording = {
-            "id": id,
+        recording_id, frames = (id, frames) if start is None else cut_files[file]
+        offset = {"start": start / rate} if start else {}
+        recording = recordings[recording_id] = {
+            "id": recording_id,
             "sources": [{"type": "file", "channels": channels, "source": file}],
             "sampling_rate": rate,
             "num_samples": frames,
-            "duration": seconds,
+            "duration": frames / rate,
             "channel_ids": channels,
         }
         custom = {field: value for field, value in clip.items() if value}
-        supervision = span | {"recording_id": id, "speaker": speaker, "custom": custom}
+        supervision = span | {"recording_id": recording_id, "speaker": speaker, "custom": custom}
         kind = "MultiCut" if width > 1 else "MonoCut"
-        manifests["recordings"].append(recording)
-        manifests["supervisions"].append(supervision)
+        # Within a cut, a supervision counts from the cut's start.
+        manifests["supervisions"].append(supervision | offset)
         manifests["cuts"].append(
-            span | {"supervisions": [supervision], "recording": recording, "type": kind}
+            span | offset | {"supervisions": [supervision], "recording": recording, "type": kind}
         )
-    return manifests
+    return {"recordings": list(recordings.values()), **manifests}
+
+
+def _cut_files(
+    job: ExportJob, files: Sequence[str], starts: Sequence[int | None]
+) -> dict[str, tuple[str, int]]:
+    """Return an id for each file that has segments, and its length, which no manifest holds."""
+    rows = zip(files, job.column("path"), job.column("sha256"), starts, strict=True)
+    cut = {file: (path, sha256) for file, path, sha256, start in rows if start is not None}
+    pinned = [PinnedFile(single_file(file), sha256) for file, (_, sha256) in cut.items()]
+    recordings = {}
+    for file, values in zip(cut, read_audio_columns(pinned, job.workers), strict=True):
+        if not values:
+            raise UnverifiedError(f"{file} changed while it was read. Run `manilock verify`.")
+        recordings[file] = cut[file][0], values[AUDIO_COLUMNS.index("frames")]
+    return recordings
 
 
 def _encode_lines(entries: Entries, compressed: bool) -> bytes:

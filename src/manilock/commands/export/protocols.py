@@ -8,7 +8,7 @@ from manilock.commands.export.files import write_file
 from manilock.commands.export.job import ExportJob, text_column
 from manilock.errors import InputError
 from manilock.model.labels import BONAFIDE, SPOOF
-from manilock.model.manifest import Manifest
+from manilock.model.manifest import SEGMENT_COLUMNS, Manifest
 from manilock.model.paths import nfc
 from manilock.model.rules import FIELDS
 from manilock.tables.csv_escape import EXPORT_COLUMNS, escape_cell, quoted_csv
@@ -30,7 +30,8 @@ def write_asvspoof(job: ExportJob) -> None:
 
 def clips_csv(manifest: Manifest) -> bytes:
     """Return a row for each clip, with cells escaped so that a spreadsheet shows them as text."""
-    names = [*EXPORT_COLUMNS, *FIELDS, *manifest.other_columns]
+    bounds = SEGMENT_COLUMNS if manifest.has_segments else ()
+    names = [*EXPORT_COLUMNS, *FIELDS, *bounds, *manifest.other_columns]
     columns = []
     for name in names:
         values = text_column(manifest, name)
@@ -52,6 +53,11 @@ def _require_two_classes(job: ExportJob) -> None:
 
 def _render_arena(job: ExportJob) -> bytes:
     _require_two_classes(job)
+    job.require(
+        (not stop for stop in job.column(SEGMENT_COLUMNS[1])),
+        "cut from a longer file",
+        "Export as lhotse or csv, or write each clip as a file with `manilock fetch --apply`.",
+    )
     # Absolute paths need no escapes: no spreadsheet takes one for a formula.
     files, sink = job.clip_files(), io.StringIO()
     rows = zip(files, job.column("label"), strict=True)

@@ -1,6 +1,7 @@
 """`fetch`, `link` and `path`: get a pin's data onto this machine, and find it again."""
 
 import os
+import posixpath
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -35,6 +36,7 @@ from manilock.scan.protocol_files import holds_files, protocol_files
 from manilock.scan.workers import Workers
 from manilock.sources.base import path_filter
 from manilock.sources.registry import resolve_origin
+from manilock.tables.file_sets import find_parts
 from manilock.text import manilock_command, truncated_list
 
 if TYPE_CHECKING:
@@ -358,6 +360,13 @@ class _Fetcher:
         return location
 
 
+def _name_of_part(path: str, names: list[str]) -> str:
+    """Return the pin's name for a file of a toolkit's folder, which may have been renamed."""
+    namesakes = [name for name in names if posixpath.basename(name) == posixpath.basename(path)]
+    has_one_folder = len(set(map(posixpath.dirname, names)) - {""}) == 1
+    return namesakes[0] if len(namesakes) == 1 and has_one_folder else path
+
+
 def _match_protocols(project: Project, pin: Pin, files: tuple[str, ...]) -> dict[str, str]:
     """Pair the user's files with the pin's outside protocols, by name or as the only one."""
     if not files:
@@ -367,7 +376,9 @@ def _match_protocols(project: Project, pin: Pin, files: tuple[str, ...]) -> dict
         file = absolute(argument)
         refs = protocol_files(file, pin.rules) if names and os.path.exists(file) else ()
         found = {os.path.basename(ref.path): ref.file for ref in refs}
-        if len(names) == 1 and not holds_files(file):
+        if find_parts(file):
+            found = {_name_of_part(ref.path, names): ref.file for ref in refs}
+        elif len(names) == 1 and not holds_files(file):
             found = {names[0]: file}
         found = found or {os.path.basename(file): file}
         if found.keys().isdisjoint(names):

@@ -14,7 +14,7 @@ from manilock.containers.folder import list_folder
 from manilock.errors import UsageError
 from manilock.model.location import Location
 from manilock.model.lock import Pin, check_name
-from manilock.model.manifest import Manifest
+from manilock.model.manifest import SEGMENT_COLUMNS, Manifest
 from manilock.model.paths import OWN_FILES, is_ignored
 from manilock.model.rules import Options
 from manilock.model.selection import Selection
@@ -84,6 +84,7 @@ class TransformedPin:
         replaced = {
             "path": pa.array(paths, pa.string()),
             "sha256": pa.nulls(len(clips), pa.string()),
+            **dict.fromkeys(SEGMENT_COLUMNS, pa.nulls(len(clips), pa.int64())),
             # The new pin has no recipe to take a licence from.
             "licence": pc.if_else(
                 pc.is_null(clips["consent"]),

@@ -345,7 +345,7 @@ def _subgroup_sizes(clips: pa.Table, policy: Policy) -> dict[str, int]:
 
 
 def _count_distinct(clips: pa.Table, *fields: str) -> dict[tuple[str, ...], int]:
-    """Count the distinct files for each combination of the fields' values."""
+    """Count the distinct files or segments for each combination of the fields' values."""
     columns = (
         clips[field].cast("string").fill_null("").to_pylist() for field in (*fields, "sha256")
     )

@@ -58,7 +58,10 @@ class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
     def scopes(self) -> dict[str, pa.Table]:
         """Return each set of clips that has a result, by its splits, or else all clips."""
         covered = sorted({covered_splits(self, e.score) for e in self.entries if e.score}) or [()]
-        return {"+".join(splits): filter_splits(self.manifest.clips, splits) for splits in covered}
+        return {
+            "+".join(splits): filter_splits(self.manifest.clips_by_content, splits)
+            for splits in covered
+        }
 
 
 def is_cited(claim: ListedClaim) -> bool:

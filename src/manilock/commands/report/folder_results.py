@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -36,7 +35,7 @@ from manilock.project.project import Project
 from manilock.project.recipes import find_recipe, refuse_ambiguous
 from manilock.results.table import Figure
 from manilock.scan.workers import Workers
-from manilock.text import pluralize, truncated_list
+from manilock.text import truncated_list
 
 #: Below this, starting worker processes takes longer than scoring.
 _SMALL_BYTES = 8 << 20
@@ -159,7 +158,7 @@ def _measure_corpus(corpus: ScoredCorpus) -> list[Measurement]:
         try:
             if failure:
                 raise failure
-            measurement = _score_once_each(measurement, corpus, files, labels, project)
+            measurement = _score(measurement, files, labels or _own_labels(corpus, files), project)
         except (InputError, UsageError) as error:
             measurement = replace(measurement, error=_describe_error(error, files))
         measurements.append(measurement)
@@ -212,35 +211,6 @@ def _own_labels(corpus: ScoredCorpus, files: Sequence[FoundFile]) -> _Labels:
     raise InputError(
         f"{corpus.name} has no labels here. Give them with --protocol {corpus.name}=FILE"
     )
-
-
-def _score_once_each(
-    measurement: Measurement,
-    corpus: ScoredCorpus,
-    files: Sequence[FoundFile],
-    labels: _Labels | None,
-    project: Project,
-) -> Measurement:
-    """Score a system's files. A row that is repeated exactly, as by appending, counts once."""
-    try:
-        return _score(measurement, files, labels or _own_labels(corpus, files), project)
-    except InputError:
-        rows = [read_table_file(file.path).splitlines() for file in files]
-        unique = [list(dict.fromkeys(filter(None, lines))) for lines in rows]
-        repeats = sum(bool(line) for lines in rows for line in lines) - sum(map(len, unique))
-        if not repeats:
-            raise
-        with tempfile.TemporaryDirectory() as folder, suppress(InputError):
-            copies = [
-                file._replace(path=os.path.join(folder, f"{index}{Path(file.path).suffix}"))
-                for index, file in enumerate(files)
-            ]
-            for copy, lines in zip(copies, unique, strict=True):
-                Path(copy.path).write_bytes(b"\n".join(lines))
-            scored = _score(measurement, copies, labels or _own_labels(corpus, copies), project)
-            note = f"Counted once: {pluralize(repeats, 'repeated row')} with the same score."
-            return replace(scored, figure=replace(scored.figure, notes=(note,)))
-        raise
 
 
 def _score(

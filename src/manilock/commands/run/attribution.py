@@ -53,7 +53,7 @@ class _Match(msgspec.Struct):
 
     def audio_by_name(self) -> dict[str, object]:
         """Return the audio that each row is a score of, if the rows are this pin's."""
-        hashes = self.side.manifest.clips["sha256"].take(self.rows.clips).to_pylist()
+        hashes = self.side.manifest.clips_by_content["sha256"].take(self.rows.clips).to_pylist()
         access = self.pin.access
         transform = access.transform_use(self.applied) != "not applied" and access.pin.transform
         steps = transform.steps if transform else ()

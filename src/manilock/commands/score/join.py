@@ -107,6 +107,8 @@ def join_scores(
             f"{side.name} has no clip for {pluralize(rows.unmatched, 'row')} of {file}{examples}."
         )
         warnings += leading_zero_hints(rows.unmatched_names, side.manifest.values("path"))
+    if rows.repeats:
+        warnings.append(f"{file} repeats {pluralize(rows.repeats, 'row')}, each counted once.")
     if mismatches := int((np.sign(labels) + np.sign(classes) == 1).sum()):
         warnings.append(
             f"{file} gives {pluralize(mismatches, 'clip')} another label than {side.name} does. "

@@ -12,6 +12,7 @@ from manilock.commands.shared.run_evidence import find_doubt
 from manilock.commands.shared.seeds import seed_obstacles
 from manilock.errors import InputError, UsageError
 from manilock.model.lock import short_hash
+from manilock.model.manifest import SEGMENT_COLUMNS
 from manilock.model.paths import media_type
 from manilock.model.records import RunRecord, UsedPin
 from manilock.model.splits import is_split_word, split_use
@@ -62,7 +63,9 @@ def check_origin(project: Project, side: OpenRendition, rows: ScoreRows) -> list
 def find_path_mismatch(side: OpenRendition, rows: ScoreRows) -> str:
     """Describe how the file's paths point to other audio or another split, or return ""."""
     step = len(rows.names) // _SAMPLE_FILES + 1
-    clips = side.manifest.clips.select(["id", "path", "sha256", "split"]).take(rows.clips[::step])
+    clips = side.manifest.clips.select(["id", "path", "sha256", "split", *SEGMENT_COLUMNS]).take(
+        rows.clips[::step]
+    )
     root = os.path.realpath(side.location.root) if side.location else ""
     for name, clip in zip(rows.names[::step], clips.to_pylist(), strict=True):
         if "/" not in name:
@@ -72,6 +75,8 @@ def find_path_mismatch(side: OpenRendition, rows: ScoreRows) -> str:
             is_pinned_file = os.path.realpath(name) == os.path.realpath(
                 os.path.join(root, clip["path"])
             )
+            if clip[SEGMENT_COLUMNS[1]]:
+                continue  # A file that holds a segment alone has other bytes.
             if not is_pinned_file and hash_path(name, name, Workers(1)).sha256 != clip["sha256"]:
                 return f"it names a file with other bytes than the clip {clip['id']!r}"
         elif (folder := _split_folder(name)) and (
@@ -127,8 +132,8 @@ def _count_differing_clips(
     """Count the scored clips whose bytes the run's pin did not have, or None if no id is shared."""
     if side.pin and used.digest == side.pin.digest:
         return 0
-    run_clips = project.manifest(used).clips
-    scored_clips = side.manifest.clips.select(["id", "sha256"]).take(rows.scored)
+    run_clips = project.manifest(used).clips_by_content
+    scored_clips = side.manifest.clips_by_content.select(["id", "sha256"]).take(rows.scored)
     same_id = run_clips["sha256"].take(pc.index_in(scored_clips["id"], run_clips["id"]))
     if by_id and same_id.null_count == len(scored_clips):
         return None

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
@@ -11,7 +12,7 @@ from manilock.commands.score.eer import Ints
 from manilock.commands.score.row_samples import are_one_each, sample_rows
 from manilock.commands.shared.rendition import OpenRendition
 from manilock.errors import InputError
-from manilock.model.id_columns import find_ids
+from manilock.model.id_columns import count_distinct, find_ids
 from manilock.model.labels import BONAFIDE, known_class
 from manilock.model.manifest import Manifest
 from manilock.model.paths import media_type
@@ -19,7 +20,7 @@ from manilock.model.scores import ScoreSettings
 from manilock.scan.path_parser import PathParser
 from manilock.tables.cells import Cells
 from manilock.tables.columns import parse_columns
-from manilock.tables.header import are_row_numbers
+from manilock.tables.header import are_row_numbers, field_name
 from manilock.tables.match import base_name, match_rows
 from manilock.tables.namesakes import in_other_split, rows_left_out
 from manilock.tables.protocol import ProtocolTable
@@ -47,7 +48,8 @@ def _clip_test(side: OpenRendition) -> ClipTest:
     def known_names() -> set[str]:
         clips = side.manifest.clips
         ids, paths = clips["id"].to_pylist(), clips["path"].to_pylist()
-        return {*ids, *(base_name(name).lower() for name in {*ids, *paths})}
+        others = (id for column in _id_columns(side) for id in column.to_pylist())
+        return {*ids, *others, *(base_name(name).lower() for name in {*ids, *paths})}
 
     def names_a_clip(cell: str) -> bool:
         if cell in known_names() or base_name(cell).lower() in known_names():
@@ -78,6 +80,8 @@ def match_clips(side: OpenRendition, table: ProtocolTable) -> Ints:
     """Return the clip that each row names, or -1."""
     if are_one_each(clips := find_ids(table.names.array, side.manifest.clips["id"])):
         return clips
+    if (by_protocol := _match_by_protocol_ids(side, table, clips)) is not None:
+        return by_protocol
     if sample := sample_rows(table.names, side.manifest, side.left_out):
         few_files = replace(
             side, manifest=Manifest(side.manifest.table.take(sample.files)), left_out=list
@@ -88,6 +92,25 @@ def match_clips(side: OpenRendition, table: ProtocolTable) -> Ints:
         if found.min() >= 0 and (sample.files[found] == sample.clips[sample.rows]).all():
             return sample.clips
     return match_each_row(side, table)
+
+
+def _id_columns(side: OpenRendition) -> list[pa.ChunkedArray]:
+    """Return the protocol's own columns of ids, where those did not become the clips' ids."""
+    clips = side.manifest.clips
+    names = (
+        n for n in side.manifest.other_columns if field_name(n.removeprefix("protocol_")) == "id"
+    )
+    columns = (clips[name] for name in names if not clips[name].equals(clips["id"]))
+    return [ids for ids in columns if not ids.null_count and count_distinct(ids) == len(ids)]
+
+
+def _match_by_protocol_ids(side: OpenRendition, table: ProtocolTable, by_id: Ints) -> Ints | None:
+    """Return the clips by a protocol's column of ids, if the rows name none in any other way."""
+    for ids in _id_columns(side) if by_id.max() < 0 else ():
+        clips = find_ids(table.names.array, ids)
+        if clips.max() >= 0 and match_each_row(side, table).max() < 0:
+            return clips
+    return None
 
 
 def match_each_row(side: OpenRendition, table: ProtocolTable) -> Ints:

@@ -44,6 +44,8 @@ class ScoreRows(msgspec.Struct, frozen=True, kw_only=True):
     #: How many rows name no clip, and their names where those are known.
     unmatched: int
     unmatched_names: list[str]
+    #: How many rows were left out as exact repeats.
+    repeats: int = 0
 
     @property
     def scored(self) -> Ints:
@@ -61,7 +63,8 @@ def read_score_file(side: OpenRendition, file: str, settings: ScoreSettings) -> 
         for values in map(table.rows.fields.get, ("label", "predicted"))
     )
     columns = table.scores, labels, predicted
-    return _matching_rows(side, file, source, table.rows.names, clips, columns, 0)
+    rows = _matching_rows(side, file, source, table.rows.names, clips, columns, 0)
+    return msgspec.structs.replace(rows, repeats=table.repeats)
 
 
 def store_scores(project: Project, side: OpenRendition, rows: ScoreRows) -> KeptScores:

@@ -36,10 +36,22 @@ def absolute(path: PathLike) -> str:
 
 def read_table_file(file: str) -> bytes:
     """Return a protocol or list, or enough of a huge file for its reader to refuse it."""
+    from manilock.tables.file_sets import join_parts
+
+    return join_parts(read_table_parts(file))
+
+
+def read_table_parts(file: str) -> dict[str, bytes]:
+    """Return the bytes of a table by its path, or of each file of a toolkit's folder."""
+    from manilock.tables.file_sets import find_parts
     from manilock.tables.text_table import MAX_BYTES
 
+    path = os.path.expanduser(file)
     try:
-        return read_at_most(os.path.expanduser(file), MAX_BYTES + 1)
+        return {
+            part.replace(os.sep, "/"): read_at_most(part, MAX_BYTES + 1)
+            for part in find_parts(path) or [path]
+        }
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}. Check the path.") from None
 
@@ -68,9 +80,10 @@ def resolve_protocols(
 ) -> tuple[tuple[ProtocolRule, ...], dict[str, str]]:
     """Return the user's protocols as the lock names them, and the paths of those outside `root`.
 
-    An archive or a folder stands for the recipe's protocols that are in it.
+    An archive or a folder stands for the recipe's protocols in it, or for a toolkit's files.
     """
     from manilock.scan.protocol_files import holds_files, protocol_files
+    from manilock.tables.file_sets import find_parts
 
     rules, outside = dict[str, ProtocolRule](), dict[str, str]()
     places: dict[str, tuple[str, str | None]] = {}
@@ -87,13 +100,14 @@ def resolve_protocols(
                 continue
         elif not (os.path.isfile(file) or os.path.isdir(file)):
             raise InputError(f"The protocol {argument} is not a file. Check the path.")
+        has_parts = bool(find_parts(file))
         for ref in protocol_files(file, recipe_rules):
             if inside := path_in_source(ref.file, root):
                 archives = (inside,) if ref.container.name else ()
                 path = posixpath.join(posixpath.dirname(inside), ref.path) if archives else inside
                 rules[path] = ProtocolRule(path=path, archives=archives)
                 continue
-            name = posixpath.basename(ref.path)
+            name = ref.path if has_parts else posixpath.basename(ref.path)
             outside[name], place = ref.file, (ref.file, ref.container.name and ref.path)
             if places.setdefault(name, place) != place:
                 raise UsageError(f"Two protocols outside the source are called {name}. Rename one.")

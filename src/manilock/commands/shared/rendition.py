@@ -10,8 +10,9 @@ from pathlib import Path
 import msgspec
 import pyarrow as pa
 
-from manilock.commands.shared.arguments import absolute, read_table_file
+from manilock.commands.shared.arguments import absolute, read_table_file, read_table_parts
 from manilock.commands.shared.locations import available_protocols, find_location
+from manilock.containers.archive import is_archive
 from manilock.containers.bagit import has_payload, is_bag
 from manilock.containers.base import FileRef
 from manilock.errors import InputError, ManilockError, SourceError, UsageError
@@ -33,9 +34,11 @@ from manilock.scan.protocol_files import read_protocol_file
 from manilock.sources.git import git_bytes
 from manilock.sources.registry import is_remote
 from manilock.tables.checksums import BAG_MANIFEST, is_checksum_list
+from manilock.tables.file_sets import find_parts
 from manilock.text import pluralize, truncated_list
 
 _TABLE_ENDINGS = (".txt", ".csv", ".tsv", ".lst", ".list", ".sha256", ".sha256sum", ".sums", "sums")
+_PACKED_TABLE_ENDINGS = (".gz", ".xlsx", ".xls", ".ods")
 
 
 class OpenRendition(msgspec.Struct, kw_only=True):
@@ -134,8 +137,16 @@ def is_table(text: str) -> bool:
     """Return whether a path is a protocol or a list of hashes, and not a source of data."""
     if is_bag(text):
         return not has_payload(text)
+    if os.path.isdir(text):
+        return bool(find_parts(text))
     if not os.path.isfile(text) or media_type(text):
         return False
+    if text.lower().endswith(".parquet"):
+        from manilock.tables.table_file import is_plain_parquet
+
+        return is_plain_parquet(text)
+    if text.lower().endswith(_PACKED_TABLE_ENDINGS):
+        return not is_archive(text)
     with open(text, "rb") as stream:
         return text.lower().endswith(_TABLE_ENDINGS) or b"\0" not in stream.read(8192)
 
@@ -167,7 +178,9 @@ def open_table(
         name=text, manifest=manifest, recipe=recipe, known_fields=manifest.stated_fields
     )
     rendition.clips_only = not is_checksum_list(data)
-    rendition.protocols = {hashlib.sha256(data).hexdigest()} if rendition.clips_only else set()
+    if rendition.clips_only:
+        parts = read_table_parts(file).values() if not member and find_parts(file) else [data]
+        rendition.protocols = {hashlib.sha256(part).hexdigest() for part in parts}
     rendition.neighbours = [absolute(text)] if is_bag(text) else []
     if manifest.table["sha256"].null_count:
         rendition.notes = [f"{text} lists no audio, so none was compared."]

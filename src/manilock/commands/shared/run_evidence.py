@@ -58,7 +58,10 @@ def _share_names(project: Project, a: UsedPin, b: UsedPin) -> bool:
     """Tell whether `b` has a clip with the name of one of `a`, but with other bytes."""
 
     def names_and_hashes(pin: UsedPin) -> set[tuple[str, str]]:
-        paths, hashes = project.manifest(pin).clips.select(["path", "sha256"]).to_pydict().values()
+        clips = (manifest := project.manifest(pin)).clips_by_content
+        paths, hashes = (
+            clips.select(["id" if manifest.has_segments else "path", "sha256"]).to_pydict().values()
+        )
         names = (without_media_extension(posixpath.basename(path)) for path in paths)
         return set(zip(names, hashes, strict=True))
 

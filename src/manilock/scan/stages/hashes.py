@@ -5,22 +5,28 @@ need not be decoded again.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import uuid4
 
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from manilock.containers.base import FileRef, ReadError
 from manilock.containers.contents import unreadable_error
+from manilock.errors import InputError
 from manilock.model.columns import to_list
-from manilock.model.manifest import AUDIO_COLUMNS, SCHEMA
+from manilock.model.manifest import AUDIO_COLUMNS, SCHEMA, SEGMENT_COLUMNS
+from manilock.model.segments import Span
 from manilock.scan.file_table import FileTable, Mask, count_true, is_in, release_memory
 from manilock.scan.plan import Plan
-from manilock.scan.read import ALWAYS, HashResult, start_hashing
+from manilock.scan.read import ALWAYS, HashResult, hash_files, start_hashing
 from manilock.scan.workers import Workers
+from manilock.tables.spans import SKIP_ADVICE
+from manilock.text import pluralize
 
 _AUDIO_INFO = pa.schema(SCHEMA.field(name) for name in ("path", "sha256", *AUDIO_COLUMNS))
+_SEGMENT_INFO = pa.schema(SCHEMA.field(name) for name in (*SEGMENT_COLUMNS, *AUDIO_COLUMNS))
 #: What reading a file gives. `index` is the file's row in the table of files.
 _RESULTS = pa.schema(
     {
@@ -79,6 +85,27 @@ class FileHasher:
         every_row = pc.indices_nonzero(pa.repeat(True, len(files))).cast(pa.int64())
         return results.take(pc.index_in(every_row, results["index"]))
 
+    def read_segments(self, files: FileTable) -> FileTable:
+        """Add what `hash_and_decode` does to rows that are segments, reading each file once."""
+        rows_by_file: dict[int, list[int]] = {}
+        for row, first in enumerate(to_list(files.first_rows())):
+            rows_by_file.setdefault(first, []).append(row)
+        groups = list(rows_by_file.values())
+        spans = list(map(msgspec.msgpack.Decoder(Span).decode, files.values("span")))
+        refs = files.only().take(pa.array(rows_by_file)).refs()
+        wanted = [[spans[row] for row in rows] for rows in groups]
+        results = hash_files(refs, self._workers, "Reading segments", wanted)
+        tables = []
+        for ref, rows, result in zip(refs, groups, results, strict=True):
+            self.errors += [(ref, result.error)] if result.error else []
+            table = _result_table(pa.array(rows), [result] * len(rows))
+            info = result.audio_info or [[None] * len(_SEGMENT_INFO)] * len(rows)
+            for field, values in zip(_SEGMENT_INFO, zip(*info, strict=True), strict=True):
+                table = table.append_column(field, pa.array(values, field.type))
+            tables.append(table)
+        table = pa.concat_tables(tables).combine_chunks().sort_by("index")
+        return _with_results(files, table, {name: table[name] for name in _SEGMENT_INFO.names})
+
     def take_audio_info(self, hashes: pa.ChunkedArray) -> dict[str, pa.ChunkedArray]:
         """Return the audio columns for these hashes, null where a hash is, and forget them."""
         info = pa.concat_tables([_AUDIO_INFO.empty_table(), *self._audio_info])
@@ -135,20 +162,57 @@ class FileHasher:
 
 
 def hash_and_decode(files: FileTable, hasher: FileHasher, plan: Plan) -> FileTable:
-    """Add `sha256`, `size`, `signature` and the audio columns."""
+    """Add `sha256`, `size`, `signature`, the audio columns, and the bounds of segments."""
+    segments, files = (files.filter(is_cut(files["span"])) for is_cut in (pc.is_valid, pc.is_null))
     is_audio = is_in(files.field("media"), ["audio"])
     results = hasher.read(files, is_audio)
+    audio = hasher.take_audio_info(pc.if_else(is_audio, results["sha256"], None))
+    files = _with_results(files, results, audio | dict.fromkeys(SEGMENT_COLUMNS))
+    if len(segments):
+        segments = hasher.read_segments(segments)
+        tables = [files.table, segments.table.select(files.table.column_names)]
+        files = FileTable(pa.concat_tables(tables), files.containers)
     if hasher.errors and not plan.lenient:
         raise unreadable_error(hasher.errors)
-    hashes = results["sha256"]
-    if hasher.errors:  # A file that was not read must equal no other.
-        hashes = pa.array([sha256 or f"unread-{uuid4()}" for sha256 in to_list(hashes)])
-    audio = hasher.take_audio_info(pc.if_else(is_audio, hashes, None))
-    audio["decode_error"] = pc.coalesce(results["error"], audio["decode_error"])
+    if len(segments) and not plan.lenient:
+        _require_bounds(segments)
     release_memory()
+    return files
+
+
+def _with_results(files: FileTable, results: pa.Table, audio: dict[str, Any]) -> FileTable:
+    hashes = results["sha256"]
+    if results["error"].null_count < len(results):  # A file that was not read must equal no other.
+        hashes = pa.array([sha256 or f"unread-{uuid4()}" for sha256 in to_list(hashes)])
+    audio["decode_error"] = pc.coalesce(results["error"], audio["decode_error"])
     return files.with_columns(
         sha256=hashes, size=results["size"], signature=results["signature"], **audio
     )
+
+
+def _require_bounds(segments: FileTable) -> None:
+    is_part = pc.not_equal(segments["span"], msgspec.msgpack.encode(Span()))
+    if len(failed := segments.filter(pc.and_(is_part, segments["decode_error"].is_valid()))):
+        id, path, error = (failed[name][0].as_py() for name in ("id", "path", "decode_error"))
+        more = f" Nor can {pluralize(len(failed) - 1, 'more segment')}." * (len(failed) > 1)
+        raise InputError(
+            f"The segment {id!r} cannot be cut from {path}: {error}.{more} Correct the protocol, "
+            f"or leave such clips out with --exclude-ids. {SKIP_ADVICE}"
+        )
+
+
+def each_file_once(files: FileTable) -> FileTable:
+    """Return the table with one row for all the segments of a file."""
+    has_segments = files["span"].null_count < len(files)
+    return files.take(files.first_rows().unique()) if has_segments else files
+
+
+def segment_notes(files: FileTable) -> list[str]:
+    paths = files["path"].filter(files[SEGMENT_COLUMNS[0]].is_valid())
+    if not len(paths):
+        return []
+    clips, verb = pluralize(len(paths), "clip"), "is" if len(paths) == 1 else "are"
+    return [f"{clips} {verb} cut from {pluralize(len(paths.unique()), 'file')}."]
 
 
 def _result_table(indices: pa.Array, results: Sequence[HashResult]) -> pa.Table:

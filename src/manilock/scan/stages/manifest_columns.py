@@ -5,7 +5,7 @@ from collections import Counter
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from manilock.model.manifest import AUDIO_COLUMNS
+from manilock.model.manifest import AUDIO_COLUMNS, SEGMENT_COLUMNS
 from manilock.scan.file_table import FileTable, distinct
 from manilock.text import truncated_list
 
@@ -13,7 +13,7 @@ from manilock.text import truncated_list
 def manifest_columns(files: FileTable) -> dict[str, pa.ChunkedArray]:
     """Return what `Manifest.from_columns` takes."""
     columns = {name: files.field(name) for name in files.field_names}
-    for name in ("id", "path", "role", "size", "sha256", "row", *AUDIO_COLUMNS):
+    for name in ("id", "path", "role", "size", "sha256", "row", *AUDIO_COLUMNS, *SEGMENT_COLUMNS):
         columns[name] = files[name]
     # Whether an outside protocol lies in an archive is a matter for each machine.
     columns["container"] = pc.if_else(

@@ -18,6 +18,7 @@ from manilock.scan.fields import (
 from manilock.scan.file_table import FileTable, count_true, mask_of
 from manilock.scan.plan import Plan
 from manilock.scan.protocols import LoadedProtocol
+from manilock.scan.stages.stated_clips import state_clips
 from manilock.scan.strays import find_namesakes
 from manilock.scan.summary import Summary
 from manilock.tables.hints import path_hints, spelling_hints
@@ -29,12 +30,13 @@ def apply_protocols(
     files: FileTable, protocols: Sequence[LoadedProtocol], plan: Plan, summary: Summary
 ) -> FileTable:
     """Add the protocols' fields, `listed`, and a row with `absent_from` for each absent clip."""
-    files = files.with_columns(listed=False, absent_from=None)
+    files = files.with_columns(listed=False, absent_from=None, span=None)
     has_full_list = not all(protocol.rule.optional for protocol in protocols)
     if protocols:
         if plan.options.reading > 1:
             files = _without_namesake_ids(files, protocols)
-        files = _join(files, protocols, has_full_list, plan, summary)
+        files, stated = state_clips(files, protocols, summary)
+        files = _join(files, protocols, stated, has_full_list, plan, summary)
         files = _name_listed_files(files, summary.top_folders)
     listed = files["listed"]
     if summary.has_list and not has_full_list:  # The recipe's patterns say what the clips are.
@@ -55,27 +57,32 @@ def _without_namesake_ids(files: FileTable, protocols: Sequence[LoadedProtocol])
 def _join(
     files: FileTable,
     protocols: Sequence[LoadedProtocol],
+    stated: dict[int, list[tuple[int, ...]]],
     has_full_list: bool,
     plan: Plan,
     summary: Summary,
 ) -> FileTable:
-    """Apply the recipe's protocols, and then the user's over them."""
+    """Apply the recipe's protocols, and then the user's over them.
+
+    `stated` has the matches of the protocols that gave ids, by which the others may name clips.
+    """
     # Every protocol is matched with the files as they were before the first.
     paths, ids = files.values("path"), files.values("id")
     index, absent = FileIndex(paths, ids), dict[str, int]()
     for by_user in (False, True):
         fields: dict[str, Column] = {}
-        for protocol in (p for p in protocols if p.by_user == by_user):
-            table = protocol.table
+        numbers = (n for n, protocol in enumerate(protocols) if protocol.by_user == by_user)
+        for number in sorted(numbers, key=lambda n: n not in stated):
+            protocol, table = protocols[number], protocols[number].table
             if protocol.rule.key:
                 matches = _match_by_key(files, table, protocol.rule.key)
             else:
-                matches = match_indexed(table, index)
+                matches = stated.get(number) or match_indexed(table, index)
                 if by_user:
                     summary.notes += path_hints(table, matches, paths, ids)
                     summary.warnings += spelling_hints(table)
                 if protocol.binding:
-                    files = _add_absent(files, table, matches, absent, plan)
+                    files = _add_absent(files, table, matches, absent, number in stated, plan)
             if table.is_export:
                 files = _with_exported_ids(files, table, matches)
             _collect_fields(fields, protocol, matches, len(files))
@@ -100,25 +107,26 @@ def _add_absent(
     table: ProtocolTable,
     matches: list[tuple[int, ...]],
     absent: dict[str, int],
+    has_ids: bool,
     plan: Plan,
 ) -> FileTable:
     """Match each row that names no file with an absent clip, which is added if it is new.
 
-    `absent` has the index of each absent clip by name. It and `matches` are updated.
+    `absent` has the index of each absent clip by id or name. It and `matches` are updated.
     """
-    names: list[str] = []
-    for row, name in enumerate(table.names):
-        if not matches[row]:
-            if name not in absent:
-                absent[name] = len(files) + len(names)
-                names.append(name)
-            matches[row] = (absent[name],)
-    if not names:
+    keys, rows = (has_ids and table.ids) or table.names, list[int]()
+    for row in (row for row, matched in enumerate(matches) if not matched):
+        if keys[row] not in absent:
+            absent[keys[row]] = len(files) + len(rows)
+            rows.append(row)
+        matches[row] = (absent[keys[row]],)
+    if not rows:
         return files
+    names = [table.names[row] for row in rows]
     ids, fields = parse_names(names, plan.rules)
     ids = [
-        id or without_media_extension(without_absolute_folders(name))
-        for id, name in zip(ids, names, strict=True)
+        (not table.spans and id) or without_media_extension(without_absolute_folders(keys[row]))
+        for id, row in zip(ids, rows, strict=True)
     ]
     added = FileTable.from_paths(names).with_columns(id=ids, absent_from=table.origin)
     return FileTable.concat([files, added.with_fields(fields)])

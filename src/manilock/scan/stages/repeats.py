@@ -4,7 +4,7 @@ import pyarrow.compute as pc
 
 from manilock.errors import InputError
 from manilock.model.columns import to_list
-from manilock.model.manifest import CLIP, REPEAT, UNLISTED
+from manilock.model.manifest import CLIP, REPEAT, SEGMENT_COLUMNS, UNLISTED
 from manilock.model.rules import FIELDS
 from manilock.scan.file_table import FileTable
 from manilock.scan.plan import Plan
@@ -24,7 +24,9 @@ def resolve_repeats(files: FileTable, plan: Plan) -> FileTable:
     shares_id = pc.and_(is_clip, pc.is_in(files["id"], repeated))
     copies = files.filter(shares_id)
     ids, paths = copies.values("id"), copies.values("path")
-    fields = [to_list(copies.field(name)) for name in FIELDS]
+    fields = [to_list(copies.field(name)) for name in FIELDS] + list(
+        map(copies.values, SEGMENT_COLUMNS)
+    )
     contents = list(zip(copies.values("sha256"), *fields, strict=True))
     # In a comparison with a pin, the pinned file stays the clip.
     pinned = set(plan.known.values("path")) if plan.known and plan.lenient else set()
@@ -54,8 +56,11 @@ def _conflict_error(files: FileTable, clip: int, other: int, more: int) -> Input
     refs = files.refs()
     first, second = refs[clip], refs[other]
     columns = {"their bytes": files["sha256"]} | {name: files.field(name) for name in FIELDS}
+    columns |= {name: files[name] for name in SEGMENT_COLUMNS}
     difference = next(n for n, c in columns.items() if c[clip].as_py() != c[other].as_py())
-    if second.row is None:
+    if files["span"][clip].is_valid or files["span"][other].is_valid:
+        advice = "Give one of them another id in its protocol."
+    elif second.row is None:
         glob = _glob_for_second(first.path, second.path, with_others=bool(more))
         advice = f"Leave one out, as with --exclude '{glob}'."
     else:

@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 import pyarrow as pa
 from msgspec.structs import replace
 
+from manilock.commands.diff.sides.segments import align_bounds
 from manilock.commands.diff.sides.source import ReadOptions, open_source
 from manilock.commands.shared.rendition import OpenRendition, is_table, open_stored, open_table
 from manilock.errors import UsageError
 from manilock.model.labels import attack_classes, bonafide_classes
 from manilock.model.manifest import Manifest, value_counts
-from manilock.model.paths import glob_pattern
+from manilock.model.paths import glob_pattern, media_type
 from manilock.model.private_values import redact_column
 from manilock.project.project import Project
 from manilock.scan.workers import Workers
@@ -24,7 +25,7 @@ def open_sides(
     sides = [open_stored(name, project) for name in names]
     for side in filter(None, sides):
         side.protocols = _protocol_hashes(side)
-    sources = [i for i, name in enumerate(names) if not sides[i] and not is_table(name)]
+    sources = [i for i, name in enumerate(names) if not sides[i] and _is_source(name)]
     if len(read_options.protocols) > len(sources) or (read_options.recipe and all(sides)):
         raise UsageError(
             "--protocol says how to read a source, and --recipe a source or a protocol. Give at "
@@ -51,6 +52,7 @@ def open_sides(
     a, b = filter(None, sides)
     for side, other in ((a, b), (b, a)):
         if side.clips_only:
+            align_bounds(side, other)
             side.manifest = redact_manifest(side.manifest, other)
         # A pin keeps the labels that it has, unless the user says what they mean.
         reference = None if side.pin else other
@@ -65,6 +67,12 @@ def open_sides(
             if not side.protocols <= side.sidecars(inside=True).keys():
                 side.borrowed = side.fields
     return [a, b]
+
+
+def _is_source(name: str) -> bool:
+    """Tell a source from a table. A toolkit's folder is a source if the audio is in it too."""
+    files = (file for _, _, files in os.walk(name) for file in files)
+    return not is_table(name) or any(map(media_type, files))
 
 
 def _protocol_hashes(side: OpenRendition) -> set[str]:

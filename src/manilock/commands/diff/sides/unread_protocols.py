@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from manilock.commands.diff.sides.field_matches import align_columns, match_columns
 from manilock.commands.diff.sides.pair import redact_manifest, with_classes
+from manilock.commands.diff.sides.segments import bounds_agree
 from manilock.commands.shared.rendition import OpenRendition
 from manilock.containers.contents import read_bytes
 from manilock.errors import ManilockError
@@ -22,6 +23,7 @@ from manilock.scan.manifest_from_table import read_table_as_manifest
 from manilock.scan.plan import Plan
 from manilock.scan.stages.file_list import list_files
 from manilock.scan.summary import Summary
+from manilock.tables.csv_escape import EXPORT_COLUMNS
 from manilock.tables.header import field_name
 from manilock.tables.protocol import read_protocol
 from manilock.tables.text_table import MAX_BYTES
@@ -60,8 +62,8 @@ def check_unread_tables(
     if needs_labels and not (side.pin or side.has_given_protocol or result.confirmed):
         known = other.sidecars()
         result.unchecked.extend(
-            f"{side.name} holds the workbook {path}, which may be its protocol. Save it as CSV and "
-            "give that as --protocol; or name the right protocol."
+            f"{side.name} holds the workbook {path}, which may be its protocol. Give it as "
+            "--protocol; or name the right protocol."
             for sha256, path in side.sidecars(inside=True).items()
             if path.lower().endswith(_WORKBOOK_SUFFIXES) and sha256 not in known
         )
@@ -87,9 +89,8 @@ def check_unread_tables(
         is_nested = needs_labels and name.lower().endswith(_NESTED_SUFFIXES)
         if is_nested and any(known_class(word) or field_name(word) == "label" for word in words):
             result.unchecked.append(
-                f"{name}, in or beside {side.name}, seems to label its clips, and cannot be read "
-                "as a protocol. Write it as CSV and give that as --protocol; or name the right "
-                "protocol."
+                f"{name}, in or beside {side.name}, seems to label its clips. Give it as "
+                "--protocol, as CSV if it is YAML or XML; or name the right protocol."
             )
             break
         try:
@@ -132,6 +133,7 @@ def _field_columns(name: str, data: bytes) -> list[str]:
         manifest_column_name(field, {})
         for field, values in table.fields.items()
         if field != "media"
+        and not (table.is_export and field in EXPORT_COLUMNS)
         and any(values)
         and (len(set(values)) <= limit or (field in FIELDS and field != "label"))
     ]
@@ -144,6 +146,8 @@ def _confirmed_fields(
     rules = other.pin.rules if other.pin else Rules()
     table, _ = read_table_as_manifest(data, name, rules, other.manifest, reading=other.reading)
     table = with_classes(redact_manifest(table, other), name, bonafide, other)
+    if not bounds_agree(table, other.manifest):
+        return None
     shared = [column for column in columns if column in other.fields]
     table_values, other_values = align_columns(
         table, other.manifest, ["id", *shared], ["id", *shared]

@@ -143,7 +143,7 @@ def _read_excerpt(side: OpenRendition, clip: str | None) -> "Excerpt | str":
     if clip is None:
         return "Not on this side."
     if ref := side.audio().get(clip):
-        clips = side.manifest.clips
+        clips = side.manifest.clips_by_content
         sha256 = clips["sha256"][pc.index(clips["id"], clip).as_py()].as_py()
         try:
             if excerpt := decode_if_unchanged(PinnedFile(ref, sha256), read_excerpt):
