@@ -151,10 +151,10 @@ def test_clips_outside_the_sample_are_replayed_in_the_workers(project):
     def convert(n, x):
         if n in (11, 12, 13):
             return flac(x + rng.normal(0, 2 * 2**-15, len(x)), 8_000)
-        return flac(x[:2_000]) if n in (30, 31) else flac(x, 8_000)
+        return flac(x[:2_000]) if n in (30, 31, 32) else flac(x, 8_000)
 
     result = diff(convert, clips, jobs=2)
-    assert found(result) == [("assume_rate:8000", 65), ("crop:2000", 2)]
+    assert found(result) == [("assume_rate:8000", 64), ("crop:2000", 3)]
     assert result.conversions[1].text.startswith("Part of B is A through crop:2000; this")
 
 

@@ -22,7 +22,7 @@ from manilock.transforms.sound import Sound
 _ROUNDS = 4
 # The work that may go into pairs that lead nowhere, in samples computed: outright, and per pair.
 _SPARE_WORK, _SPARE_WORK_PER_PAIR = 300_000_000, 100_000
-# A chain that was fitted to one clip and fits no other is reported only among this few changes.
+# A chain that fits only one or two clips is reported only among this few changes.
 _FEW_PAIRS = 4
 # A chain must reproduce this share of the altered clips that the larger chains leave. Fewer can
 # agree by chance, as where each clip has a gain of its own.
@@ -130,7 +130,8 @@ class ConversionFinder:
         covers = {chain: matches.keys() & changed for chain, matches in self._matches.items()}
         left = sum(pair.audio == "altered" for pair in changed.values())
         for chain, cover in largest_first(covers).items():
-            if len(cover) >= max(_MIN_SHARE * left, 1 if len(changed) <= _FEW_PAIRS else 2):
+            least = 1 if len(changed) <= _FEW_PAIRS else 2 if left <= _FEW_PAIRS else 3
+            if len(cover) >= max(_MIN_SHARE * left, least):
                 yield chain, {rows: self._matches[chain][rows] for rows in cover}
                 left -= len(cover)
 

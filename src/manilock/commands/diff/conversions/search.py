@@ -39,7 +39,7 @@ def search_chains(
             continue
         before = sum(other.work for other in replays)
         chain, cover = _best_chain(replays, replay, list(covers), not slow_failures)
-        if len(cover) <= 2:
+        if len(cover) <= 2 or _may_be_overfitted(chain):
             work = sum(other.work for other in replays) - before
             # One odd clip must not end the search.
             wasted += min(work, spare_work // _MIN_FAILURES)
@@ -65,6 +65,7 @@ def _best_chain(
     """Return the chain for one pair that reproduces the most pairs, and those pairs."""
     best: tuple[Chain, set[int]] = (), set()
     max_work = replay.work + max(_MAX_WORK, _MAX_WORK_PER_SAMPLE * replay.source.samples.size)
+    max_total = sum(other.work for other in replays) + 3 * (max_work - replay.work)
     amended = _amendments(earlier, replay)
     for fitted in [amended] if amended else fit_chains(replay, max_work, try_rare):
         distinct = _one_rounding_each(fitted)
@@ -72,7 +73,8 @@ def _best_chain(
         candidates = [*distinct[:_MAX_CANDIDATES], *filter(replay.reproduces, merged)]
         found = _widest(replays, sorted(dict.fromkeys(candidates), key=partial(cost, replay)))
         chain, cover = best = max(best, found, key=lambda entry: len(entry[1]))
-        if len(cover) == len(replays) or not _may_be_overfitted(chain):
+        is_spent = sum(other.work for other in replays) > max_total
+        if is_spent or len(cover) == len(replays) or not _may_be_overfitted(chain):
             break
     return best
 
