@@ -228,3 +228,17 @@ def test_only_the_wanted_lfs_files_are_fetched(project, tmp_path, web, own_clone
     objects = Path(manilock.path(), ".git/lfs/objects").glob("*/*/*")
     assert {file.read_bytes() for file in objects} == set(map(clip, IN_LFS[1:4]))
     assert manilock.pin("lab", update=True, reason="again", jobs=1).status == "unchanged"
+
+
+@needs_lfs
+def test_a_manifest_in_lfs_is_read_at_an_earlier_commit(project, tmp_path):
+    run(project, "git init", "git lfs install --local", "git lfs track *.parquet")
+    old = pin(write(tmp_path / "data", labelled())).manifest
+    run(project, "git add .", "git commit -m first")
+    write(tmp_path / "data", {"wav/c1.wav": clip("other")})
+    manilock.pin("lab", update=True, reason="edited")
+    os.remove(old)
+    assert [changed.a for changed in manilock.diff("git:HEAD:lab", "lab").clips] == ["c1"]
+    shutil.rmtree(".git/lfs/objects")
+    with pytest.raises(manilock.UsageError, match="Cannot read manifests/"):
+        manilock.diff("git:HEAD:lab", "lab")

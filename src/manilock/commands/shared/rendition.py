@@ -31,7 +31,7 @@ from manilock.scan.manifest_from_table import (
     with_recipe_fields,
 )
 from manilock.scan.protocol_files import read_protocol_file
-from manilock.sources.git import git_bytes
+from manilock.sources.git import committed_file
 from manilock.sources.registry import is_remote
 from manilock.tables.checksums import BAG_MANIFEST, is_checksum_list
 from manilock.tables.file_sets import find_parts
@@ -251,7 +251,7 @@ def _from_git(text: str, project: Project) -> OpenRendition:
 
     def read_blob(path: str) -> bytes:
         try:
-            return git_bytes(project.root, "cat-file", "blob", f"{revision}:./{path}")
+            return committed_file(project.root, revision, path)
         except SourceError as error:
             raise UsageError(
                 f"Cannot read {path} at {revision}. {error} Check the revision; without git, "
