@@ -84,6 +84,26 @@ def test_every_toolkits_list_gives_one_digest(audio, project):
         assert not manilock.audit(protocol).findings
 
 
+def test_every_command_takes_a_kaldi_folder(audio, project, cli):
+    write_kaldi(project / "mine")
+    write(project / "results", {"Net/mine.txt": SCORES.encode()})
+    assert cli.json("pin", "c", "data", "--protocol", "mine")["clips"] == 4
+    cli("link", "c", "--protocol", "mine")
+    cli("diff", "c", "data", "--protocol", "mine")
+    scores = "--scores", "results/Net/mine.txt"
+    assert "50.00" in cli("claim", "x", "--system", "Net", "--protocol", "mine", *scores).stdout
+    cli("check")
+    table = cli("report", "results", "--protocol", "mine", "--format", "csv", status=1).stdout
+    assert "50.00" in table
+
+
+def test_a_copys_own_segments_are_compared(audio, project):
+    manilock.pin("c", audio, protocol=write_kaldi(project / "kaldi"))
+    shorter = [*UTTERANCES[:3], UTTERANCES[3]._replace(end=5)]
+    write_kaldi(write_audio(project / "elsewhere/copy") / "lists", shorter)
+    assert [clip.a for clip in manilock.diff("c", "elsewhere/copy").clips] == ["bob-2"]
+
+
 def test_real_lhotse_and_datasets_give_the_same_clips(audio):
     if not (python := os.environ.get("LHOTSE_PYTHON")):
         pytest.skip("set LHOTSE_PYTHON to an interpreter that has lhotse, which needs PyTorch")

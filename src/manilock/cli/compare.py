@@ -13,6 +13,7 @@ from manilock.cli.common import call_with_progress, print_result
 from manilock.cli.completion import pin_names, pins_or_paths
 from manilock.cli.options import (
     FILE,
+    PROTOCOL,
     columns_option,
     common_options,
     examples,
@@ -41,7 +42,7 @@ from manilock.cli.options import (
 @click.option(
     "--protocol",
     multiple=True,
-    type=FILE,
+    type=PROTOCOL,
     help="The labels of a source. Give it once for both sources, or once for each.",
 )
 @click.option(

@@ -12,6 +12,7 @@ from manilock.cli.common import call_with_progress, print_result, with_executor
 from manilock.cli.completion import pin_names
 from manilock.cli.options import (
     FILE,
+    PROTOCOL,
     columns_option,
     common_options,
     examples,
@@ -35,8 +36,9 @@ from manilock.cli.progress import ProgressBar
 @click.option(
     "--protocol",
     multiple=True,
-    type=FILE,
-    help="A file that lists the clips and their labels, or a glob for several in the source.",
+    type=PROTOCOL,
+    help="A table or Kaldi folder that lists the clips and their labels, or a glob for several "
+    "tables in the source.",
 )
 @columns_option
 @click.option("--recipe", metavar="FILE", help="A recipe file, or the name of a built-in recipe.")
@@ -193,7 +195,7 @@ def fetch(names: tuple[str, ...], as_json: bool, **options: Any) -> int:
 @click.argument("name", shell_complete=pin_names)
 @click.argument("path", required=False, type=click.Path(readable=False))
 @click.option(
-    "--protocol", multiple=True, type=FILE, help="A protocol that lies outside the source."
+    "--protocol", multiple=True, type=PROTOCOL, help="A protocol that lies outside the source."
 )
 @click.option(
     "--no-protocol", is_flag=True, help="Use the manifest's labels instead of a protocol."

@@ -21,6 +21,7 @@ from manilock.cli.common import (
 from manilock.cli.completion import pin_names, pins_or_paths
 from manilock.cli.options import (
     FILE,
+    PROTOCOL,
     asv_scores_option,
     common_options,
     examples,
@@ -225,7 +226,7 @@ def run(names: tuple[str, ...], command: list[str], as_json: bool, **options: An
 @click.option(
     "--run", metavar="RUN", multiple=True, help="Compute the result from this run's output."
 )
-@click.option("--protocol", type=FILE, help="Labels for the scores, where there is no pin.")
+@click.option("--protocol", type=PROTOCOL, help="Labels for the scores, where there is no pin.")
 @click.option("--where", metavar="FIELD=V", multiple=True, help="Score only the clips that match.")
 @asv_scores_option
 @recipe_option

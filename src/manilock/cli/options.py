@@ -8,6 +8,8 @@ import click
 F = TypeVar("F", bound=Callable[..., Any])
 
 FILE = click.Path(dir_okay=False, readable=False)
+#: A protocol may be a folder, as Kaldi's is.
+PROTOCOL = click.Path(readable=False)
 
 
 def _inherit_from_group(context: click.Context, parameter: click.Parameter, value: Any) -> Any:

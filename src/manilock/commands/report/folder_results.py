@@ -35,6 +35,7 @@ from manilock.project.project import Project
 from manilock.project.recipes import find_recipe, refuse_ambiguous
 from manilock.results.table import Figure
 from manilock.scan.workers import Workers
+from manilock.tables.file_sets import find_parts
 from manilock.text import truncated_list
 
 #: Below this, starting worker processes takes longer than scoring.
@@ -107,7 +108,7 @@ def find_corpora(
         named = (pin for pin in (found[0].corpus, *pins) if pin in pins and key(pin) == corpus)
         pin = None if corpus in given else next(named, None)
         recipe = corpus_recipe(found[0].corpus, recipes)
-        candidates = given.get(corpus) or [str(f) for f in nearby if key(f.stem) == corpus]
+        candidates = given.get(corpus) or [str(f) for f in nearby if key(_stem(f)) == corpus]
         name = pins[pin] if pin else recipe.name if recipe else found[0].corpus
         yield ScoredCorpus(name, found, project.root, pin, list(dict.fromkeys(candidates)), recipe)
 
@@ -118,14 +119,14 @@ def _given_protocols(
     """Return each corpus's protocols, from options such as FOLDER, FILE and CORPUS=FILE."""
     in_folders, named = dict[str, list[str]](), dict[str, list[str]]()
     for option in map(os.path.expanduser, options):
-        if os.path.isdir(option):
+        if os.path.isdir(option) and not find_parts(option):
             for file in _files_in(Path(option)):
-                in_folders.setdefault(corpus_key(file.stem, recipes), []).append(str(file))
+                in_folders.setdefault(corpus_key(_stem(file), recipes), []).append(str(file))
             continue
         name, equals, path = option.partition("=")
-        if not equals or os.path.isfile(option):
-            name, path = Path(option).stem, option
-        if not os.path.isfile(path := os.path.expanduser(path)):
+        if not equals or os.path.exists(option):
+            name, path = _stem(Path(option)), option
+        if not (os.path.isfile(path := os.path.expanduser(path)) or find_parts(path)):
             raise InputError(f"The protocol {path} is not a file or a folder. Check the path.")
         if (corpus := corpus_key(name, recipes)) not in corpora:
             raise UsageError(
@@ -137,7 +138,11 @@ def _given_protocols(
 
 
 def _files_in(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob("[!.]*") if path.is_file())
+    return sorted(path for path in folder.glob("[!.]*") if path.is_file() or find_parts(str(path)))
+
+
+def _stem(protocol: Path) -> str:
+    return Path(protocol.name.removesuffix(".gz")).stem
 
 
 def _measure_corpus(corpus: ScoredCorpus) -> list[Measurement]:

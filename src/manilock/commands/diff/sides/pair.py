@@ -60,7 +60,7 @@ def open_sides(
     if (
         len(sources) == 2
         and len(read_options.protocols) == 1
-        and os.path.isfile(read_options.protocols[0])
+        and os.path.exists(read_options.protocols[0])
     ):
         # A protocol that was read for both sides belongs only to a side that contains it.
         for side in (a, b) if a.protocols == b.protocols else ():

@@ -146,7 +146,7 @@ def _with_own_protocols(
     inside = opened.sidecars(inside=True)
     rules = []
     for rule in plan.options.protocols:
-        same_name = [path for path in inside.values() if path.rpartition("/")[2] == rule.path]
+        same_name = [path for path in inside.values() if path.rpartition("/")[2] == rule.file_name]
         if not (rule.outside and rule.path in borrowed):
             rules.append(rule)
         elif len(same_name) == 1:
