@@ -132,7 +132,7 @@ LOSSY = {
 SURPLUS = "audio continues past the size that the header declares"
 DAMAGED = {
     "empty": (b"", "not a known audio format"),
-    "web page": (b"<html>Not found</html>" * 20, "not a known audio format"),
+    "web page": (b"<html>Not found</html>" * 20, "it is a web page (HTML), and not audio"),
     "cut wav": (WAV[:-2], CUT),
     "wav of data size 0": (wav_declaring(36, 0), SURPLUS),
     "wav of too low a data size": (wav_declaring(len(WAV) - 8, FRAMES), SURPLUS),

@@ -10,6 +10,7 @@ from manilock.audio.decode import decode_blocks
 from manilock.audio.decode.stream import RawBlock, to_float
 from manilock.audio.samples_hash import SamplesHash
 from manilock.audio.sketch.compute import Mono, Sketcher, mix_to_mono
+from manilock.containers.file_kind import WEB_PAGE, file_kind
 
 # 8-bit audio ends at 127/128.
 _FULL_SCALE = 0.99
@@ -110,7 +111,9 @@ def read_audio_info(content: bytes | BinaryIO) -> AudioInfo:
     """
     decoded = decode_blocks(content, Measurements)
     if decoded.format is None or decoded.consumer is None:
-        return AudioInfo(declared_frames=decoded.declared_frames, decode_error=decoded.error)
+        is_page = isinstance(content, bytes) and file_kind(content) == WEB_PAGE
+        error = f"it is {WEB_PAGE}, and not audio" if is_page else decoded.error
+        return AudioInfo(declared_frames=decoded.declared_frames, decode_error=error)
     info = AudioInfo(
         rate=decoded.format.rate,
         channels=decoded.format.channels,

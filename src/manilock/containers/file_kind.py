@@ -10,11 +10,11 @@ START_BYTES = 1 << 20
 ZIP, TAR = "a zip archive", "a tar archive"
 PARQUET, ARROW = "a Parquet file", "an Arrow file"
 SEVEN_ZIP, RAR, AUDIO = "a 7z archive", "a RAR archive", "an audio file"
-_WEB_PAGE = "a web page (HTML)"
+WEB_PAGE = "a web page (HTML)"
 _XML, _JSON, _TEXT, _EMPTY = "an XML document", "JSON text", "plain text", "empty"
 _ZEROS = "blank at its start"
 #: What a download that has failed may have left in place of a file.
-FAILED_DOWNLOADS = (_WEB_PAGE, _XML, _JSON, _TEXT, _EMPTY)
+FAILED_DOWNLOADS = (WEB_PAGE, _XML, _JSON, _TEXT, _EMPTY)
 
 AUDIO_START = re.compile(
     rb"(?s)(?:RIFF|RF64|FORM)....(?:WAVE|AIF)|fLaC|OggS|ID3|NIST_1A|caff|\.snd|#!AMR|....ftyp"
@@ -30,7 +30,7 @@ _KINDS = {
     AUDIO: AUDIO_START.pattern,
     "a PDF document": rb"%PDF-",
     _ZEROS: rb"\0{512}",
-    _WEB_PAGE: rb"(?is)[^\0]{0,1024}?<(?:!doctype html|html|head|body|title|h1)\b",
+    WEB_PAGE: rb"(?is)[^\0]{0,1024}?<(?:!doctype html|html|head|body|title|h1)\b",
     _XML: rb"(?:\xef\xbb\xbf)?\s*<[?\w][^\0]*\Z",
     _JSON: rb'\s*\{\s*"',
     _TEXT: rb"[^\0-\x08\x0e-\x1f]+\Z",
