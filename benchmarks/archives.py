@@ -34,10 +34,14 @@ def _tar_gz(corpus: Path, work: Path, clips: int) -> None:
         timing.run(f"manilock pin {name} ../{archive} --protocol protocol.txt --project .", project)
     size = f"{(work / 'a.tar.gz').stat().st_size / 1e9:.1f} GB"
 
-    ours, theirs = measure(
-        Command("manilock verify tar", project), Command("gzip -dc a.tar.gz | sha256sum", work)
+    ours, uncached, theirs = measure(
+        Command("manilock verify tar", project),
+        Command("manilock verify tar", project, "rm -r .manilock/cache"),
+        Command("gzip -dc a.tar.gz | sha256sum", work),
     )
-    print_speedup(f"`verify` of a tar.gz, {size}", ours, "`gzip -dc` into `sha256sum`", theirs, 2)
+    job, peer = f"`verify` of a tar.gz, {size}", "`gzip -dc` into `sha256sum`"
+    print_speedup(job, ours, peer, theirs, 2)
+    print_speedup(f"{job}, with no cache", uncached, peer, theirs, 2)
 
     load = f"MANILOCK_CACHE=../cache python -c {shlex.quote(_SHUFFLED)}"
     first, later, from_zip = measure(

@@ -66,3 +66,30 @@ def test_verify_of_a_compressed_tar_sees_each_change(project, tmp_path):
     write(tmp_path / "d", {"a.tgz": tarred(files | {"a.wav": clip(9), "b.wav": pointer}, "gz")})
     problems = manilock.verify().pins[0].problems
     assert [(p.path, p.kind) for p in problems] == [("a.wav", "changed"), ("b.wav", "pointer")]
+
+
+def test_a_compressed_tar_with_known_bytes_is_not_decompressed(project, tmp_path, monkeypatch):
+    files = {f"{n}.wav": clip(n) for n in range(4)}
+
+    def store(files, **extra):
+        data = tarred(files, "gz")
+        return write(tmp_path / "d", {"a.tgz.0": data[:999], "a.tgz.1": data[999:], **extra})
+
+    def check(**options):
+        [result] = manilock.verify(**options).pins
+        return [problem.kind for problem in result.problems], result.read, result.skipped
+
+    root = store(files, README="x")
+    manilock.pin("lab", root)
+    with monkeypatch.context() as patch:
+        patch.delattr(tar, "decompress")
+        assert check() == ([], 5, 0)
+    for changed, kind in (({"0.wav": clip(9)}, "changed"), ({"9.wav": clip(9)}, "new")):
+        store(files | changed)
+        assert [check()[0], check()[0], check(quick=True)[0]] == [[kind]] * 3
+    store(dict(reversed(files.items())))
+    assert check() == ([], 5, 0)
+    damaged = bytearray((root / "a.tgz.1").read_bytes())
+    damaged[99] ^= 1
+    write(root, {"a.tgz.1": bytes(damaged)})
+    assert check()[0] == ["unreadable"]

@@ -51,6 +51,8 @@ class Container(ABC):
     has_rows = False
     #: The SHA-256 of each file that was hashed while the archive was listed, by key.
     hashes: Mapping[Any, str | None] = {}
+    #: The SHA-256 of each file that the archive consists of, from the same pass.
+    part_hashes: Mapping[str, str] = {}
 
     def signatures(self) -> dict[str, bytes]:
         """Return the stat signature of each file that the archive or shard consists of."""
@@ -77,6 +79,10 @@ class Archive(Container):
 
     def signatures(self) -> dict[str, bytes]:
         return self._signatures
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Each batch would otherwise carry the hashes of all the members.
+        return {name: value for name, value in vars(self).items() if name != "hashes"}
 
 
 class FileRef(msgspec.Struct, gc=False):

@@ -27,7 +27,7 @@ from manilock.containers.links import NO_FILE, NO_FILE_ERROR, Links
 from manilock.containers.pointers import POINTER_STARTS
 from manilock.containers.read_ahead import prefetched
 from manilock.containers.tar_cache import TarCache
-from manilock.containers.volumes import ReadAt, Volumes, Window
+from manilock.containers.volumes import HashingReader, ReadAt, Volumes, Window
 
 _CHUNK_SIZE, _MIN_CACHED_SIZE = 1 << 20, 4 << 20
 _open_streams = threading.local()
@@ -160,9 +160,9 @@ def tar_members(tar: Tar, with_hashes: bool = False) -> Iterator[tuple[str, tupl
     links: dict[str, str] = {}
     folders: set[str] = set()
     with tar.volumes.opened() as read_at, ExitStack() as stack:
-        stream = _Plain(read_at)
+        stream, reader = _Plain(read_at), HashingReader(tar.volumes, read_at)
         if tar.codec:
-            chunks = prefetched(decompress(read_at, tar.codec))
+            chunks = prefetched(decompress(reader.read_at if with_hashes else read_at, tar.codec))
             stream = _Decompressed(stack.enter_context(closing(chunks)))
         hashes = {}
         for entry in _entries(stream):
@@ -184,7 +184,7 @@ def tar_members(tar: Tar, with_hashes: bool = False) -> Iterator[tuple[str, tupl
                     hashes[files[name]] = _hash(stream.chunks(entry.size))
     if not (files or links or folders or tar.codec) and stream.position > tarfile.RECORDSIZE:
         raise OSError("it holds only zeros")
-    tar.hashes = hashes
+    tar.hashes, tar.part_hashes = hashes, reader.hashes()
     yield from Links(files, links, folders).members()
 
 

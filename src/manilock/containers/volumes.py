@@ -1,5 +1,6 @@
 """Bytes that can be read at any offset: an archive's file, or the parts of a split one."""
 
+import hashlib
 import io
 import os
 from bisect import bisect_right
@@ -52,6 +53,29 @@ class Volumes:
             return b"".join(pieces)
 
         return read_at
+
+
+class HashingReader:
+    """Hashes each of the files while they are read from front to back."""
+
+    def __init__(self, volumes: Volumes, read_at: ReadAt) -> None:
+        self._volumes, self._read_at, self._done = volumes, read_at, 0
+        self._hashers = [hashlib.sha256() for _ in volumes.files]
+
+    def read_at(self, offset: int, length: int) -> bytes:
+        data, starts = self._read_at(offset, length), self._volumes.starts
+        while offset <= self._done < offset + len(data):
+            part = bisect_right(starts, self._done) - 1
+            end = min(offset + len(data), starts[part + 1])
+            self._hashers[part].update(memoryview(data)[self._done - offset : end - offset])
+            self._done = end
+        return data
+
+    def hashes(self) -> dict[str, str]:
+        """Return each file's SHA-256, or nothing unless every byte has been read."""
+        pairs = zip(self._volumes.files, self._hashers, strict=True)
+        is_whole = self._done == self._volumes.starts[-1]
+        return {file: hasher.hexdigest() for file, hasher in pairs} if is_whole else {}
 
 
 class Window(io.RawIOBase):

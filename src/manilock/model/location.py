@@ -25,10 +25,13 @@ class StatCache(msgspec.Struct, frozen=True, kw_only=True):
     prefix_map: tuple[str, str]
     #: The outside protocols whose location is not known, and which were not checked.
     unlinked: list[str]
-    #: Each file to be read, by absolute path, with its pinned SHA-256 (empty for an archive) and
-    #: its stat signature from when it last passed (empty if it did not).
+    #: Each file to be read, by absolute path, with its pinned SHA-256 and its stat signature
+    #: from when it last passed (empty if it did not). A compressed tar has the SHA-256 with which
+    #: it held the pinned members, and other archives have none.
     files: list[str]
     hashes: list[str]
     signatures: list[bytes]
     #: How many pinned files that is, counting the members of archives.
     count: int
+    #: How many of them each archive holds. Its other parts count none.
+    members: dict[str, int] = {}

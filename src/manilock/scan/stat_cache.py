@@ -4,6 +4,7 @@ This can only confirm that nothing has changed. Anything else goes on to the ful
 the files that were already hashed or found unchanged here.
 """
 
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from itertools import compress
 
@@ -66,16 +67,19 @@ class CachedCheck:
         signatures = cache.signatures[:]
         for index, result in zip(self._to_read, self._results, strict=True):
             signatures[index] = result.signature
+        read = len(self._to_read)
+        if cache.members:
+            read = sum(cache.members.get(cache.files[index], 1) for index in self._to_read)
         return CheckOutcome(
             problems=[],
-            read=len(self._to_read),
+            read=read,
             bytes_read=sum(result.size for result in self._results),
             stat_cache=msgspec.structs.replace(cache, signatures=signatures),
             notes=self.notes,
         )
 
     def _start_hashing(self) -> Callable[[], list[HashResult]] | None:
-        """Start hashing the files to read, unless one is an archive, which needs the manifest."""
+        """Start hashing the files to read, unless one is an archive that needs the manifest."""
         assert self._cache
         if not all(map(self._cache.hashes.__getitem__, self._to_read)):
             return None
@@ -164,13 +168,26 @@ def build_stat_cache(
         if container.name
         for path, signature in container.signatures().items()
     }
+    packed = [(f, sha256) for f, sha256 in zip(files, hashes, strict=True) if f.container.name]
+    counts = Counter(file.container for file, _ in packed)
+    # An archive's own bytes vouch for its members only if both were hashed in one pass.
+    doubted = {f.container for f, sha256 in packed if f.container.hashes.get(f.key) != sha256}
+    part_hashes, members = dict[str, str](), dict.fromkeys(archives, 0)
+    for container, count in counts.items():
+        members[container.file] += count
+        if container not in doubted and container not in corrupt:
+            part_hashes |= container.part_hashes
     return StatCache(
         listing=listing,
         prefix_map=prefix_map,
         unlinked=[],
         files=[file.container.file + file.key for file in compress(files, loose)]
         + sorted(archives),
-        hashes=[*compress(hashes, loose), *[""] * len(archives)],
+        hashes=[
+            *compress(hashes, loose),
+            *(part_hashes.get(path, "") for path in sorted(archives)),
+        ],
         signatures=[*compress(signatures, loose), *map(archives.__getitem__, sorted(archives))],
         count=len(files),
+        members=members,
     )
