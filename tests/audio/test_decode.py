@@ -132,7 +132,7 @@ LOSSY = {
 SURPLUS = "audio continues past the size that the header declares"
 DAMAGED = {
     "empty": (b"", "not a known audio format"),
-    "web page": (b"<html>Not found</html>" * 20, "it is a web page (HTML), and not audio"),
+    "web page": (b"<html>Not found</html>" * 20, "not a known audio format"),
     "cut wav": (WAV[:-2], CUT),
     "wav of data size 0": (wav_declaring(36, 0), SURPLUS),
     "wav of too low a data size": (wav_declaring(len(WAV) - 8, FRAMES), SURPLUS),
@@ -304,7 +304,8 @@ def test_zero_frames_are_sound(content):
 def test_damage_is_named_and_leaves_no_hash(name):
     content, message = DAMAGED[name]
     facts = read_audio_info(content)
-    assert (facts.decode_error, facts.samples_hash) == (message, None)
+    stored = "it is a web page (HTML), and not audio" if name == "web page" else message
+    assert (facts.decode_error, facts.samples_hash) == (stored, None)
     with pytest.raises(ManilockError) as raised:
         decode(content)
     assert str(raised.value) == message

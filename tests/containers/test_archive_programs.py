@@ -270,6 +270,17 @@ def test_a_recipes_protocol_is_pinned_despite_include(project, tmp_path):
     assert manilock.verify()
 
 
+@pytest.mark.parametrize("where", ["archive", "server"])
+def test_a_kaldi_folder_keeps_its_labels_despite_include(project, tmp_path, web, where):
+    files = {"a.wav": clip(0), "wav.scp": b"u a.wav\n", "utt2label": b"u spoof\n", "x.txt": b"x"}
+    web.publish(7, files)
+    archive = write(tmp_path, {"a.tar": tarred(files)}) / "a.tar"
+    source = archive if where == "archive" else "zenodo:7"
+    counts = manilock.pin("lab", source, protocol="wav.scp", include="*.wav").counts
+    assert (counts.labels, counts.sidecars) == ({"spoof": 1}, 2)
+    assert manilock.verify()
+
+
 def test_a_glob_still_chooses_among_protocols(project, tmp_path):
     source = write(tmp_path / "d", under("dev", labelled(2)) | under("train", FILES))
     assert pin("lab", source, include="dev").clips == 2

@@ -1,5 +1,6 @@
 """Which of a source's files a pin includes, which archives are opened, and reading one file."""
 
+import posixpath
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from manilock.containers.pointers import pointer_error
 from manilock.errors import SourceError
 from manilock.model.paths import OWN_FILES, glob_pattern, is_ignored, media_type
 from manilock.model.rules import Options, ProtocolRule, Rules
+from manilock.tables.file_sets import parts_of
 from manilock.text import pluralize
 
 
@@ -34,7 +36,7 @@ class Scope:
 
     def is_needed(self, path: str) -> bool:
         """Tell whether a file is included, or may be a protocol, which is read in any case."""
-        if self(path) or any(rule_names(rule, path) for rule in self._options.protocols):
+        if self(path) or any(_may_be_read(rule, path) for rule in self._options.protocols):
             return True
         # The recipe's own globs choose among the downloads of its service.
         is_offered = not self._rules.include or self._includes[0].match(path)
@@ -62,6 +64,12 @@ def rule_names(rule: ProtocolRule, path: str) -> bool:
     """Tell whether a file in the source is a rule's protocol by its name, or the archive of it."""
     archives = tuple(f"/{name}" for name in rule.archives)
     return not rule.outside and (rule.is_given_for(path) or f"/{path}".endswith(archives))
+
+
+def _may_be_read(rule: ProtocolRule, path: str) -> bool:
+    """Tell whether a file is a rule's protocol, or one that is read together with it."""
+    named = posixpath.join(posixpath.dirname(path), posixpath.basename(rule.path))
+    return rule_names(rule, path) or (rule_names(rule, named) and path in parts_of(named, [path]))
 
 
 def archives_to_open(files: Sequence[FileRef], scope: Scope, one_file: bool) -> list[FileRef]:

@@ -44,6 +44,7 @@ from manilock.scan.path_parser import PathParser
 from manilock.scan.plan import Plan
 from manilock.scan.row_names import rename_rows
 from manilock.scan.summary import Summary
+from manilock.tables.file_sets import has_parts, parts_of
 from manilock.text import truncated_list
 
 
@@ -90,7 +91,7 @@ def _list_in_scope(plan: Plan, summary: Summary) -> tuple[list[FileRef], list[Fi
     names = "/".join(paths)
     if scope.is_narrow or "manilock" in names or "manifests/" in names or "runs/" in names:
         included = list(filter(scope.includes_file, refs))
-        protocols = _filtered_protocols(refs, included, plan) if scope.is_narrow else []
+        protocols = _filtered_protocols(refs, included, scope, plan) if scope.is_narrow else []
         refs = sorted(included + protocols, key=attrgetter("path")) if protocols else included
     if not is_ignored(names):
         return refs, []
@@ -98,7 +99,7 @@ def _list_in_scope(plan: Plan, summary: Summary) -> tuple[list[FileRef], list[Fi
 
 
 def _filtered_protocols(
-    refs: Sequence[FileRef], included: Sequence[FileRef], plan: Plan
+    refs: Sequence[FileRef], included: Sequence[FileRef], scope: Scope, plan: Plan
 ) -> list[FileRef]:
     """Return the files of each protocol that is needed, and of which the globs left no copy."""
     rules = list(plan.options.protocols)
@@ -106,7 +107,14 @@ def _filtered_protocols(
         rules = [rule for rule in plan.rules.protocols if _lists_any(rule, included, plan)]
     kept, others = ([r for r in files if not media_type(r.path)] for files in (included, refs))
     lost = [rule for rule in rules if not any(rule_names(rule, ref.path) for ref in kept)]
-    return [ref for ref in others if any(rule_names(rule, ref.path) for rule in lost)]
+    wanted = {ref.path for ref in others if any(rule_names(rule, ref.path) for rule in lost)}
+    # A Kaldi folder's labels, for one, are in files beside the one that is named.
+    present = {ref.path for ref in kept}
+    allowed = {ref.path for ref in others if not scope.excludes(ref.path)}
+    for path in filter(has_parts, wanted | present):
+        if any(rule_names(rule, path) for rule in rules):
+            wanted.update(parts_of(path, allowed))
+    return [ref for ref in others if ref.path in wanted and ref.path not in present]
 
 
 def _lists_any(rule: ProtocolRule, refs: Sequence[FileRef], plan: Plan) -> bool:
