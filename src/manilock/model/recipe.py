@@ -77,6 +77,8 @@ class PublishedClaim(Value, frozen=True, kw_only=True):
     metric: str = "eer"
     #: As printed, so that its precision is known.
     value: str
+    #: The number of decimals that it was rounded to, where its source drops trailing zeros.
+    decimals: Annotated[int, msgspec.Meta(ge=0, le=20)] = 0
     split: str = ""
     #: The value is the mean of `n` runs, with this standard deviation.
     n: int | None = None

@@ -7,6 +7,7 @@ import msgspec
 from manilock.model.asv import AsvErrors
 from manilock.model.display import Displayed
 from manilock.model.metrics import METRICS, MetricName
+from manilock.model.score_pattern import ScorePattern
 
 EerRule = Literal["asvspoof", "interpolated"]
 Higher = Literal["bonafide", "spoof"]
@@ -300,6 +301,8 @@ class ScoreGap(msgspec.Struct, frozen=True, kw_only=True):
     verdict: ClaimVerdict | None = None
     #: What differs between the recorded runs that wrote the two files, apart from the data.
     setup: tuple[str, ...] = ()
+    #: What two score files show on their own, as `explain` finds it.
+    pattern: ScorePattern | None = None
     #: One sentence on what the evidence does and does not show.
     conclusion: str = ""
     notes: tuple[str, ...] = ()

@@ -4,6 +4,7 @@ from typing import Literal
 
 from manilock.model.scores import ScoreGap
 from manilock.results.base import Result
+from manilock.results.explain import Explanation
 from manilock.results.pins import PinResult, VerifyResult
 from manilock.results.records import Conflict
 
@@ -249,7 +250,7 @@ class Comparison(Diff, frozen=True, kw_only=True):
 
 
 class Demo(Result, frozen=True, kw_only=True):
-    """What `demo` returns: the results of pinning, verifying and comparing its synthetic corpus."""
+    """What `demo` returns: the result of each command that it runs on its synthetic corpus."""
 
     synthetic: Literal[True] = True
     #: The project that the demo made.
@@ -257,3 +258,4 @@ class Demo(Result, frozen=True, kw_only=True):
     pins: tuple[PinResult, ...]
     verify: VerifyResult
     diff: Comparison
+    explain: Explanation

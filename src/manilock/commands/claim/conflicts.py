@@ -27,6 +27,8 @@ def published_claims(recipe: Recipe) -> Iterator[ListedClaim]:
         key = (recipe.name, claim.split, claim.system, claim.metric, claim.value, claim.source)
         fields = asdict(claim)
         fields["sd"] = claim.sd or None
+        if decimals := fields.pop("decimals"):
+            fields["value"] = f"{Decimal(claim.value):.{decimals}f}"
         yield ListedClaim(
             **fields,
             id=f"published-{hashlib.sha256(canonical_json(key)).hexdigest()[:12]}",

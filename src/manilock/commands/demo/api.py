@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from manilock.commands.demo.synthetic import RATE, harmonicity, synthesize
 from manilock.commands.diff.api import diff
+from manilock.commands.explain.api import explain
 from manilock.commands.load import load
 from manilock.commands.pin.api import pin
 from manilock.commands.shared.arguments import PathLike
@@ -49,7 +50,7 @@ _BREATH, _FAKE_BREATH = 0.02, 0.06
 def demo(
     folder: PathLike = "manilock-demo", *, jobs: int | None = None, progress: Progress | None = None
 ) -> Demo:
-    """Build two small DFADD-shaped renditions in `folder`, then pin, verify, score and compare.
+    """Build two small DFADD-shaped renditions in `folder`, then pin, verify, score and explain.
 
     Args:
         folder: A new or empty folder, or that of an earlier demo. It becomes a project.
@@ -57,7 +58,7 @@ def demo(
         progress: Called with the current stage, the amount done and the total.
 
     Returns:
-        The results of `pin`, `verify` and `diff`.
+        The results of `pin`, `verify`, `diff` and `explain`.
 
     Raises:
         UsageError: The folder holds files that the demo did not make.
@@ -97,6 +98,7 @@ def demo(
         pins=pins,
         verify=verification,
         diff=replace(comparison, breakdown=(), plots=None),
+        explain=explain(pins[0].name, *scores, project=root),
     )
 
 

@@ -6,6 +6,7 @@ from click import style
 
 from manilock.commands.diff.views.gap import format_gap
 from manilock.commands.diff.views.terminal import format_diff
+from manilock.commands.explain.view import format_explanation
 from manilock.commands.pin.view import format_pin
 from manilock.commands.verify.view import format_verify
 from manilock.results.diff import Demo
@@ -29,4 +30,7 @@ def format_demo(demo: Demo) -> Iterator[str]:
     yield step(f"diff {' '.join(sides)} {scores} --html report.html")
     yield from format_diff(demo.diff)
     yield from format_gap(demo.diff.scores) if demo.diff.scores else ()
+    yield "\nOther labs publish scores, and rarely their audio. The scores alone still say this:"
+    yield step(f"explain {sides[0]} {' '.join(file.name for file in demo.explain.files)}")
+    yield from format_explanation(demo.explain)
     yield "\nNext, in that folder: open report.html, or change a file and run `manilock verify`."

@@ -27,7 +27,7 @@ from manilock.commands.score.labels import open_labels
 from manilock.commands.score.run_scores import only_output, read_output
 from manilock.commands.score.score_files import read_score_file
 from manilock.commands.score.trials import NO_CLASS, Trials
-from manilock.commands.shared.arguments import PathLike, Texts, as_tuple
+from manilock.commands.shared.arguments import PathLike, Texts, absolute, as_tuple
 from manilock.commands.shared.outputs import resolve_output_file, write_output
 from manilock.commands.shared.rendition import OpenRendition
 from manilock.errors import UsageError
@@ -38,6 +38,7 @@ from manilock.model.runtime import Progress, no_progress
 from manilock.model.scores import EerRule, Higher, ScoreFile, ScoreSettings
 from manilock.project.project import Project
 from manilock.project.records import Records
+from manilock.reports.path_shortener import PathShortener
 from manilock.results.explain import Explanation, MovedScore
 from manilock.text import pluralize
 
@@ -148,6 +149,9 @@ def explain(
         a, b = files
         finding = find_pattern(a.scores, b.scores, side.manifest.clips, [a.lines, b.lines])
         result = _with_comparison(result, a, b, finding, current_project)
+        if result.verdict == "subset" and not result.where and not _has_audio_columns(side):
+            advice = "A pin of the audio would add each clip's length, rate and encoding to try."
+            result = replace(result, notes=(*result.notes, advice))
     if figure:
         result = replace(
             result, claimed=examine_claim(figure, files[0].trials, files[0].official, rule)
@@ -219,7 +223,7 @@ def _read_scores(
         str(project.root / output.path) if output else text
         for text, output in zip(sources, outputs, strict=True)
     ]
-    side = open_labels(name, project, settings, paths, recipe)
+    side = open_labels(name, project, settings, paths, recipe, need_labels=needs_eer)
     classes = official_classes = clip_classes(side, settings.bonafide)
     if phase := official_phase(side):
         field, _, value = phase.partition("=")
@@ -245,8 +249,18 @@ def _read_scores(
         scores[rows.clips], lines[rows.clips] = rows.scores, np.arange(len(rows.clips))
         writers = [run] if run else records.writers(rows.file.sha256)
         warnings += joined.warnings
-        files.append(_Scores(rows.file, scores, lines, trials, official, figure, writers, warnings))
+        file = replace(rows.file, name=_short_name(path, paths))
+        files.append(_Scores(file, scores, lines, trials, official, figure, writers, warnings))
     return side, files
+
+
+def _short_name(path: str, paths: Sequence[str]) -> str:
+    """Return a file's name, with a folder if the other file has the same name."""
+    return PathShortener(map(absolute, paths))(absolute(path))
+
+
+def _has_audio_columns(side: OpenRendition) -> bool:
+    return side.manifest.clips["frames"].null_count < len(side.manifest.clips)
 
 
 def _notes(side: OpenRendition, files: Sequence[_Scores]) -> list[str]:

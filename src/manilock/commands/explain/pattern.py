@@ -172,7 +172,7 @@ def _find_moved(
         moved = moved | (description.members & (distances > 1.25 * others.max(initial=0)))
         if moved[description.members].mean() > _NEARLY_ALL:
             return _Outcome("subset", moved, description)
-    if moved[_unsaturated(a)].mean() > _NEARLY_ALL:
+    if (moved | (distances > max(noise.tolerance, limit)))[_unsaturated(a)].mean() > _NEARLY_ALL:
         return _Outcome("everywhere", moved)
     return _Outcome("subset", moved, description)
 
@@ -181,5 +181,5 @@ def _unsaturated(scores: Floats) -> Mask:
     """Leave out probabilities near 0 and 1, on which even different detectors agree."""
     from_middle = np.abs(scores - 0.5)
     is_open = from_middle < 0.45
-    is_saturated = from_middle.max() <= 0.5 and is_open.sum() >= MIN_SHARED
+    is_saturated = from_middle.max() < 0.55 and is_open.sum() >= MIN_SHARED
     return is_open if is_saturated else np.ones(len(scores), bool)

@@ -89,7 +89,7 @@ def fitting_formula(a: Floats, b: Floats) -> str:
 def monotone_relation(a: Floats, b: Floats) -> str:
     """Describe B as a rising or falling function of A, or return "" if it is neither."""
     limit_a, limit_b = noise_limit(a), noise_limit(b)
-    if not limit_a or not limit_b:
+    if not all((limit_a, limit_b, np.ptp(a), np.ptp(b))):
         return ""
     rises = rank_correlation(a, b) > 0
     distance, b = root_mean_square(a - b), b if rises else -b

@@ -18,13 +18,13 @@ def write_headline(result: Explanation) -> str:
     if pattern and runs and result.setup:
         aspects = join_with_and(result.setup, 5)
         if pattern.verdict in ("same", "coverage"):
-            return f"The two runs differ in {aspects}, and yet {_scores_clause(pattern)}."
-        return f"The two runs differ in {aspects}, and {_scores_clause(pattern)}{_share(result)}."
+            return f"The two runs differ in {aspects}, and yet {pattern_clause(pattern)}."
+        return f"The two runs differ in {aspects}, and {pattern_clause(pattern)}{_share(result)}."
     if result.chain is not None:
         audio = f"through {result.chain}" if result.chain else "on the audio as it is"
         return f"Your detector gives the scores of {target} {audio}."
     if pattern:
-        return _capitalize(f"{_scores_clause(pattern)}{_share(result)}.")
+        return _capitalize(f"{pattern_clause(pattern)}{_share(result)}.")
     if result.claimed and result.eer_a is not None:
         return _claim_sentence(result.claimed, result.eer_a)
     assert result.experiment
@@ -33,16 +33,12 @@ def write_headline(result: Explanation) -> str:
     return f"No loader was found through which your detector gives the scores of {target}."
 
 
-def describe_pattern(pattern: ScorePattern) -> str:
-    """Return what the scores alone show, as a sentence."""
-    return _capitalize(f"{_scores_clause(pattern)}.")
-
-
 def _capitalize(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def _scores_clause(pattern: ScorePattern) -> str:
+def pattern_clause(pattern: ScorePattern) -> str:
+    """Return what the scores alone show, as a part of a sentence."""
     shared = f"{pattern.shared:,}"
     match pattern.verdict:
         case "undecided":
@@ -215,7 +211,7 @@ def _run_rows(runs: RunEvidence, moved: int) -> Iterator[tuple[str, str]]:
 
 def _pattern_rows(result: Explanation, pattern: ScorePattern) -> Iterator[tuple[str, str]]:
     if result.chain is not None and not result.setup:
-        yield "scores", describe_pattern(pattern)
+        yield "scores", _capitalize(f"{pattern_clause(pattern)}.")
     if pattern.verdict == "subset":
         others = pluralize(pattern.shared - pattern.moved_clips, "other score")
         yield "the rest", f"{others} agree {_within(pattern)}"

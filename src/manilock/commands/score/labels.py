@@ -36,16 +36,18 @@ def open_labels(
     files: Sequence[str] = (),
     recipe: Recipe | PathLike | None = None,
     unread: Collection[str] = (),
+    need_labels: bool = True,
 ) -> OpenRendition:
     """Open the clips that scores are joined to.
 
     `recipe` says how to read a protocol. If `text` is itself a recipe, the clips are those that
-    the score `files` name. A pin's columns in `unread` may be left null.
+    the score `files` name, and unless `need_labels` it need not know their classes. A pin's
+    columns in `unread` may be left null.
     """
     columns = parse_columns(settings.columns).protocol
     side = open_stored(text, project, unread)
     if not side and (named := _named_recipe(text)):
-        side = open_recipe(named, files, settings)
+        side = open_recipe(named, files, settings, need_labels)
     if side and columns:
         raise UsageError(
             f"{text} already has labels, so --columns can only describe the score file. "
@@ -98,7 +100,9 @@ def _named_recipe(text: str) -> Recipe | None:
     return find_recipe(text)
 
 
-def open_recipe(recipe: Recipe, files: Sequence[str], settings: ScoreSettings) -> OpenRendition:
+def open_recipe(
+    recipe: Recipe, files: Sequence[str], settings: ScoreSettings, need_labels: bool = True
+) -> OpenRendition:
     """Return the clips that the score files name, with the fields that the recipe reads there."""
     parse = PathParser(recipe.rules.patterns)
     columns = parse_columns(settings.columns).scores
@@ -111,21 +115,24 @@ def open_recipe(recipe: Recipe, files: Sequence[str], settings: ScoreSettings) -
             columns,
             lambda cells: any("id" in parse(cell) for cell in cells),
         )
-        labelled = [f for f in map(parse, table.rows.names) if "id" in f and "label" in f]
-        if not labelled:
+        named = [fields for fields in map(parse, table.rows.names) if "id" in fields]
+        labelled = [fields for fields in named if "label" in fields]
+        if not labelled and (need_labels or not named):
             raise NoLabelsError(
                 f"There is no pin '{recipe.name}', and its recipe cannot tell a clip's class from "
                 f"a name such as {table.rows.names[0]!r} in {file}. Name the corpus's protocol "
                 f"file instead: `{manilock_command('score', 'PROTOCOL', file)}`. Or pin the corpus."
             )
-        for fields in labelled:
+        for fields in labelled or named:
             clips[fields["id"]] = fields | clips.get(fields["id"], {})
 
     rows = list(clips.values())
-    notes = [f"No pin was used: the recipe '{recipe.name}' read the labels from the clips' names."]
+    has_labels = all("label" in fields for fields in rows)
+    read = "labels" if has_labels else "ids"
+    notes = [f"No pin was used: the recipe '{recipe.name}' read the {read} from the clips' names."]
     splits = {fields.get("split", "") for fields in rows}
     published = [p for p in recipe.published if p.confirmed and len(p.splits) <= 1 and p.labels]
-    comparable = [p for p in published if splits.issuperset(p.splits)]
+    comparable = [p for p in published if has_labels and splits.issuperset(p.splits)]
     unnamed = [fields for counts in comparable for fields in _unnamed_clips(counts, rows)]
     if unnamed:
         notes.append(

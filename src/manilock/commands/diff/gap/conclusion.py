@@ -3,6 +3,8 @@
 from msgspec.structs import asdict
 
 from manilock.commands.diff.gap.parts import is_uninformative
+from manilock.commands.explain.sentences import pattern_clause
+from manilock.model.score_pattern import ScorePattern
 from manilock.model.scores import TOLERANCE, ScoreGap
 from manilock.text import join_with_and, pluralize
 
@@ -56,9 +58,24 @@ def _conclude_from_parts(gap: ScoreGap) -> str:
         finding += f"lies in {phrase}"
     if gap.interval and gap.interval.low <= 0 <= gap.interval.high:
         finding += " (and another sample of clips might show no gap)"
+    if gap.pattern and (clause := _pattern_conclusion(gap.pattern, name)):
+        return f"{finding}: {clause}."
     if name in _CAVEATS:
         return f"{finding}, {_CAVEATS[name]}."
     return f"{finding}; this is an accounting, not proof of cause, nor of which side is right."
+
+
+def _pattern_conclusion(pattern: ScorePattern, part: str) -> str:
+    """Return what the scores add where the audio does not account for the gap, or ""."""
+    if part not in _CAVEATS or pattern.verdict in ("everywhere", "undecided"):
+        return ""
+    if pattern.verdict != "subset":
+        return pattern_clause(pattern)
+    if part == "unexplained":
+        return (
+            f"{pattern_clause(pattern)}, so look at how those are loaded" if pattern.where else ""
+        )
+    return f"{pattern_clause(pattern)}, which points to those clips and not to the model"
 
 
 def _conclude_from_range(gap: ScoreGap, same: bool) -> str:
@@ -87,7 +104,8 @@ def _conclude_from_range(gap: ScoreGap, same: bool) -> str:
         )
     if is_uninformative(low, high):
         return (
-            f"With {free_clips}, nearly any EER is possible, so only B's own scores can tell more."
+            f"With {free_clips}, nearly any EER is possible. `manilock explain NAME SCORES "
+            "--claimed EER` tries other EER rules, and one group of clips at a time."
         )
     if gap.verdict:
         return (

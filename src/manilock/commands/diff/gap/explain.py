@@ -14,6 +14,7 @@ from manilock.commands.diff.gap.parts import (
     reachable_range,
     split_gap,
 )
+from manilock.commands.explain.pattern import find_pattern
 from manilock.commands.score.bootstrap import gap_interval
 from manilock.commands.score.eer import Ints
 from manilock.commands.score.join import (
@@ -26,10 +27,11 @@ from manilock.commands.score.join import (
 )
 from manilock.commands.score.origin import check_origin
 from manilock.commands.score.score_files import read_score_file
-from manilock.commands.score.trials import NO_CLASS
+from manilock.commands.score.trials import NO_CLASS, Trials
 from manilock.commands.shared.rendition import OpenRendition
 from manilock.commands.shared.run_comparison import setup_differences
 from manilock.errors import UsageError
+from manilock.model.score_pattern import ScorePattern
 from manilock.model.scores import ScoreFile, ScoreGap, ScoreSettings
 from manilock.project.project import Project
 from manilock.project.records import Records
@@ -108,6 +110,7 @@ def explain_gap(
             coverage_b=trials_b.coverage(),
             interval=gap_interval(trials_a, trials_b, pairs.partner, settings),
             moved=most_moved_clips(trials_a, trials_b, pairs, sign),
+            pattern=_score_pattern(trials_a, trials_b, pairs, sign),
             **split_gap(trials_a, trials_b, pairs, rule),
         )
         if setup := _differing_setup(project, files):
@@ -129,6 +132,11 @@ def explain_gap(
         warnings=tuple(dict.fromkeys(warnings)),
     )
     return gap, plot_data(trials_a, trials_b, pairs, sign)
+
+
+def _score_pattern(a: Trials, b: Trials, pairs: ClipPairs, sign: int) -> ScorePattern:
+    """Compare the scores as written, over B's clips."""
+    return find_pattern(sign * pairs.scores_in_b_order(a.scores), sign * b.scores, b.clips).pattern
 
 
 def _differing_setup(project: Project, files: Sequence[ScoreFile]) -> list[str]:

@@ -89,15 +89,19 @@ def split_gap(a: Trials, b: Trials, pairs: ClipPairs, rule: EerRule) -> dict[str
     relabelled, changed, compared = map(eer_with, (no_clips, pairs.changed, ~pairs.same))
 
     def shares(names: list[str]) -> tuple[AudioShare, ...]:
-        use_b_score, previous, result = no_clips, relabelled, []
-        for name, members in _largest_groups(names, shared & pairs.changed):
-            use_b_score = use_b_score | members
-            current = eer_with(use_b_score)
-            result.append(
-                AudioShare(name=name, clips=int(members.sum()), points=current - previous)
-            )
-            previous = current
-        return tuple(result)
+        """Give each group the mean of its effect when changed first and when changed last."""
+        groups = _largest_groups(names, shared & pairs.changed)
+        sizes = np.array([members.sum() for _, members in groups])
+        first = np.array([eer_with(members) - relabelled for _, members in groups])
+        last = np.array([changed - eer_with(pairs.changed & ~members) for _, members in groups])
+        points = (first + last) / 2
+        # With three groups or more a little is left, which those with an effect share by size.
+        weights = sizes * (points != 0) if points.any() else sizes
+        points += (changed - relabelled - points.sum()) * weights / max(weights.sum(), 1)
+        return tuple(
+            AudioShare(name=name, clips=clips, points=share)
+            for (name, _), clips, share in zip(groups, sizes.tolist(), points.tolist(), strict=True)
+        )
 
     return fields | {
         "parts": GapParts(
@@ -123,7 +127,10 @@ def _largest_groups(names: list[str], mask: Mask) -> list[tuple[str, Mask]]:
     """Return the largest groups in order of name, then the rest as one."""
     distinct, codes = encode(names)
     sizes = np.bincount(codes[mask], minlength=len(distinct))
-    largest = np.sort(np.argsort(-sizes, kind="stable")[:_MAX_SHARES])
+    # Groups of equal size are all kept or all merged, so that their names do not decide.
+    largest = np.flatnonzero(
+        sizes > np.sort(np.append(sizes, [0] * _MAX_SHARES))[::-1][_MAX_SHARES]
+    )
     groups = [(distinct[code], mask & (codes == code)) for code in largest]
     groups.append(("all others", mask & ~np.isin(codes, largest)))
     return [(name, members) for name, members in groups if members.any()]

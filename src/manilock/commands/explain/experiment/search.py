@@ -219,23 +219,26 @@ class Search:
         odds[self._redundant()] = np.nan
         for tried in self._tried:
             odds[[chain for chain, score in tried.items() if not math.isfinite(score)]] = np.nan
-        return np.where(np.isnan(odds), -np.inf, odds - np.nanmax(odds, initial=-1e300))
+        return np.where(np.isnan(odds), -np.inf, odds)
 
     def _choose_pairs(self, count: int) -> list[tuple[int, int]]:
         model, own, loose = self._rank()
+        if not np.isfinite(own).any():
+            return []
         # Flattened, since the model is only roughly right.
-        weights = np.exp(np.array([own, loose]) / 2)
-        weights = (weights / np.maximum(weights.sum(axis=1, keepdims=True), 1)).sum(axis=0)
+        own_weights, loose_weights = (np.exp((odds - odds.max()) / 2) for odds in (own, loose))
+        # Once one chain fits closely, those that only might come near are not worth a trial.
+        doubt = math.exp(min(0, loose.max() - own.max() + _CLEARLY_WORSE))
+        weights = own_weights / own_weights.sum() + doubt * loose_weights / loose_weights.sum()
         # Chains that do the same to all these clips are weighed as one.
         effects = [table.effects(self._chains) for table in self._tables]
         columns = [column for e in effects for column in (*e.codes.T, e.gains.round(3))]
         _, firsts, groups = np.unique(
             np.nan_to_num(columns), axis=1, return_index=True, return_inverse=True
         )
-        totals = np.bincount(groups, weights)
+        totals = np.bincount(groups, weights).astype(float)
         likeliest = _largest(np.where(totals > 0, totals, -np.inf), _MAX_WEIGHED)
-        if not len(rows := firsts[likeliest]):
-            return []
+        rows = firsts[likeliest]
         covariances = [model.covariance(clip, e.take(rows)) for clip, e in enumerate(effects)]
         noise = max(self._limit * _NOISE_LEVELS[1], 2 * self._jitter)
         trials = choose_trials(covariances, totals[likeliest], noise, count)
@@ -291,7 +294,7 @@ class Search:
 
     def _confirm(self, budget: int) -> Outcome:
         """Try the likeliest chains on the held-out clips, and return those that fit."""
-        finalists = _largest(self._rank()[1], _MAX_FINALISTS).tolist()
+        finalists = self._without_idle_steps(_largest(self._rank()[1], 4 * _MAX_FINALISTS))
         rivals = [self._chains[chain] for chain in finalists]
         rivals += [other for chain in rivals[:3] for other in self._candidates.neighbours(chain)]
         for spare in take_separating(rivals, self._clips, self._spare):
@@ -312,6 +315,18 @@ class Search:
         matches = [chain for chain, value in likelihoods.items() if value > best - _CLEARLY_WORSE]
         matches.sort(key=lambda chain: self._costs[chain] - likelihoods[chain])
         return Outcome([fits[chain] for chain in matches])
+
+    def _without_idle_steps(self, indices: Ints) -> list[int]:
+        """Return the first chains, without any that only add to another a step with no effect."""
+        chains = [self._chains[index] for index in indices]
+        effects = [EffectTable(clip.sound).effects(chains) for clip in (*self._clips, *self._spare)]
+        rows = np.column_stack([part for clip_effects in effects for part in clip_effects])
+        key_of = {chain: row.tobytes() for chain, row in zip(chains, rows, strict=True)}
+        return [
+            self._index[chain]
+            for chain, key in key_of.items()
+            if all(key_of.get(chain[:n] + chain[n + 1 :]) != key for n in range(len(chain)))
+        ][:_MAX_FINALISTS]
 
     def _fit(self, chain: int) -> Fit:
         pairs = zip(self._tried, self._clips, strict=True)
