@@ -79,7 +79,7 @@ def test_each_form_gives_the_same_names_and_labels(data):
 
 
 def test_values_stay_as_they_are_written():
-    fields = read('{"file": "e\\u0301.wav", "label": true, "snr": 1.50, "x": null}').fields
+    fields = read('{"file": "e\\u0301.wav", "label": true, "snr": 1.50, "x": NaN}').fields
     assert fields == {"label": ["true"], "snr": ["1.50"], "x": [None]}
     table = read(workbook(list=[["file", "label"], ["007", 1], [12, 0]]))
     assert (table.names, table.fields["label"]) == (["007", "12"], ["1", "0"])
@@ -111,6 +111,9 @@ def test_a_headerless_keys_other_columns_are_named_by_their_values():
         ("a.wav 0 1\nb.wav 1 0\n", "--columns"),
         ("a.wav 0.5 1.5 real\nb.wav 2 4.5 fake\n", "--columns"),
         ("file,start,end\na.wav,0,1500\n", "cannot tell the unit"),
+        ('file,start,stop\na.wav,0,"20,500"\n', "cannot tell the unit"),
+        ("file,start,end,duration\na.wav,4.640,24.000,1.21\n", "cannot tell the unit"),
+        ("file,start_samples,end_samples\na.wav,0,24.000\n", "'24.000' is not a place"),
         ("file,start,end\na.wav,May,June\n", "line 2: the start 'May' is not a place"),
         ("file,start,offset,end\na.wav,0,0,1\n", "both give the start"),
         ("id,file,start,end\nu,a.wav,0,1\nu,a.wav,1,2\n", "line 3: the id 'u' is listed twice"),
@@ -127,6 +130,7 @@ def test_what_is_unclear_or_damaged_is_refused(data, why):
     [
         ("start,end", "0.57,1.5", (9120, 24000)),
         ("start,end", "1,2", (16000, 32000)),
+        ("start,end,duration", "1.250,2.500,n/a", (20000, 40000)),
         ("Start Time,End Time", "0:01.5,1:00:00", (24000, 57_600_000)),
         ("start,stop", "800,2400", (800, 2400)),
         ("start,stop", "800,800", (800, None)),

@@ -22,6 +22,8 @@ from manilock.tables.text_table import decode_text
 
 # A row of text may begin with a bracket too, as in {data_root}/a.wav or [1] a.wav.
 _START = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*["\'}]|\[\s*["\[\]{])')
+# Python and pandas write NaN for a missing value.
+_CONSTANTS = {"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}
 _SPACE = re.compile(r"\s*")
 
 
@@ -58,7 +60,7 @@ def parse_json(data: bytes, origin: str) -> tuple[list[Any], list[int]]:
         return record
 
     decode = json.JSONDecoder(
-        object_pairs_hook=to_object, parse_float=str, parse_int=str, parse_constant=str
+        object_pairs_hook=to_object, parse_float=str, parse_int=str, parse_constant=_CONSTANTS.get
     ).raw_decode
     text, values, lines = decode_text(data, origin), [], []
     start, end, line = 0, 0, 1

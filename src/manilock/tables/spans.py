@@ -20,6 +20,7 @@ _HEADER = re.compile(
     r"(time|s|secs?|seconds?|ms|samples?)?|segment(start|stop)(frame)"
 )
 _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(-?(?:\d+[.,]?\d*|\.\d+)(?:e[-+]?\d+)?)", re.IGNORECASE)
+_THOUSANDS = re.compile(r"\d{1,3}|[1-9]\d{0,2}[.,]\d{3}")
 _UNITS = {"ms": "ms", "sample": "samples", "samples": "samples", "frame": "samples"}
 #: No clip is this short in samples or milliseconds, and few are longer in seconds.
 _MAX_PLAIN_SECONDS = 100
@@ -34,19 +35,24 @@ class _Column(NamedTuple):
     def numbers(self, fields: dict[str, Cells[str | None]], rows: TextTable) -> list[float | None]:
         cells, numbers = fields[self.header], list[float | None]()
         for cell in cells.distinct:
-            if cell is None:
-                numbers.append(None)
-            elif (time := _TIME.fullmatch(cell)) and abs(number := _to_number(time)) < _MAX_VALUE:
-                numbers.append(number)
-            else:
+            numbers.append(number := _to_number(cell))
+            if cell and (number is None or (self.unit == "samples" and not _is_count(cell))):
                 problem = f"the {self.header} {cell[:40]!r} is not a place in the file."
                 raise rows.error(cells.index(cell), f"{problem} Correct it. {SKIP_ADVICE}")
         return [numbers[code] for code in cells.codes.tolist()]
 
 
-def _to_number(time: re.Match[str]) -> float:
+def _to_number(cell: str | None) -> float | None:
+    if not (time := _TIME.fullmatch(cell or "")):
+        return None
     hours, minutes, seconds = (float(part.replace(",", ".")) for part in time.groups("0"))
-    return 3600 * hours + 60 * minutes + seconds
+    number = 3600 * hours + 60 * minutes + seconds
+    return number if abs(number) < _MAX_VALUE else None
+
+
+def _is_count(cell: str) -> bool:
+    # pandas writes 800.0 in a column that has gaps.
+    return cell.removesuffix(".0").removeprefix("-").isdecimal()
 
 
 def take_spans(
@@ -62,8 +68,7 @@ def take_spans(
         return None
     starts, ends, is_duration = first.numbers(fields, rows), last.numbers(fields, rows), False
     if "end" in columns:
-        durations = columns["duration"].numbers(fields, rows) if "duration" in columns else []
-        unit = first.unit or last.unit or _infer_unit(first, last, starts, ends, durations, rows)
+        unit = first.unit or last.unit or _infer_unit(columns, starts, ends, fields, rows.origin)
         units = first.unit or unit, last.unit or unit
         del fields[last.header]
     else:
@@ -120,25 +125,37 @@ def _find_columns(fields: dict[str, Cells[str | None]], origin: str) -> dict[str
 
 
 def _infer_unit(
-    first: _Column,
-    last: _Column,
+    columns: dict[str, _Column],
     starts: Sequence[float | None],
     ends: Sequence[float | None],
-    durations: Sequence[float | None],
-    rows: TextTable,
+    fields: dict[str, Cells[str | None]],
+    origin: str,
 ) -> str:
+    first, last = columns["start"].header, columns["end"].header
     lengths = [max((end or 0) - (start or 0), 0) for start, end in zip(starts, ends, strict=True)]
+    duration = columns.get("duration")
+    in_seconds = duration and duration.unit in ("", "seconds")
+    durations = map(_to_number, fields[duration.header] if duration and in_seconds else ())
     ratios = [a / b for a, b in zip(lengths, durations, strict=False) if a and b]
-    ratio = median(ratios) if ratios else 0
-    if any(number and number % 1 for number in (*starts, *ends)):
-        return "ms" if 900 < ratio < 1100 else "seconds"
-    if max(lengths) <= _MAX_PLAIN_SECONDS and (any(lengths) or last.header.lower() != "stop"):
-        return "seconds"
+    # How many of the unit make a second, or 0 if no duration tells.
+    ratio, is_speechbrain = median(ratios) if ratios else 0, last.lower() == "stop"
     if 900 < ratio < 1100:
         return "ms"
-    if ratio > 4000 or last.header.lower() == "stop":  # As SpeechBrain has it.
+    if any(number and number % 1 for number in (*starts, *ends)):
+        cells = [cell for header in (first, last) for cell in fields[header].distinct if cell]
+        may_be_thousands = all(map(_THOUSANDS.fullmatch, cells)) and (
+            ratio or is_speechbrain or any("," in cell for cell in cells)
+        )
+        if not may_be_thousands or 0.9 < ratio < 1.1:
+            return "seconds"
+    elif ratio > 4000:
+        return "samples"
+    elif max(lengths) <= _MAX_PLAIN_SECONDS and (any(lengths) or not is_speechbrain):
+        return "seconds"
+    elif is_speechbrain and not 0.9 < ratio < 1.1:
         return "samples"
     raise InputError(
-        f"{rows.origin}: cannot tell the unit of {first.header} and {last.header}. Say it in the "
-        f"header or in --columns, as in start_samples, start_ms or start_seconds. {SKIP_ADVICE}"
+        f"{origin}: cannot tell the unit of {first} and {last}. Write them with no mark between "
+        "thousands, and say the unit in the header or in --columns, as in start_samples, start_ms "
+        f"or start_seconds. {SKIP_ADVICE}"
     )

@@ -9,6 +9,7 @@ import zlib
 from contextlib import suppress
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from manilock.errors import InputError
 from manilock.model.rules import NEWEST_READING, ReadingVersion
@@ -78,9 +79,11 @@ def _read_parquet(data: bytes, origin: str) -> RecordTable:
             values = column.combine_chunks()
             if name in classes and pa.types.is_integer(values.type):
                 known = pa.array(range(len(classes[name])), values.type)
-                columns[name] = classes[name].take(pa.compute.index_in(values, known))
+                columns[name] = classes[name].take(pc.index_in(values, known))
             elif pa.types.is_nested(values.type):
                 columns[name] = pa.array(map(to_text, values.to_pylist()), pa.string())
+            elif pa.types.is_floating(values.type):
+                columns[name] = pc.if_else(pc.is_nan(values), None, values).cast(pa.string())
             elif not (name.endswith(".bytes") or _is_row_index(name, values)):
                 columns[name] = values.cast(pa.string())
     except (pa.ArrowException, OSError) as error:
