@@ -285,6 +285,20 @@ def test_scores_may_use_a_protocols_own_ids(project, ids):
         assert [manilock.score(n, "s.csv", bootstrap=0).eer for n in ("c", "p.csv")] == [0, 0]
 
 
+@pytest.mark.parametrize(
+    ("scores", "why"),
+    [
+        ("0,0.5\n1,0.7\n2,0.1", "No row of s.csv names a clip"),
+        ("1,0.5\n2,0.7\n1,0.1", "listed twice"),
+    ],
+)
+def test_scores_by_a_protocols_numbers_must_fit_them(project, scores, why):
+    Path("p.csv").write_text("id,file,label\n1,a.wav,real\n2,b.wav,fake\n3,c.wav,fake\n")
+    Path("s.csv").write_text(f"id,score\n{scores}")
+    with pytest.raises(manilock.InputError, match=why):
+        manilock.score("p.csv", "s.csv")
+
+
 def test_ids_that_two_protocols_reuse_do_not_name_the_clips(project):
     write(project / "data", {f"{n}.wav": clip(ord(n)) for n in "ab"})
     for name in "ab":

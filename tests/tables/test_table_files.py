@@ -37,6 +37,7 @@ def workbook(**sheets):
     [
         RECORDS,
         COLUMNS,
+        f"// Made in May\n{json.dumps(RECORDS, indent=1)}",
         "\ufeff" + json_lines(RECORDS).replace("\n", "\r\n\r\n"),
         "".join(json.dumps(record, indent=2) for record in RECORDS),
         {"a.wav": "real", "b.wav": "fake"},

@@ -20,11 +20,13 @@ from manilock.tables.record_table import (
 )
 from manilock.tables.text_table import decode_text
 
+# White space, comment lines, and the fence around text that was copied from Markdown.
+_SKIPPED = r"(?:\s|(?://|#|```)[^\n]*+)*+"
 # A row of text may begin with a bracket too, as in {data_root}/a.wav or [1] a.wav.
-_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*["\'}]|\[\s*["\[\]{])')
+_START = re.compile(rb"(?:\xef\xbb\xbf)?%b(?:\{\s*[\"'}]|\[\s*[\"\[\]{])" % _SKIPPED.encode())
 # Python and pandas write NaN for a missing value.
 _CONSTANTS = {"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}
-_SPACE = re.compile(r"\s*")
+_SPACE = re.compile(_SKIPPED)
 
 
 def is_json(data: bytes) -> bool:

@@ -51,7 +51,7 @@ def named_columns(rows: TextTable, names: Sequence[str]) -> Columns:
 def fairseq_columns(rows: TextTable) -> Columns | None:
     """Return the columns below the first row if that is a folder, above files and their lengths."""
     root, body = rows.cells[0], rows.cells[1:]
-    if rows.delimiter != "\t" or not body or not body.all_have(2) or any(root[1:]):
+    if rows.delimiter != "\t" or not body or any(root[1:]) or (body.filled_widths() != 2).any():
         return None
     folder, names, frames = root[0].rstrip("/\\"), body.column(0), body.column(1)
     if media_type(folder) or not media_type(names[0]) or not all(map(str.isdecimal, frames)):

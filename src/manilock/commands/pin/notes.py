@@ -10,6 +10,8 @@ from manilock.model.manifest import SIDECAR, Manifest
 from manilock.scan.snapshot import Snapshot
 from manilock.text import pluralize, truncated_list
 
+_PROTOCOL_ENDINGS = (".csv", ".tsv", ".txt", ".jsonl", ".jsonl.gz", ".xlsx", "wav.scp")
+
 
 def pin_notes(target: PinTarget, new: Pin, snapshot: Snapshot) -> Iterator[str]:
     if target.recipe and (rendition := target.recipe.renditions.get(new.rendition)):
@@ -24,7 +26,7 @@ def pin_notes(target: PinTarget, new: Pin, snapshot: Snapshot) -> Iterator[str]:
         )
     if new.counts.clips and "label" not in snapshot.manifest.stated_fields:
         sidecars = snapshot.manifest.table["path"].filter(snapshot.manifest.has_role(SIDECAR))
-        lists = [path for path in sidecars.to_pylist() if path.endswith((".csv", ".tsv", ".txt"))]
+        lists = [path for path in sidecars.to_pylist() if path.endswith(_PROTOCOL_ENDINGS)]
         hint = f" (perhaps {truncated_list(lists)})" if lists and new.source == LOCAL else ""
         if new.options.protocols:
             yield (

@@ -108,7 +108,9 @@ def _match_by_protocol_ids(side: OpenRendition, table: ProtocolTable, by_id: Int
     """Return the clips by a protocol's column of ids, if the rows name none in any other way."""
     for ids in _id_columns(side) if by_id.max() < 0 else ():
         clips = find_ids(table.names.array, ids)
-        if clips.max() >= 0 and match_each_row(side, table).max() < 0:
+        # Rows that are counted from 0 would be one off ids that are counted from 1.
+        is_shifted = are_row_numbers(table.names) and not are_one_each(clips)
+        if clips.max() >= 0 and not is_shifted and match_each_row(side, table).max() < 0:
             return clips
     return None
 

@@ -1,9 +1,12 @@
 """Open a pin, a manifest or a table as a rendition that can be compared or scored."""
 
+import gzip
 import hashlib
 import os
 import re
+import zlib
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -12,7 +15,6 @@ import pyarrow as pa
 
 from manilock.commands.shared.arguments import absolute, read_table_file, read_table_parts
 from manilock.commands.shared.locations import available_protocols, find_location
-from manilock.containers.archive import is_archive
 from manilock.containers.bagit import has_payload, is_bag
 from manilock.containers.base import FileRef
 from manilock.errors import InputError, ManilockError, SourceError, UsageError
@@ -37,8 +39,10 @@ from manilock.tables.checksums import BAG_MANIFEST, is_checksum_list
 from manilock.tables.file_sets import find_parts
 from manilock.text import pluralize, truncated_list
 
-_TABLE_ENDINGS = (".txt", ".csv", ".tsv", ".lst", ".list", ".sha256", ".sha256sum", ".sums", "sums")
-_PACKED_TABLE_ENDINGS = (".gz", ".xlsx", ".xls", ".ods")
+_TABLE_ENDINGS = (
+    *(".txt", ".csv", ".tsv", ".lst", ".list", ".json", ".jsonl", ".xlsx"),
+    *(".sha256", ".sha256sum", ".sums", "sums"),
+)
 
 
 class OpenRendition(msgspec.Struct, kw_only=True):
@@ -145,8 +149,9 @@ def is_table(text: str) -> bool:
         from manilock.tables.table_file import is_plain_parquet
 
         return is_plain_parquet(text)
-    if text.lower().endswith(_PACKED_TABLE_ENDINGS):
-        return not is_archive(text)
+    if text.lower().endswith(".gz"):
+        with suppress(OSError, EOFError, zlib.error), gzip.open(text) as unpacked:
+            return b"\0" not in unpacked.read(8192)
     with open(text, "rb") as stream:
         return text.lower().endswith(_TABLE_ENDINGS) or b"\0" not in stream.read(8192)
 

@@ -5,6 +5,7 @@ need not be decoded again.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -95,15 +96,15 @@ class FileHasher:
         refs = files.only().take(pa.array(rows_by_file)).refs()
         wanted = [[spans[row] for row in rows] for rows in groups]
         results = hash_files(refs, self._workers, "Reading segments", wanted)
-        tables = []
-        for ref, rows, result in zip(refs, groups, results, strict=True):
-            self.errors += [(ref, result.error)] if result.error else []
-            table = _result_table(pa.array(rows), [result] * len(rows))
-            info = result.audio_info or [[None] * len(_SEGMENT_INFO)] * len(rows)
-            for field, values in zip(_SEGMENT_INFO, zip(*info, strict=True), strict=True):
-                table = table.append_column(field, pa.array(values, field.type))
-            tables.append(table)
-        table = pa.concat_tables(tables).combine_chunks().sort_by("index")
+        self.errors += [(ref, r.error) for ref, r in zip(refs, results, strict=True) if r.error]
+        unread, of_rows, info = [None] * len(_SEGMENT_INFO), list[HashResult](), list[Any]()
+        for rows, result in zip(groups, results, strict=True):
+            of_rows += [result] * len(rows)
+            info += result.audio_info or [unread] * len(rows)
+        table = _result_table(pa.array(chain.from_iterable(groups)), of_rows)
+        for field, values in zip(_SEGMENT_INFO, zip(*info, strict=True), strict=True):
+            table = table.append_column(field, pa.array(values, field.type))
+        table = table.sort_by("index")
         return _with_results(files, table, {name: table[name] for name in _SEGMENT_INFO.names})
 
     def take_audio_info(self, hashes: pa.ChunkedArray) -> dict[str, pa.ChunkedArray]:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from manilock.commands.diff.sides.segments import align_bounds
 from manilock.commands.diff.sides.source import ReadOptions, open_source
 from manilock.commands.shared.rendition import OpenRendition, is_table, open_stored, open_table
+from manilock.containers.archive import is_archive
 from manilock.errors import UsageError
 from manilock.model.labels import attack_classes, bonafide_classes
 from manilock.model.manifest import Manifest, value_counts
@@ -72,7 +73,10 @@ def open_sides(
 def _is_source(name: str) -> bool:
     """Tell a source from a table. A toolkit's folder is a source if the audio is in it too."""
     files = (file for _, _, files in os.walk(name) for file in files)
-    return not is_table(name) or any(map(media_type, files))
+    return not is_table(name) or any(
+        media_type(file) or is_archive(file) or file.endswith((".parquet", ".arrow"))
+        for file in files
+    )
 
 
 def _protocol_hashes(side: OpenRendition) -> set[str]:
