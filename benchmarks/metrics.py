@@ -29,7 +29,7 @@ def run(corpus: Path, work: Path) -> None:
     if not (scorer := os.environ.get("ASVSPOOF5_SCORER")):
         print("ASVSPOOF5_SCORER is not set, so nothing was timed against it.", file=sys.stderr)
         return
-    _write_trials(work)
+    write_trials(work)
     run_command("manilock pin set audio.parquet --protocol protocol.txt --project .", work)
     scorer = shlex.quote(os.path.abspath(scorer))
     peer, *timings = measure(
@@ -44,7 +44,7 @@ def run(corpus: Path, work: Path) -> None:
         print_time_ratio(job, ours, "ASVspoof 5's scorer", peer, 0.5)
 
 
-def _write_trials(folder: Path) -> None:
+def write_trials(folder: Path) -> None:
     """Write the scores in the order of the keys, which is the scorer's fastest case."""
     rng = np.random.default_rng(0)
     ids = [f"E_{number:010d}" for number in rng.choice(10**7, TRIALS, replace=False)]

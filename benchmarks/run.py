@@ -3,9 +3,9 @@
 Usage: run.py [CORPUS] [PART ...]
 
 CORPUS is a folder with flac/ and protocol.txt; without one, 71,237 clips are made in build/. The
-parts are checks, wide, diffs, scores, loading, audits, archives and downloads; and scale and
-metrics, which run only when named. The peers are bagit, rhash, dvc, flac and curl. One that is not
-installed is left out, with a message.
+parts are checks, wide, diffs, scores, loading, audits, archives and downloads; and scale, metrics
+and explanations, which run only when named. The peers are bagit, rhash, dvc, flac and curl. One
+that is not installed is left out, with a message.
 """
 
 import sys
@@ -17,10 +17,11 @@ import corpora
 from timing import print_header
 
 PARTS = ("checks", "wide", "diffs", "scores", "loading", "audits", "archives", "downloads")
+ON_REQUEST = ("scale", "metrics", "explanations")
 ASVSPOOF_EVAL = 71_237
 
 if __name__ == "__main__":
-    parts = [word for word in sys.argv[1:] if word in (*PARTS, "scale", "metrics")]
+    parts = [word for word in sys.argv[1:] if word in (*PARTS, *ON_REQUEST)]
     folders = [Path(word) for word in sys.argv[1:] if word not in parts]
     corpus = (folders[0] if folders else Path("build/corpus")).absolute()
     if not folders and not corpus.exists():

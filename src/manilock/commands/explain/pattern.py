@@ -132,7 +132,7 @@ def _compare(a: Floats, b: Floats, shared: _SharedClips) -> _Outcome:
         return _Outcome("misaligned", direct.moved, relation=relation)
     for rescaling in relations.formulas(a, b) if direct.verdict == "everywhere" else ():
         distances = np.abs(rescaling.a - rescaling.b)
-        if np.median(distances) <= rescaling.limit:
+        if all(np.median(distances[_unsaturated(x)]) <= rescaling.limit for x in (a, b)):
             after = _find_moved(
                 rescaling.a, rescaling.b, rescaling.limit, lambda m: describe(m, shared.features)
             )
