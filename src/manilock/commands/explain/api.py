@@ -46,6 +46,8 @@ if TYPE_CHECKING:
     from manilock.commands.explain.experiment.detector import ScoreFunction
 
 _MAX_MOVED = 10
+#: The largest columns of a manifest, which say nothing about a group of clips.
+_UNREAD = ("sketch", "samples_hash")
 #: Noise that moves an EER by more points than this is worth a warning.
 _NOTABLE_GAP = 0.25
 
@@ -223,7 +225,7 @@ def _read_scores(
         str(project.root / output.path) if output else text
         for text, output in zip(sources, outputs, strict=True)
     ]
-    side = open_labels(name, project, settings, paths, recipe, need_labels=needs_eer)
+    side = open_labels(name, project, settings, paths, recipe, _UNREAD, need_labels=needs_eer)
     classes = official_classes = clip_classes(side, settings.bonafide)
     if phase := official_phase(side):
         field, _, value = phase.partition("=")
@@ -260,7 +262,7 @@ def _short_name(path: str, paths: Sequence[str]) -> str:
 
 
 def _has_audio_columns(side: OpenRendition) -> bool:
-    return side.manifest.clips["frames"].null_count < len(side.manifest.clips)
+    return bool(side.manifest.clips["frames"].null_count < len(side.manifest.clips))
 
 
 def _notes(side: OpenRendition, files: Sequence[_Scores]) -> list[str]:

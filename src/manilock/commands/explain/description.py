@@ -110,8 +110,8 @@ def _options(feature: Feature, chosen: Mask, within: Mask) -> Iterator[_Option]:
         yield _best_values(feature, chosen, within)
         return
     rows = np.flatnonzero(within & ~np.isnan(feature.values))
-    rows = rows[np.argsort(feature.values[rows])]
-    if len(rows) > 1:
+    if len(rows) > 1 and np.ptp(feature.values[rows]):
+        rows = rows[np.argsort(feature.values[rows])]
         yield from _best_bound(feature, chosen, within, rows, 1)
         yield from _best_bound(feature, chosen, within, rows[::-1], -1)
 
@@ -120,13 +120,15 @@ def _best_values(feature: Categories, chosen: Mask, within: Mask) -> _Option:
     size = len(feature.values)
     clips = np.bincount(feature.codes[within], minlength=size)
     hits = np.bincount(feature.codes[within & chosen], minlength=size)
+    is_taken = np.zeros(size, bool)
     order = np.argsort(-hits / np.maximum(clips, 1), kind="stable")
     errors = _error_bits(chosen, np.cumsum(hits[order]), np.cumsum(clips[order]))
     costs = np.arange(1, size + 1) * max(_VALUE_BITS, math.log2(size))
     last = int((costs + errors).argmin())
-    codes = np.sort(order[: last + 1])
+    is_taken[order[: last + 1]] = True
+    codes = np.flatnonzero(is_taken)
     where = Where(field=feature.field, values=tuple(feature.values[code] for code in codes))
-    return _Option(costs[last], errors[last], where, within & np.isin(feature.codes, codes))
+    return _Option(costs[last], errors[last], where, within & is_taken[feature.codes])
 
 
 def _best_bound(

@@ -21,6 +21,7 @@ _QUANTITIES = ("frames", "peak", "clipped", "leading_silence_ms", "size", "decla
 _UNUSABLE = ("id", "path", "role", "sha256", "samples_hash", "sketch", "outside", *SEGMENT_COLUMNS)
 #: A protocol's column of numbers with more values than this is taken as a quantity.
 _MAX_NUMERIC_CATEGORIES = 20
+_SAMPLE_SIZE = 20_000
 _LEADS = {
     "label": "how that class was obtained or converted, since the classes often come from "
     "different sources",
@@ -54,9 +55,10 @@ def clip_features(clips: pa.Table) -> list[Feature]:
 
 def categories(field: str, column: pa.ChunkedArray) -> Categories:
     """Return a column as its sorted distinct values, and each clip's index among them."""
-    values = pc.unique(column).sort()
-    codes = pc.index_in(column, values, skip_nulls=False).to_numpy()
-    return Categories(field, values.to_pylist(), codes.astype(np.int64))
+    coded = column.combine_chunks().dictionary_encode(null_encoding="encode")
+    order = pc.sort_indices(coded.dictionary)
+    codes = np.argsort(order.to_numpy())[coded.indices.to_numpy()]
+    return Categories(field, coded.dictionary.take(order).to_pylist(), codes)
 
 
 def _features_of(name: str, clips: pa.Table) -> Iterator[Feature]:
@@ -65,8 +67,13 @@ def _features_of(name: str, clips: pa.Table) -> Iterator[Feature]:
     elif name in _QUANTITIES:
         yield Numbers(name, as_floats(clips[name]))
     else:
-        yield (feature := categories(name, clips[name]))
-        if name not in _PREFERRED and len(feature.values) > _MAX_NUMERIC_CATEGORIES:
+        # A sample shows cheaply that nearly every clip has a value of its own.
+        sample = clips[name].slice(0, _SAMPLE_SIZE).drop_null()
+        distinct = len(sample.unique())
+        if len(sample) < _SAMPLE_SIZE / 2 or distinct < 0.9 * len(sample):
+            yield (feature := categories(name, clips[name]))
+            distinct = len(feature.values)
+        if name not in _PREFERRED and distinct > _MAX_NUMERIC_CATEGORIES:
             with suppress(pa.ArrowInvalid):
                 yield Numbers(name, as_floats(clips[name]))
 
