@@ -154,3 +154,17 @@ def test_scores_that_were_only_rounded_have_not_moved():
     scores = {id: number / 7 for number, id in enumerate(LABELS)}
     gap, _ = account(scores, {id: round(score, 6) for id, score in scores.items()})
     assert (gap.gap, gap.part_clips["unexplained"]) == (0, 0)
+
+
+@given(any_scores, any_scores)
+def test_the_shares_do_not_depend_on_the_groups_names(old, new):
+    def shares(causes):
+        clips = [
+            clip
+            for start, cause in enumerate(causes)
+            for clip in changed(IDS[start::3], "altered", causes=(cause,))
+        ]
+        points = {s.name: s.points for s in account(old, new, clips=clips)[0].audio_by_cause}
+        return [points[cause] for cause in causes]
+
+    assert shares(["gain", "lossy", "padded"]) == pytest.approx(shares(["padded", "gain", "lossy"]))

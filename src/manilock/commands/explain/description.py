@@ -126,7 +126,7 @@ def _best_values(feature: Categories, chosen: Mask, within: Mask) -> _Option:
     costs = np.arange(1, size + 1) * max(_VALUE_BITS, math.log2(size))
     last = int((costs + errors).argmin())
     is_taken[order[: last + 1]] = True
-    codes = np.flatnonzero(is_taken)
+    codes = np.flatnonzero(is_taken).tolist()
     where = Where(field=feature.field, values=tuple(feature.values[code] for code in codes))
     return _Option(costs[last], errors[last], where, within & is_taken[feature.codes])
 
