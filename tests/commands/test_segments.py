@@ -80,7 +80,7 @@ def test_other_bounds_in_the_same_file_are_a_difference(talks, project):
     manilock.export("talks", "csv", "talks.csv")
     assert not manilock.diff("other", "talks.csv").same
     Path("talks.json").write_text(nemo_lines(moved(1, 1.25, 2.5)))
-    with pytest.raises(manilock.PinChangeError):
+    with pytest.raises(manilock.PinChangeError, match="Segments with other bounds: ann-2"):
         manilock.pin("talks", "data")
 
 
@@ -117,6 +117,9 @@ def test_a_selection_leaves_out_files_with_no_segment(talks):
 def test_segments_in_an_archive_are_loaded_extracted_and_written(talks, project):
     files = {f"wav/{file.name}": file.read_bytes() for file in Path("data/wav").iterdir()}
     Path("data.zip").write_bytes(zipped(files))
+    lists = {f"test/{f.name}": f.read_bytes() for f in write_kaldi(project / "kaldi").iterdir()}
+    Path("both.zip").write_bytes(zipped(files | lists))
+    assert manilock.pin("both", "both.zip", protocol="test/wav.scp").digest == talks.digest
     assert pin("zip", source="data.zip", transform="mono", bytes_only=True).digest == talks.digest
     assert_is_the_corpus("zip")
     manilock.fetch("zip", to="applied", apply=True)

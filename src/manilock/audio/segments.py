@@ -54,7 +54,7 @@ def read_segment_info(content: bytes | BinaryIO, spans: Sequence[Span]) -> list[
         stop = decoded.frames if stated_stop is None else min(stated_stop, decoded.frames)
         if stop <= start or (stated_stop or 0) - stop > MAX_OVERSHOOT_SECONDS * rate:
             length = f"{decoded.frames / rate:g} s ({decoded.frames:,} samples)"
-            error = f"it lasts {length}, and has no part from {spans[index]}"
+            error = f"it lasts {length}, and has no part at {spans[index]}"
             rows.append((None, None, *astuple(AudioInfo(decode_error=error))))
             continue
         is_whole = stop - start == decoded.frames

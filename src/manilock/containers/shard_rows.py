@@ -23,6 +23,7 @@ from manilock.errors import InputError
 from manilock.model.paths import is_contained, media_type, nfc, without_extension
 from manilock.model.private_values import redact_value
 from manilock.model.rules import Options, Rules
+from manilock.tables.hub_features import hub_features
 from manilock.tables.protocol import field_name
 from manilock.text import truncated_list
 
@@ -166,7 +167,7 @@ def _groups(shard: ShardFile) -> list[int]:
 def _audio_column(shard: ShardFile, options: Options) -> _AudioColumn | None:
     """Return the column that holds the clips, as encoded files or as arrays of samples."""
     schema, chosen = shard.schema_arrow, options.audio_column
-    features, candidates = _hub_features(schema), []
+    features, candidates = hub_features(schema), []
     for column in schema:
         name = column.name
         if pa.types.is_struct(column.type) and "bytes" in column.type.names:
@@ -231,7 +232,7 @@ def _is_all_null(shard: ShardFile, name: str) -> bool:
 
 def _text_columns(shard: ShardFile, audio: _AudioColumn) -> dict[str, Column]:
     """Read each column of single values as text, with class numbers turned into their names."""
-    features = _hub_features(shard.schema_arrow)
+    features = hub_features(shard.schema_arrow)
     wanted = [column.name for column in shard.schema_arrow if is_scalar(column.type)]
     inner = {field.name for column in shard.schema_arrow for field in column.flatten()} - {*wanted}
     wanted += [name for name in (_embedded_names_column(audio), audio.rate) if name in inner]
@@ -248,15 +249,6 @@ def _text_columns(shard: ShardFile, audio: _AudioColumn) -> dict[str, Column]:
 def is_scalar(kind: pa.DataType) -> bool:
     """Return whether a column of this type holds single values that can be shown as text."""
     return not pa.types.is_nested(kind) and "binary" not in str(kind)
-
-
-def _hub_features(schema: pa.Schema) -> dict[str, dict[str, Any]]:
-    """Return the column descriptions that Hugging Face `datasets` stores in the schema."""
-    try:
-        features = json.loads((schema.metadata or {})[b"huggingface"])["info"]["features"]
-        return {name: value for name, value in features.items() if isinstance(value, dict)}
-    except (LookupError, ValueError, TypeError, AttributeError):
-        return {}
 
 
 def _can_name_rows(values: list[str | None], column: str, embedded: list[str | None]) -> bool:

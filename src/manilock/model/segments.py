@@ -32,8 +32,8 @@ class Span(NamedTuple):
         start, stop = self.frames(10**6)
         scale, unit = (10**6, "s") if self.in_seconds else (1, "samples")
         if stop is None:
-            return f"{start / scale:.15g} {unit} to the end"
-        return f"{start / scale:.15g} to {stop / scale:.15g} {unit}"
+            return f"{start / scale:.15g} {unit} onwards"
+        return f"{start / scale:.15g}-{stop / scale:.15g} {unit}"
 
 
 def _nearest(frames: float) -> int:

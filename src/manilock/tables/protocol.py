@@ -23,6 +23,7 @@ from manilock.tables.header import (
     find_header,
     has_unknown_header,
     naming_column,
+    normalize_header,
     without_title,
 )
 from manilock.tables.label_columns import add_label
@@ -89,8 +90,7 @@ def read_protocol(
             _refuse_row_numbers(table)
             add_label(table.fields, origin)
             _add_phase(table.fields)
-            if table.fields.keys() >= {"client_id", "sentence"}:  # Common Voice.
-                table.fields.setdefault("speaker", table.fields.pop("client_id"))
+            _add_common_voice_speaker(table.fields)
         return _with_ids_and_spans(table, rows.after(header))
     if reading > 1 and (listed := fairseq_columns(rows)):
         return _build_table(rows.after(0), listed)
@@ -159,6 +159,12 @@ def _add_phase(fields: dict[str, Cells[str | None]]) -> None:
             _PHASE.fullmatch(v or "") for v in values.distinct
         ):
             fields.setdefault("split", values)
+
+
+def _add_common_voice_speaker(fields: dict[str, Cells[str | None]]) -> None:
+    columns = {normalize_header(name): values for name, values in fields.items()}
+    if columns.keys() >= {"clientid", "sentence"}:
+        fields.setdefault("speaker", columns["clientid"])
 
 
 def _refuse_row_numbers(table: ProtocolTable) -> None:

@@ -2,11 +2,9 @@
 
 import gzip
 import io
-import json
 import warnings
 import zipfile
 import zlib
-from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,6 +12,7 @@ import pyarrow.compute as pc
 from manilock.errors import InputError
 from manilock.model.rules import NEWEST_READING, ReadingVersion
 from manilock.tables.header import find_header
+from manilock.tables.hub_features import hub_features
 from manilock.tables.json_table import is_json, read_json_table
 from manilock.tables.record_table import RecordTable, table_of_columns, table_of_rows, to_text
 from manilock.tables.text_table import MAX_BYTES, TextTable, no_rows_error, read_rows, size_error
@@ -74,12 +73,14 @@ def _read_parquet(data: bytes, origin: str) -> RecordTable:
             if (size := size + batch.nbytes) > MAX_BYTES:
                 raise size_error(origin)
         table = pa.Table.from_batches(batches, file.schema_arrow).flatten()
-        classes, columns = _class_names(file.schema_arrow), {}
+        features, columns = hub_features(file.schema_arrow), {}
         for name, column in zip(table.column_names, table.columns, strict=True):
             values = column.combine_chunks()
-            if name in classes and pa.types.is_integer(values.type):
-                known = pa.array(range(len(classes[name])), values.type)
-                columns[name] = classes[name].take(pc.index_in(values, known))
+            if (classes := features.get(name, {}).get("names")) and pa.types.is_integer(
+                values.type
+            ):
+                numbers = pc.index_in(values, pa.array(range(len(classes)), values.type))
+                columns[name] = pa.array(classes, pa.string()).take(numbers)
             elif pa.types.is_nested(values.type):
                 columns[name] = pa.array(map(to_text, values.to_pylist()), pa.string())
             elif pa.types.is_floating(values.type):
@@ -96,18 +97,6 @@ def _read_parquet(data: bytes, origin: str) -> RecordTable:
 
 def _is_row_index(name: str, values: pa.Array) -> bool:
     return name.startswith("__index_level_") and pa.types.is_integer(values.type)
-
-
-def _class_names(schema: pa.Schema) -> dict[str, pa.Array]:
-    """Return the names of the numbers in each of `datasets`' ClassLabel columns."""
-    with suppress(KeyError, TypeError, ValueError, AttributeError):
-        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
-        return {
-            name: pa.array(feature["names"], pa.string())
-            for name, feature in features.items()
-            if isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
-        }
-    return {}
 
 
 def _read_workbook(data: bytes, origin: str) -> RecordTable:

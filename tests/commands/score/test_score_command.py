@@ -69,10 +69,10 @@ def test_unscored_clips_stay_in_the_total_and_fail_the_command(cli):
     )
 
 
-@pytest.mark.parametrize("again", ["b0", "b0.wav"])
+@pytest.mark.parametrize("again", ["b0 0.8", "b0.wav 0.9"])
 def test_a_repeated_id_is_refused(cli, again):
     with open(score_file(SCORES), "a") as file:
-        file.write(f"{again} 0.9\n")
+        file.write(f"{again}\n")
     assert "lines 1 and 9" in cli("score", "p.txt", "scores.txt", status=2).stderr
 
 

@@ -6,7 +6,7 @@ from manilock.commands.diff.changes import build_diff, moved_clips, other_files,
 from manilock.commands.diff.clips import ClipColumns
 from manilock.commands.diff.pair import pair_clips
 from manilock.model.lock import Pin, short_hash
-from manilock.model.manifest import Manifest
+from manilock.model.manifest import SEGMENT_COLUMNS, Manifest
 from manilock.text import truncated_list
 from manilock.transforms.describe import step_differences
 
@@ -42,6 +42,13 @@ def changes_between(
     a, b, fields = ClipColumns(before), ClipColumns(after), shared_fields(before, after)
     pairing = pair_clips(a, b, fields)
     changes += [finding.text for finding in build_diff(a, b, pairing, fields).findings]
+    recut = [
+        a["id"][pair.a]
+        for pair in pairing.pairs
+        if any(a[column][pair.a] != b[column][pair.b] for column in SEGMENT_COLUMNS)
+    ]
+    if recut:
+        changes.append(f"Segments with other bounds: {truncated_list(recut)}")
     files = [*other_files(before, after, same_source=True), *moved_clips(before, after, pairing)]
     for change in ("changed", "added", "removed"):
         if paths := [file.path for file in files if file.change == change]:

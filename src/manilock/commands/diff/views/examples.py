@@ -144,10 +144,12 @@ def _read_excerpt(side: OpenRendition, clip: str | None) -> "Excerpt | str":
         return "Not on this side."
     if ref := side.audio().get(clip):
         clips = side.manifest.clips_by_content
-        sha256 = clips["sha256"][pc.index(clips["id"], clip).as_py()].as_py()
+        row = pc.index(clips["id"], clip).as_py()
+        content, encoding = clips["sha256"][row].as_py(), clips["encoding"][row].as_py()
         try:
-            if excerpt := decode_if_unchanged(PinnedFile(ref, sha256), read_excerpt):
-                return excerpt
+            if excerpt := decode_if_unchanged(PinnedFile(ref, content), read_excerpt):
+                # A segment is handed over as a WAV file.
+                return excerpt._replace(encoding=encoding or excerpt.encoding)
         except DecodeError as error:
             return f"Cannot be drawn: {error}."
         except ManilockError:
