@@ -1,7 +1,7 @@
 """The manifest, which is a pin's table with one row for each file, and its form as Parquet."""
 
 import io
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property, partial
 from typing import Any
 
@@ -89,6 +89,14 @@ _UNIQUE = {
 }
 
 
+#: Tells by a column's name whether the caller has a use for it.
+ColumnTest = Callable[[str], bool]
+
+
+def all_columns(name: str) -> bool:
+    return True
+
+
 class Manifest:
     """An Arrow table with the fixed `COLUMNS`, followed by a protocol's other columns."""
 
@@ -105,18 +113,26 @@ class Manifest:
         types = _TYPES | {name: _TEXT for name in sorted(columns) if name not in _TYPES}
         arrays = {name: _as_arrow(values, types[name]) for name, values in columns.items()}
         columns.clear()
-        order = _canonical_order(arrays)
+        has_one_role = "role" not in arrays or len(arrays["role"].unique()) == 1
+        order = _canonical_order(arrays, has_one_role)
         nulls = {kind: pa.nulls(rows, kind) for kind in set(types.values())}
-        in_order = {
-            name: arrays.pop(name).take(order) if name in arrays else nulls[kind]
-            for name, kind in types.items()
-        }
+        in_order = {name: nulls[kind] for name, kind in types.items()}
+        # A protocol's names are often its ids too, and then need sorting only once.
+        paths_are_ids = arrays["path"] is arrays.get("id")
+        for name in list(arrays):
+            values = arrays.pop(name)
+            if name == "role" and has_one_role:
+                in_order[name] = values
+            elif name != "path" or not paths_are_ids:
+                in_order[name] = values.take(order)
+        if paths_are_ids:
+            in_order["path"] = in_order["id"]
         return cls(pa.table(in_order))
 
     @classmethod
-    def from_parquet(cls, data: bytes, origin: str, unread: Collection[str] = ()) -> "Manifest":
-        """Read a manifest. The columns in `unread` are left null, which saves time."""
-        table = read_parquet(data, origin, unread)
+    def from_parquet(cls, data: bytes, origin: str, needs: ColumnTest = all_columns) -> "Manifest":
+        """Read a manifest. Columns that fail the test `needs` are left null, which saves time."""
+        table = read_parquet(data, origin, needs)
         if _stated_format(table.schema) not in ("1", str(FORMAT)):
             raise ProjectError(
                 f"{origin} has a newer format than this manilock reads. Upgrade manilock."
@@ -244,8 +260,7 @@ class Manifest:
         )
 
 
-def _canonical_order(columns: dict[str, pa.Array]) -> Any:
-    has_one_role = "role" not in columns or len(columns["role"].unique()) == 1
+def _canonical_order(columns: dict[str, pa.Array], has_one_role: bool) -> Any:
     if has_one_role and "id" in columns and (order := numbered_order(columns["id"])) is not None:
         return order
     keys = {k: columns[k] for k in ("role", "id", "path", "container", "row") if k in columns}
@@ -276,20 +291,21 @@ def is_manifest(schema: pa.Schema) -> bool:
     return all(types.get(name) == kind for name, kind in _TYPES.items())
 
 
-def read_parquet(data: bytes, origin: str, unread: Collection[str] = ()) -> pa.Table:
+def read_parquet(data: bytes, origin: str, needs: ColumnTest = all_columns) -> pa.Table:
     try:
         # Not `read_table`, which imports pandas, nor threads, which do not mix with fork.
         file = pq.ParquetFile(pa.BufferReader(data), pre_buffer=False)
         fields = list(file.schema_arrow)
-        schema = pa.schema([f for f in fields if f.name not in unread], file.schema_arrow.metadata)
+        schema = pa.schema([f for f in fields if needs(f.name)], file.schema_arrow.metadata)
         # Reading a whole column at once needs about twice its size.
-        batches = file.iter_batches(columns=schema.names if unread else None, use_threads=False)
+        wanted = schema.names if len(schema) < len(fields) else None
+        batches = file.iter_batches(columns=wanted, use_threads=False)
         table = pa.Table.from_batches(batches, schema)
     except (pa.ArrowException, OSError) as error:
         raise parquet_error(origin, error) from None
     nulls = cache(partial(pa.nulls, len(table)))
     for number, field in enumerate(fields):
-        if field.name in unread:
+        if not needs(field.name):
             table = table.add_column(number, field, nulls(field.type))
     return table
 

@@ -50,6 +50,13 @@ class ScoreFile(msgspec.Struct, frozen=True, kw_only=True):
     #: The file's name, without its folders.
     name: str
     sha256: str
+    #: Its last folders, if they are needed to tell it from another file in the result.
+    folder: str = ""
+
+    @property
+    def label(self) -> str:
+        """Its name in messages and tables."""
+        return f"{self.folder}/{self.name}" if self.folder else self.name
 
 
 class Interval(msgspec.Struct, frozen=True, kw_only=True):

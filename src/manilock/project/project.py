@@ -7,7 +7,7 @@ import codecs
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -33,7 +33,7 @@ from manilock.text import truncated_list
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from manilock.model.manifest import Manifest
+    from manilock.model.manifest import ColumnTest, Manifest
 
 _MAX_LOCK_BYTES, _MAX_TABLE_BYTES = 16 << 20, 4 << 30
 # The TOML parser needs a kilobyte for each table, and far more for a key of many parts.
@@ -130,16 +130,16 @@ class Project:
             self.local.write(path, data)
         return name
 
-    def manifest(self, pin: PinVersion, unread: Collection[str] = ()) -> "Manifest":
+    def manifest(self, pin: PinVersion, needs: "ColumnTest | None" = None) -> "Manifest":
         """Open a version's manifest. The first time, check it against the digest and version.
 
-        The caller has no use for the columns in `unread`, which may be null.
+        Columns that fail the test `needs` may be null.
         """
-        from manilock.model.manifest import Manifest
+        from manilock.model.manifest import Manifest, all_columns
 
         data = self._read_stored(pin.manifest)
         if self._is_validated(pin):
-            return Manifest.from_parquet(data, pin.manifest, unread)
+            return Manifest.from_parquet(data, pin.manifest, needs or all_columns)
         manifest = validated_manifest(data, pin)
         self.mark_validated(pin)
         return manifest

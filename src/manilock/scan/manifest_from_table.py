@@ -11,7 +11,16 @@ import pyarrow.compute as pc
 
 from manilock.errors import InputError
 from manilock.model.columns import to_list
-from manilock.model.manifest import CLIP, REPEAT, SEGMENT_COLUMNS, SIDECAR, UNLISTED, Manifest
+from manilock.model.manifest import (
+    CLIP,
+    REPEAT,
+    SEGMENT_COLUMNS,
+    SIDECAR,
+    UNLISTED,
+    ColumnTest,
+    Manifest,
+    all_columns,
+)
 from manilock.model.paths import (
     OWN_FILES,
     glob_pattern,
@@ -59,12 +68,13 @@ def read_table_as_manifest(
     column_names: Sequence[str] = (),
     reading: ReadingVersion = NEWEST_READING,
     rule: ProtocolRule | None = None,
+    needs: ColumnTest = all_columns,
 ) -> tuple[Manifest, list[str]]:
     """Return a protocol or checksum list as a manifest, and notes on how it differs from `like`.
 
     Each row takes its id from the clip of `like` that it names, or else from its path. Hashes of
     the files in `left_out`, which the selection of `like` did not take, are dropped. `rule` is
-    what a recipe says of this protocol.
+    what a recipe says of this protocol. Fields that fail the test `needs` are dropped.
     """
     if is_checksum_list(data):
         if like and like.has_segments:
@@ -100,6 +110,7 @@ def read_table_as_manifest(
     if "label" in fields and rules.labels:
         fields["label"] = fields["label"].map(lambda text: text and rules.labels.get(text, text))
     columns = {manifest_column_name(name, ()): values.array for name, values in fields.items()}
+    columns = {name: values for name, values in columns.items() if needs(name)}
     columns |= {"path": table.names.array, "id": ids.array, "role": roles.array}
     if table.spans and hashes:
         bounds = [(int(s.start), int(s.end)) if s.end else (None, None) for s in table.spans]

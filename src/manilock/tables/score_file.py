@@ -112,7 +112,8 @@ def read_scores(
 def _without_repeated_rows(rows: TextTable) -> TextTable:
     """Keep the first of equal rows, as where a scorer has appended to its earlier output."""
     first = rows.cells.column(0)
-    if first.distinct_count == len(first):
+    # Without a header among them, numbered ids are quick to count.
+    if (rest := first[1:]).distinct_count == len(rest) and first[0] not in rest:
         return rows
     if rows.cells.all_have(width := int(rows.cells.widths[0])):
         columns = rows.columns(width)

@@ -2,6 +2,7 @@
 
 import json
 import math
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -169,3 +170,36 @@ def test_subgroups_are_corrected_by_holms_method():
     groups = compare(a, b, by="attack").against.groups
     assert [group.holm_p for group in groups] == holm([group.p for group in groups]).tolist()
     assert groups[1].p == compare(a, b, where="attack=A08").against.p
+
+
+@pytest.mark.parametrize(
+    ("speakers", "shift", "warns"), [(2, 2, True), (2, 0, False), (9, 0, False), (10, 2, False)]
+)
+def test_one_system_warns_of_few_speakers_only_if_they_differ(speakers, shift, warns):
+    (bonafide, spoof), other = two_systems(0)
+    bonafide[1::2] -= shift
+    other[0][1::2] -= shift
+    protocol = write_protocol(120, 240, lambda n: n % speakers)
+    files = write_scores(bonafide, spoof), write_scores(*other, "b.txt")
+    eers = [plain_metrics(bonafide[n::2], spoof[n::2])["eer"] for n in (0, 1)]
+    expected = (
+        "The clips have only 2 speakers, too few to generalise to other speakers. Their own EERs "
+        "run from {:.2f} for S0 to {:.2f} for S1.".format(*eers)
+    )
+    assert manilock.score(protocol, files[0], bootstrap=0).warnings == (expected,) * warns
+    assert len(manilock.score(protocol, *files, bootstrap=0).warnings) == warns
+
+
+def test_files_of_one_name_are_told_apart_by_their_folders(cli):
+    protocol, files = write_protocol(120, 240, lambda n: n % 2), []
+    for folder, scores in zip(("out/Net/1", "out/Old/1"), two_systems(0, 1), strict=True):
+        Path(folder).mkdir(parents=True)
+        files.append(write_scores(*scores, f"{folder}/a.txt"))
+    said = cli("score", protocol, files[0], "--against", files[1], "--bootstrap", "0").stdout
+    assert "\n  Net/1/a.txt has the lower EER" in said
+    assert "The EERs of Net/1/a.txt and Old/1/a.txt are" in said
+    seeds = manilock.score(protocol, *files, files[0], bootstrap=0).files
+    assert [(file.folder, file.name) for file in seeds[1:]] == [
+        ("Old/1", "a.txt"),
+        ("Net/1", "a.txt"),
+    ]

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from manilock.commands.score.comparison import add_comparison
 from manilock.commands.score.eer import Floats, Ints
 from manilock.commands.score.join import (
+    PHASE_FIELDS,
     compute_eer,
     join_scores,
     official_phase,
@@ -19,9 +20,11 @@ from manilock.commands.score.known_corpus import corpus_recipe
 from manilock.commands.score.labels import open_labels
 from manilock.commands.score.metrics import Scorer
 from manilock.commands.score.origin import check_origins
-from manilock.commands.score.score_files import ScoreRows, read_score_file
+from manilock.commands.score.row_matches import is_id_column
+from manilock.commands.score.score_files import ScoreRows, read_score_file, with_folders
 from manilock.commands.score.seeds import summarize_seeds
 from manilock.commands.score.selection import check_groups, check_selection, count_speakers
+from manilock.commands.score.speakers import spread_warnings
 from manilock.commands.score.trials import NO_CLASS
 from manilock.commands.score.verifier import (
     attack_warnings,
@@ -34,7 +37,7 @@ from manilock.commands.shared.rendition import OpenRendition
 from manilock.errors import UsageError
 from manilock.model.asv import AsvErrors
 from manilock.model.labels import SPOOF, known_class
-from manilock.model.manifest import AUDIO_COLUMNS
+from manilock.model.manifest import AUDIO_COLUMNS, SCHEMA, ColumnTest
 from manilock.model.metrics import METRICS
 from manilock.model.recipe import Recipe
 from manilock.model.scores import (
@@ -134,13 +137,24 @@ def score(
             "score each system's seeds on their own, and compare the means with their SDs."
         )
     current_project, paths = Project.find(project), as_tuple([*scores, *filter(None, [against])])
-    side = open_labels(os.fspath(name), current_project, settings, paths, recipe, AUDIO_COLUMNS)
+    needs = _needed_columns(settings)
+    side = open_labels(os.fspath(name), current_project, settings, paths, recipe, needs)
     settings, asv = with_official_phase(side, settings), open_asv_scores(asv_scores, settings)
-    files = [read_score_file(side, file, settings) for file in paths]
+    files = with_folders([read_score_file(side, file, settings) for file in paths])
     systems = [files[:1], files[1:]] if against else [files]
     warnings = [text for runs in systems for text in check_origins(current_project, side, runs)]
-    result = (_compare_rows if against else score_rows)(side, files, settings, asv)
+    result = (_compare_rows if against else _score_seeds)(side, files, settings, asv)
     return replace(result, warnings=(*warnings, *result.warnings))
+
+
+def _needed_columns(settings: ScoreSettings) -> ColumnTest:
+    """Return a test for the columns to load. At a million clips, each one takes time."""
+    # An option that names a wrong field gets an error that lists them all.
+    names_fields = settings.by or settings.where or settings.split or settings.resample != "clip"
+    fixed = {*SCHEMA.names, *PHASE_FIELDS}
+    return lambda name: (
+        name not in AUDIO_COLUMNS and (bool(names_fields) or name in fixed or is_id_column(name))
+    )
 
 
 def open_asv_scores(file: PathLike | None, settings: ScoreSettings) -> AsvTrials | None:
@@ -158,8 +172,18 @@ def score_rows(
 ) -> ScoreResult:
     """Compute the metrics of score files that have already been read."""
     selection = check_selection(side, settings)
-    runs = [_score_file(side, *selection, rows, settings, asv)[0] for rows in files]
-    return runs[0] if len(runs) == 1 else summarize_seeds(runs)
+    return summarize_seeds([_score_file(side, *selection, r, settings, asv)[0] for r in files])
+
+
+def _score_seeds(
+    side: OpenRendition, files: Sequence[ScoreRows], settings: ScoreSettings, asv: AsvTrials | None
+) -> ScoreResult:
+    """Do what `score_rows` does, and add the warning that a report would repeat in every row."""
+    selection = check_selection(side, settings)
+    runs = [_score_file(side, *selection, rows, settings, asv) for rows in files]
+    result = summarize_seeds([run for run, _ in runs])
+    warnings = spread_warnings([scorer.trials for _, scorer in runs], settings.rule)
+    return replace(result, warnings=(*result.warnings, *warnings))
 
 
 def _compare_rows(
@@ -188,7 +212,7 @@ def class_scores(
 def with_official_phase(side: OpenRendition, settings: ScoreSettings) -> ScoreSettings:
     """Select ASVspoof 2021's eval phase, as its official figures do, unless another is named."""
     fields = {*(Condition.parse(text).field for text in settings.where), *settings.by}
-    if settings.split or fields & {"split", "subset"} or not (phase := official_phase(side)):
+    if settings.split or fields & {*PHASE_FIELDS} or not (phase := official_phase(side)):
         return settings
     if phase == "split=eval":
         return replace(settings, split=("eval",))

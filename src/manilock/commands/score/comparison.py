@@ -17,14 +17,12 @@ from manilock.commands.score.significance import (
     extra_errors,
     holm,
 )
+from manilock.commands.score.speakers import comparison_warnings
 from manilock.commands.score.trials import Trials
 from manilock.errors import InputError
 from manilock.model.metrics import METRICS, MetricName
 from manilock.model.scores import MetricGap, PairedComparison, ScoreResult, ScoreSettings
-from manilock.text import pluralize, truncated_list
-
-#: Fewer speakers than this say little about how a result varies from one to the next.
-FEW_SPEAKERS = 10
+from manilock.text import pluralize
 
 
 def add_comparison(
@@ -32,7 +30,7 @@ def add_comparison(
 ) -> ScoreResult:
     """Return `result`, whose trials `scorer` has, with its comparison against the `other` file."""
     settings, shared = result.settings, scorer.trials.scored & other_trials.scored
-    names = result.files[0].name, other.files[0].name
+    names = result.files[0].label, other.files[0].label
 
     def pair(rows: Ints, *columns: str) -> tuple[Trials, Trials]:
         rows = rows[shared[rows]]
@@ -56,7 +54,7 @@ def add_comparison(
         adjusted = iter(holm([group.p for group in found if group.p is not None]).tolist())
         groups += [g if g.p is None else replace(g, holm_p=next(adjusted)) for g in found]
 
-    warnings = [*result.warnings, *other.warnings, *_speaker_warnings(a, b, names, settings)]
+    warnings = [*result.warnings, *other.warnings, *comparison_warnings(a, b, names, settings.rule)]
     if lacking := int((~shared).sum()):
         warnings.append(
             f"The comparison leaves out {pluralize(lacking, 'clip')} that one file or both did not "
@@ -104,33 +102,3 @@ def _compare(
         disagreements=count_disagreements(a, extra),
         metrics=gaps,
     )
-
-
-def _speaker_warnings(
-    a: Trials, b: Trials, files: tuple[str, str], settings: ScoreSettings
-) -> list[str]:
-    """Warn if a class has few speakers, and show how far their own EERs lie apart."""
-    names, speakers = a.codes("speaker")
-    is_named = np.array(list(map(bool, names)))[speakers]
-    counts = {
-        noun: int(np.count_nonzero(np.bincount(speakers[mask & is_named])))
-        for noun, mask in (
-            ("clips", is_named),
-            ("bona fide clips", a.is_bonafide),
-            ("spoofs", a.is_spoof),
-        )
-    }
-    noun = next((noun for noun, count in counts.items() if 0 < count < FEW_SPEAKERS), None)
-    if not noun:
-        return []
-    eers = []
-    for code in np.unique(speakers[is_named]) if noun == "clips" else ():
-        rows = np.flatnonzero(speakers == code)
-        ours, theirs = (trials.take(rows).eer(settings.rule) for trials in (a, b))
-        if ours is not None and theirs is not None:
-            eers.append(f"{ours:.2f} and {theirs:.2f} for {names[code]}")
-    return [
-        f"The {noun} have only {pluralize(counts[noun], 'speaker')}, too few to generalise to "
-        "other speakers."
-        + (f" The EERs of {files[0]} and {files[1]} are {truncated_list(eers, 4)}." if eers else "")
-    ]

@@ -23,6 +23,8 @@ from manilock.text import pluralize, truncated_list
 
 #: Ties matter where they can move the second decimal.
 _MIN_TIE_EFFECT = 0.005
+#: The fields that may hold ASVspoof 2021's phases.
+PHASE_FIELDS = ("split", "subset")
 _OTHER_PHASES = {"progress", "hidden", "hidden_track", "hidden_track_1", "hidden_track_2"}
 
 
@@ -121,7 +123,7 @@ def join_scores(
 
 def official_phase(side: OpenRendition) -> str | None:
     """Return the condition that selects the eval phase, if ASVspoof 2021's phases are pooled."""
-    for field in ("split", "subset"):
+    for field in PHASE_FIELDS:
         if field in side.manifest.stated_fields:
             values = set(side.manifest.clips[field].unique().to_pylist())
             if {"eval"} < values and values & _OTHER_PHASES:

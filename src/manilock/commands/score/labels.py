@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from manilock.commands.shared.arguments import PathLike, read_table_file, resolve_recipe
 from manilock.commands.shared.rendition import OpenRendition, is_table, open_stored, open_table
@@ -10,7 +10,7 @@ from manilock.containers.archive import is_archive
 from manilock.containers.base import FileRef
 from manilock.errors import InputError, UsageError
 from manilock.model.labels import SPOOF
-from manilock.model.manifest import CLIP, Manifest
+from manilock.model.manifest import CLIP, ColumnTest, Manifest, all_columns
 from manilock.model.recipe import Published, Recipe
 from manilock.model.rules import FIELDS
 from manilock.model.scores import ScoreSettings
@@ -35,17 +35,17 @@ def open_labels(
     settings: ScoreSettings,
     files: Sequence[str] = (),
     recipe: Recipe | PathLike | None = None,
-    unread: Collection[str] = (),
+    needs: ColumnTest = all_columns,
     need_labels: bool = True,
 ) -> OpenRendition:
     """Open the clips that scores are joined to.
 
     `recipe` says how to read a protocol. If `text` is itself a recipe, the clips are those that
-    the score `files` name, and unless `need_labels` it need not know their classes. A pin's
-    columns in `unread` may be left null.
+    the score `files` name, and unless `need_labels` it need not know their classes. Columns that
+    fail the test `needs` may be left out.
     """
     columns = parse_columns(settings.columns).protocol
-    side = open_stored(text, project, unread)
+    side = open_stored(text, project, needs)
     if not side and (named := _named_recipe(text)):
         side = open_recipe(named, files, settings, need_labels)
     if side and columns:
@@ -58,10 +58,13 @@ def open_labels(
     if side:
         return side
     if is_table(text):
-        return open_table(text, None, columns, resolve_recipe(recipe) if recipe else None)
+        return open_table(
+            text, None, columns, resolve_recipe(recipe) if recipe else None, needs=needs
+        )
     if recipe and is_archive(text) and os.path.isfile(text):
         known = resolve_recipe(recipe)
-        return open_table(text, None, columns, known, _one_protocol(text, known, settings.split))
+        member = _one_protocol(text, known, settings.split)
+        return open_table(text, None, columns, known, member, needs)
     pins = list(project.lock().pins)
     raise UsageError(
         f"'{text}' is not a pin, a recipe, a manifest or a protocol file. "

@@ -94,12 +94,15 @@ def match_clips(side: OpenRendition, table: ProtocolTable) -> Ints:
     return match_each_row(side, table)
 
 
+def is_id_column(name: str) -> bool:
+    """Tell whether a protocol's other column holds ids, which a score file may use."""
+    return field_name(name.removeprefix("protocol_")) == "id"
+
+
 def _id_columns(side: OpenRendition) -> list[pa.ChunkedArray]:
     """Return the protocol's own columns of ids, where those did not become the clips' ids."""
     clips = side.manifest.clips
-    names = (
-        n for n in side.manifest.other_columns if field_name(n.removeprefix("protocol_")) == "id"
-    )
+    names = filter(is_id_column, side.manifest.other_columns)
     columns = (clips[name] for name in names if not clips[name].equals(clips["id"]))
     return [ids for ids in columns if not ids.null_count and count_distinct(ids) == len(ids)]
 

@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+from collections.abc import Sequence
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -65,6 +67,19 @@ def read_score_file(side: OpenRendition, file: str, settings: ScoreSettings) -> 
     columns = table.scores, labels, predicted
     rows = _matching_rows(side, file, source, table.rows.names, clips, columns, 0)
     return msgspec.structs.replace(rows, repeats=table.repeats)
+
+
+def with_folders(files: Sequence[ScoreRows]) -> list[ScoreRows]:
+    """Give files of one name the folders that tell them apart, as in SYSTEM/CORPUS.txt."""
+    paths = [Path(os.path.abspath(rows.origin)).parts for rows in files]
+    named = []
+    for rows, path in zip(files, paths, strict=True):
+        length = 1
+        while any(other != path and other[-length:] == path[-length:] for other in paths):
+            length += 1
+        file = msgspec.structs.replace(rows.file, folder="/".join(path[1:][-length:-1]))
+        named.append(msgspec.structs.replace(rows, file=file))
+    return named
 
 
 def store_scores(project: Project, side: OpenRendition, rows: ScoreRows) -> KeptScores:

@@ -13,6 +13,8 @@ from manilock.model.scores import Metrics, ScoreResult, Seeds, Subgroup
 
 def summarize_seeds(runs: Sequence[ScoreResult]) -> ScoreResult:
     """Average the metrics. Intervals and decisions at a threshold stay in `runs`."""
+    if len(runs) == 1:
+        return runs[0]
     unscored = tuple(sorted({id for run in runs for id in run.unscored_ids}))
     files = tuple(run.files[0] for run in runs)
     warnings = list(dict.fromkeys(warning for run in runs for warning in run.warnings))

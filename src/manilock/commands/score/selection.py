@@ -2,19 +2,13 @@
 
 import numpy as np
 
-from manilock.commands.score.comparison import FEW_SPEAKERS
 from manilock.commands.score.eer import Ints
-from manilock.commands.score.join import (
-    clip_classes,
-    require_both_classes,
-    unscored_trials,
-)
+from manilock.commands.score.join import clip_classes, require_both_classes, unscored_trials
+from manilock.commands.score.speakers import FEW_SPEAKERS
 from manilock.commands.score.trials import Trials
 from manilock.commands.shared.rendition import OpenRendition
 from manilock.errors import UsageError
-from manilock.model.scores import (
-    ScoreSettings,
-)
+from manilock.model.scores import ScoreSettings
 from manilock.model.selection import Condition, allowed_values
 from manilock.text import truncated_list
 

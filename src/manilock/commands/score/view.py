@@ -80,7 +80,7 @@ def _summary_rows(result: ScoreResult) -> Iterator[tuple[str, str]]:
     yield "split", truncated_list(result.splits, 6)
     yield "where", ", ".join(settings.where)
     yield "version", short_hash(result.version) if result.version else ""
-    names = truncated_list([file.name for file in result.files])
+    names = truncated_list([file.label for file in result.files])
     yield "scores", f"{names}; higher means {settings.higher.replace('bonafide', 'bona fide')}"
     if (errors := result.asv_errors) and result.min_tdcf is not None:
         rates = "{:.2%} of targets rejected; {:.2%} of nontargets and {:.2%} of spoofs accepted"
@@ -95,7 +95,7 @@ def _run_table(result: ScoreResult) -> Iterator[str]:
     yield from _align_columns(
         ("Run", *_metric_titles(result), "unscored", "Possible EER range"),
         [
-            (run.files[0].name, *_metric_cells(result, run), *_unscored_cells(run))
+            (run.files[0].label, *_metric_cells(result, run), *_unscored_cells(run))
             for run in result.runs
         ],
     )
@@ -235,7 +235,7 @@ def _compared_subgroups(result: ScoreResult, groups: Sequence[PairedComparison])
 
 def _system_names(result: ScoreResult) -> tuple[str, str]:
     assert result.against and result.against.other
-    a, b = result.files[0].name, result.against.other.files[0].name
+    a, b = result.files[0].label, result.against.other.files[0].label
     return (a, b) if a != b else (f"the first {a}", f"the second {b}")
 
 

@@ -21,7 +21,7 @@ from manilock.errors import InputError, ManilockError, SourceError, UsageError
 from manilock.model.base import stored_name
 from manilock.model.location import Location
 from manilock.model.lock import LOCK_NAME, Pin, PinVersion, short_hash
-from manilock.model.manifest import SIDECAR, Manifest, is_manifest
+from manilock.model.manifest import SIDECAR, ColumnTest, Manifest, all_columns, is_manifest
 from manilock.model.paths import media_type
 from manilock.model.recipe import Recipe
 from manilock.model.rules import NEWEST_READING, ReadingVersion, Rules
@@ -116,17 +116,19 @@ class OpenRendition(msgspec.Struct, kw_only=True):
         }
 
 
-def open_stored(text: str, project: Project, unread: Collection[str] = ()) -> OpenRendition | None:
+def open_stored(
+    text: str, project: Project, needs: ColumnTest = all_columns
+) -> OpenRendition | None:
     """Open a pin, an earlier version, a pin in git or a manifest file. Otherwise return None.
 
-    The manifest's columns in `unread` may be left null.
+    Columns that fail the test `needs` may be left null.
     """
     if text.startswith("git:") and not is_remote(text):
         return _from_git(text, project)
     name, _, suffix = text.partition("~")
     if pin := project.lock().pins.get(name):
         version = pin if "~" not in text else _earlier_version(text, pin, suffix)
-        return _from_pin(text, name, version, project.manifest(version, unread), project)
+        return _from_pin(text, name, version, project.manifest(version, needs), project)
     if text.lower().endswith(".parquet") and os.path.isfile(text):
         return _from_manifest_file(text)
     return None
@@ -162,10 +164,12 @@ def open_table(
     columns: Sequence[str] = (),
     recipe: Recipe | None = None,
     member: FileRef | None = None,
+    needs: ColumnTest = all_columns,
 ) -> OpenRendition:
     """Open a protocol or a list of hashes, by `recipe` or else the rules of the `other` side.
 
-    If `text` is an archive, `member` is the protocol in it.
+    If `text` is an archive, `member` is the protocol in it. Only the fields that pass the test
+    `needs` are kept.
     """
     rules = recipe.rules if recipe else other.rules if other else Rules()
     file = os.path.join(text, BAG_MANIFEST) if is_bag(text) else text
@@ -176,7 +180,7 @@ def open_table(
     reading = other.reading if other else NEWEST_READING
     rule = protocol_rule(recipe.rules, file, data) if recipe else None
     manifest, notes = read_table_as_manifest(
-        data, file, rules, reference, left_out, columns, reading, rule
+        data, file, rules, reference, left_out, columns, reading, rule, needs
     )
     manifest = with_recipe_fields(manifest, rules, rule) if recipe else manifest
     rendition = OpenRendition(
