@@ -294,6 +294,9 @@ def test_figures_for_other_phases_are_shown_as_not_comparable(cli):
     said = cli("conflicts", "asvspoof21-df").stdout
     assert "17.040 against 21.07" in said
     assert "They differ in phase and audio: 17.040 is for eval+hidden+progress" in said
+    (pair,) = manilock.conflicts("asvspoof21-df").other_phases
+    assert (pair.resolution.kind, pair.renditions) == ("phase", "different")
+    assert "decoded and written again; 21.07 is on the organisers' files" in pair.finding
     with pytest.raises(manilock.UsageError, match="--split eval"):
         manilock.claim("asvspoof21-df", system="AASIST", value="19.0")
     manilock.claim("asvspoof21-df", system="AASIST", value="19.0", split="eval")

@@ -1,5 +1,6 @@
 """`claim` and `conflicts`: record a result with its evidence, and list those that disagree."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -45,7 +46,7 @@ from manilock.project.records import Records, matching_ids, resolve_id
 from manilock.project.redact import Redactor
 from manilock.results.diff import Side
 from manilock.results.records import ClaimResult, Conflict, Conflicts, ListedClaim
-from manilock.text import truncated_list
+from manilock.text import manilock_command, truncated_list
 
 
 def claim(
@@ -147,6 +148,12 @@ def claim(
             "Name the data and the system, as in: manilock claim dfadd --system AASIST"
         )
     pins = current_project.lock().pins
+    if name not in pins and scores and not protocol and os.path.isfile(name):
+        raise UsageError(
+            f"{name} is a file, and a claim needs the name of a corpus. If the file has the "
+            f"labels, write `{manilock_command('claim', 'CORPUS', '--protocol', name)}` with the "
+            "same options."
+        )
     pin = None if unpinned or protocol else pins.get(check_name(name))
     if "@" in name and not (pin or unpinned or protocol):
         raise UsageError(f"There is no pin '{name}'. Check the spelling, or add --unpinned.")

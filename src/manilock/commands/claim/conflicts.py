@@ -9,7 +9,13 @@ from operator import attrgetter
 
 from msgspec.structs import asdict, replace
 
-from manilock.commands.claim.resolutions import ClaimContext, differ_in_phase, last_digit, resolve
+from manilock.commands.claim.resolutions import (
+    ClaimContext,
+    differ_in_phase,
+    last_digit,
+    published_on_other_audio,
+    resolve,
+)
 from manilock.model.base import canonical_json
 from manilock.model.lock import short_hash
 from manilock.model.metrics import metric_label
@@ -175,6 +181,10 @@ def _build_conflict(a: ListedClaim, b: ListedClaim, context: ClaimContext) -> Co
             words = _diff_command(a, b, context)
         else:
             words = ["run", str(a.pin), "--output", "SCORES", "--", "COMMAND"]
+    elif differ_in_phase(a, b, context) and published_on_other_audio(a, b):
+        renditions = "different"
+        finding = f"{a.value} is on {a.rendition}; {b.value} is on {b.rendition}."
+        words = _diff_command(a, b, context)
     else:
         pinned = [claim for claim in (a, b) if claim.digest]
         renditions = "different" if len(pinned) == 2 else "unknown"

@@ -57,12 +57,14 @@ def differ_in_phase(a: ListedClaim, b: ListedClaim, context: ClaimContext) -> bo
     return ours < theirs <= phases or theirs < ours <= phases
 
 
+def published_on_other_audio(a: ListedClaim, b: ListedClaim) -> bool:
+    """Tell whether a recipe gives its two figures other audio. A user's words may mean anything."""
+    return not a.date and not b.date and "" != a.rendition != b.rendition != ""
+
+
 def _describe_phases(a: ListedClaim, b: ListedClaim) -> str:
-    sides = f"{a.value} is for {a.split}, and {b.value} for {b.split}"
-    # Of a published figure, `rendition` says what its audio is. A user's words may mean anything.
-    if not a.date and not b.date and "" != a.rendition != b.rendition != "":
-        return f"They differ in phase and audio: {sides}."
-    return f"They differ in phase: {sides}."
+    what = "phase and audio" if published_on_other_audio(a, b) else "phase"
+    return f"They differ in {what}: {a.value} is for {a.split}, and {b.value} for {b.split}."
 
 
 def last_digit(figure: str) -> Decimal:
