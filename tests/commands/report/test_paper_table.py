@@ -311,3 +311,25 @@ def test_an_average_over_runs_with_different_settings_says_so():
         evaluation.pin(name, name)
         evaluation.run(f"{{data:{name}}}", f"{name}.txt", settings={"mode": mode, "size": 1})
     assert csv_rows()["D"]["pooled notes"].endswith("between corpora in the setting mode.")
+
+
+def test_rival_cited_figures_are_named_by_their_sources():
+    sources = "Tak et al., 2022, Table 1", "an earlier, private run", "their paper, Table 2"
+    for value, source in enumerate(sources):
+        cite("Net", "a", str(value), source)
+    assert list(csv_rows()) == [
+        "Net (an earlier, private run)",
+        "Net (Tak et al.)",
+        "Net (their paper, Table 2)",
+    ]
+
+
+def test_a_metric_is_asked_for_as_it_is_printed():
+    claim("Net", "a")
+    assert "a min_dcf" in manilock.report(metric="minDCF", format="csv").text
+
+
+def test_a_protocol_in_place_of_the_corpus_gets_the_right_command():
+    scores = write_scores("a.txt", "Net", "a", None)
+    with pytest.raises(UsageError, match="claim CORPUS --protocol protocols/a"):
+        manilock.claim(str(write_protocol("a")), system="Net", scores=scores)

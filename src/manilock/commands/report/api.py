@@ -31,7 +31,7 @@ from manilock.commands.shared.arguments import (
 )
 from manilock.commands.shared.outputs import resolve_output_file, write_output
 from manilock.errors import UsageError
-from manilock.model.metrics import METRICS
+from manilock.model.metrics import METRICS, known_metric, metric_key
 from manilock.model.runtime import Progress
 from manilock.project.project import Project
 from manilock.results.gates import GateFailure, Report, ReportFormat
@@ -177,9 +177,9 @@ def _unscorable(measurement: Measurement) -> GateFailure:
 
 def _check_metrics(metrics: tuple[str, ...]) -> tuple[str, ...]:
     for name in metrics:
-        if name not in METRICS:
+        if not known_metric(name):
             raise UsageError(f"There is no metric '{name}'. Use one of: {', '.join(METRICS)}.")
-    return metrics
+    return tuple(map(metric_key, metrics))
 
 
 def _choose_format(format: ReportFormat | None, output: PathLike | None) -> ReportFormat:

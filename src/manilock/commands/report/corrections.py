@@ -5,9 +5,9 @@ from datetime import datetime
 from itertools import pairwise
 
 from manilock.commands.gates.evaluation import Evaluation
-from manilock.commands.report.measurement import describe_labels, metric_label
+from manilock.commands.report.measurement import describe_labels
 from manilock.model.lock import short_hash
-from manilock.model.metrics import METRICS
+from manilock.model.metrics import METRICS, metric_label
 from manilock.results.gates import Correction
 from manilock.results.records import ListedClaim
 

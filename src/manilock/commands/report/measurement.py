@@ -121,8 +121,3 @@ def describe_labels(protocol: RecordedFile | None, labels_hash: str) -> str:
         name, sha256 = posixpath.basename(protocol.path), short_hash(protocol.sha256 or "")
         return f"protocol {name}, SHA-256 {sha256}"
     return "labels from the clips' names" + (labels_hash and f", hash {short_hash(labels_hash)}")
-
-
-def metric_label(metric: str) -> str:
-    """Return a metric's name as it is printed. A claim may state one that is not known here."""
-    return METRICS[metric].label if metric in METRICS else metric

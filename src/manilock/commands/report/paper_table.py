@@ -5,7 +5,8 @@ from string import ascii_lowercase
 
 from manilock.commands.gates.view import describe_failing
 from manilock.commands.report.blocks import Cell, Line, Note, PaperTable
-from manilock.commands.report.measurement import EER, metric_label
+from manilock.commands.report.measurement import EER
+from manilock.model.metrics import metric_label
 from manilock.results.gates import Report
 from manilock.results.table import Figure, ResultsTable, TableRow
 from manilock.text import join_with_and

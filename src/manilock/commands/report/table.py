@@ -24,10 +24,16 @@ class _Cell(NamedTuple):
     departs: bool
 
 
+def _short_source(source: str) -> str:
+    """Return the name that a source starts with, such as its authors, or else its first words."""
+    name = source.partition(",")[0]
+    return textwrap.shorten(source if name.islower() else name, 28, placeholder="…")
+
+
 #: What may tell apart two figures of one system in one column, in the order in which it is tried.
 _DISTINCTIONS: Sequence[Callable[[Measurement], str]] = (
     lambda m: "cited" if m.is_cited else "",
-    lambda m: textwrap.shorten(m.figure.source.partition(",")[0], 28, placeholder="…") * m.is_cited,
+    lambda m: _short_source(m.figure.source) * m.is_cited,
     lambda m: m.figure.source * m.is_cited,
 )
 
