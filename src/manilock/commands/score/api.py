@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from manilock.commands.score.asv_file import read_asv_file
 from manilock.commands.score.comparison import add_comparison
 from manilock.commands.score.eer import Floats, Ints
 from manilock.commands.score.join import (
@@ -26,12 +27,7 @@ from manilock.commands.score.seeds import summarize_seeds
 from manilock.commands.score.selection import check_groups, check_selection, count_speakers
 from manilock.commands.score.speakers import spread_warnings
 from manilock.commands.score.trials import NO_CLASS
-from manilock.commands.score.verifier import (
-    attack_warnings,
-    find_verifier,
-    read_asv_file,
-    verifier_notes,
-)
+from manilock.commands.score.verifier import attack_warnings, find_verifier, verifier_notes
 from manilock.commands.shared.arguments import PathLike, Texts, as_tuple
 from manilock.commands.shared.rendition import OpenRendition
 from manilock.errors import UsageError

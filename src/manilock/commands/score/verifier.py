@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Collection, Sequence
-from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,12 +9,11 @@ from msgspec.structs import replace
 from manilock.commands.score.costs import detection_costs
 from manilock.commands.score.eer import Mask, Ranking
 from manilock.commands.score.trials import CLASSES
-from manilock.commands.shared.arguments import PathLike, read_table_file
 from manilock.errors import InputError
 from manilock.model.asv import AsvErrors, ErrorCount
 from manilock.model.recipe import Recipe
 from manilock.model.scores import ScoreSettings
-from manilock.tables.asv_scores import KEY_NAME, AsvTrials, read_asv_scores
+from manilock.tables.asv_scores import AsvTrials
 from manilock.text import truncated_list
 
 #: Fields, each with a test that the value of a selected clip passes.
@@ -63,23 +61,6 @@ class _ScoredVerifier(Verifier):
         if (key := np.packbits(is_kept).tobytes()) not in self._counted:
             self._counted[key] = _count_errors(self._trials, is_kept)
         return self._counted[key]
-
-
-def read_asv_file(file: PathLike) -> AsvTrials:
-    """Read a verifier's score file, with the key that ASVspoof 2021 puts in the folder above it."""
-    origin = os.fspath(file)
-    folders = Path(os.path.abspath(os.path.expanduser(origin))).parents[:2]
-    key = next((str(folder / KEY_NAME) for folder in folders if (folder / KEY_NAME).is_file()), "")
-    trials = read_asv_scores(
-        read_table_file(origin), origin, (read_table_file(key), key) if key else None
-    )
-    targets, nontargets = (trials.scores[trials.kinds == kind] for kind in (0, 1))
-    if (eer := Ranking(targets, nontargets).eer("interpolated")) >= 50:
-        raise InputError(
-            f"The verifier of {origin} has an EER of {eer:.2f}%, and is no better than chance. "
-            "Check that a higher score means the same speaker."
-        )
-    return trials
 
 
 def find_verifier(
