@@ -17,7 +17,7 @@ _LAYOUTS = {1: "mono", 2: "stereo"}
 _MAX_DITHER_STEPS = 2
 
 
-def describe_cause(cause: Cause, sizes: Sizes) -> str:
+def describe_cause(cause: Cause, sizes: Sizes, note: str) -> str:
     """Describe a cause, with only those measurements that many clips may have in common."""
     if cause in ("resampled", "rate_header") and sizes.rate:
         old_rate, new_rate = (f"{rate / 1000:g}" for rate in sizes.rate)
@@ -25,7 +25,8 @@ def describe_cause(cause: Cause, sizes: Sizes) -> str:
             return f"the same samples saved as {new_rate} kHz instead of {old_rate}"
         return f"resampled from {old_rate} to {new_rate} kHz"
     if cause == "speed" and sizes.speed:
-        return f"played at {round(sizes.speed, 3):g} times the speed"
+        speed = round(sizes.speed, 3)
+        return f"played at {sizes.speed if speed == 1 else speed:g} times the speed"
     if cause == "requantized" and sizes.bits:
         return f"requantized from {sizes.bits[0]} to {sizes.bits[1]} bits"
     if cause == "channels" and sizes.channels:
@@ -41,6 +42,7 @@ def describe_cause(cause: Cause, sizes: Sizes) -> str:
         "repeated": "repeated to a longer length",
         "cut": "stretches cut out",
         "noise": "noise added",
+        "other": note or "other changes",
     }.get(cause, cause)
 
 
@@ -51,7 +53,7 @@ def describe_alteration(causes: Sequence[Cause], sizes: Sizes, note: str) -> str
         parts.append(f"cut off above {sizes.bandwidth_hz / 1000:.1f} kHz")
     if sizes.evidence == "sketch":
         return f"{', '.join(parts) or 'a change too fine to name'}; judged by sketch"
-    if sizes.residual_steps and sizes.residual_steps <= _MAX_DITHER_STEPS:
+    if sizes.residual_steps and sizes.residual_steps <= _MAX_DITHER_STEPS and "other" not in causes:
         size = f"{sizes.residual_steps:g} of a 16-bit step"
         parts.append(f"residual {sizes.residual_db:.0f} dB ({size}: rounding or dither)")
     elif sizes.residual_steps:
@@ -64,13 +66,15 @@ def _describe_with_size(cause: Cause, sizes: Sizes, note: str) -> str:
         return f"gain {sizes.gain_db:+g} dB"
     if cause in ("trimmed", "padded"):
         ends = [
-            f"{abs(samples):,} at the {end}"
+            (abs(samples), end)
             for end, samples in (("start", sizes.start), ("end", sizes.end))
             if samples and (samples > 0) == (cause == "padded")
         ]
         if not ends:
             return cause
-        return f"{cause} by " + " and ".join(ends).replace(" at", " samples at", 1)
+        (samples, end), *others = ends
+        rest = "".join(f" and {samples:,} at the {end}" for samples, end in others)
+        return f"{cause} by {pluralize(samples, 'sample')} at the {end}{rest}"
     if cause == "repeated" and sizes.repeats:
         return f"repeated to {sizes.repeats:g} times its length"
     if cause == "cut" and sizes.cuts:
@@ -79,11 +83,10 @@ def _describe_with_size(cause: Cause, sizes: Sizes, note: str) -> str:
         low, high = sizes.filter_db
         return f"filtered ({'in phase only' if high - low < 0.3 else f'{low:+g} to {high:+g} dB'})"
     if cause == "clipped":
-        return (
-            f"clipped at {sizes.clip_level:.2g} of full scale"
-            if sizes.clip_level
-            else "clipped softly"
-        )
+        if not sizes.clip_level:
+            return "clipped softly"
+        level = f"{sizes.clip_level:.2g}"
+        return "clipped at full scale" if level == "1" else f"clipped at {level} of full scale"
     if cause == "noise" and sizes.snr_db is not None:
         return f"noise added at {sizes.snr_db:.0f} dB SNR"
-    return note if cause == "other" else describe_cause(cause, sizes)
+    return describe_cause(cause, sizes, note)

@@ -294,6 +294,16 @@ def test_a_protocol_s_private_values_are_compared_but_not_shared(v1, project):
         assert "/home/" not in text and "-secret" not in text
 
 
+def test_a_changed_secret_is_found_but_shown_nowhere(project, cli):
+    for name in ("one", "two"):
+        rows = [f"{label},hunter-{name}" for label in CLASSES]
+        write(project, {f"{name}.csv": table(rows, "file,label,password")})
+    for options in ([], ["--json"], ["--format", "markdown"], ["--html", "r.html"]):
+        said = cli("diff", "one.csv", "two.csv", *options, status=1).stdout
+        assert "password" in said and "{secret}" in said and "hunter" not in said
+    assert "hunter" not in Path("r.html").read_text("utf-8")
+
+
 def test_a_second_audio_column_is_compared(project, tmp_path):
     for name, shift, parts in (("a", 10, 1), ("b", 10, 2), ("c", 20, 1)):
         noisy = [{"bytes": clip(n + shift), "path": f"{name}{n}.wav"} for n in range(6)]

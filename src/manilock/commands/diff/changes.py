@@ -8,10 +8,12 @@ from msgspec.structs import replace
 
 from manilock.commands.diff.clips import ClipColumns
 from manilock.commands.diff.pair import Pair, Pairing
-from manilock.commands.diff.summary import summarize_changes, uneven_changes
+from manilock.commands.diff.summary import FieldChanges, summarize_changes, uneven_changes
 from manilock.model.digest import common_prefix
 from manilock.model.manifest import CLIP, REPEAT, Manifest
+from manilock.model.private_values import redact_column
 from manilock.model.rules import FIELDS
+from manilock.model.secrets import REDACTED
 from manilock.reports.causes import describe_alteration
 from manilock.results.diff import ClipDiff, Diff, DiffCounts, FileDiff, Side
 
@@ -30,15 +32,10 @@ def shared_fields(a: Manifest, b: Manifest) -> list[str]:
 
 def build_diff(a: ClipColumns, b: ClipColumns, pairing: Pairing, fields: Sequence[str]) -> Diff:
     """Turn a pairing into a result. The caller names the sides and adds the other files."""
-    clips, changed = [], dict[str, list[Pair]]()
-    for pair in pairing.pairs:
-        values = {
-            field: (a[field][pair.a], b[field][pair.b])
-            for field in fields
-            if (a[field][pair.a] or "") != (b[field][pair.b] or "")
-        }
-        for field in values:
-            changed.setdefault(field, []).append(pair)
+    clips, changed = [], dict[str, FieldChanges]()
+    for pair, values in zip(pairing.pairs, _changed_values(a, b, pairing, fields), strict=True):
+        for field, both in values.items():
+            changed.setdefault(field, []).append((pair, both))
         clips.append(
             ClipDiff(
                 a=a["id"][pair.a],
@@ -77,6 +74,31 @@ def build_diff(a: ClipColumns, b: ClipColumns, pairing: Pairing, fields: Sequenc
         warnings=tuple(uneven_changes(a, b, pairing)),
         clips=tuple(sorted(clips, key=lambda clip: clip.a or clip.b or "")),
     )
+
+
+def _changed_values(
+    a: ClipColumns, b: ClipColumns, pairing: Pairing, fields: Sequence[str]
+) -> list[dict[str, tuple[str | None, str | None]]]:
+    """Return each pair's fields that differ, with their values in A and in B.
+
+    Protocols that are not pinned still hold their secrets, which are compared and then hidden.
+    """
+    changes = [
+        {
+            field: (a[field][pair.a], b[field][pair.b])
+            for field in fields
+            if (a[field][pair.a] or "") != (b[field][pair.b] or "")
+        }
+        for pair in pairing.pairs
+    ]
+    for field in fields:
+        changed = [values for values in changes if field in values]
+        redacted = redact_column(field, (value for values in changed for value in values[field]))
+        secrets = {value: shown for value, shown in redacted.items() if REDACTED in shown}
+        for values in changed if secrets else ():
+            old, new = values[field]
+            values[field] = secrets.get(old, old), secrets.get(new, new)
+    return changes
 
 
 def with_status(diff: Diff, differs: bool) -> Diff:

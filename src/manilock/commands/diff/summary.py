@@ -16,7 +16,7 @@ _GROUPING_FIELDS = ("label", "attack", "split", "speaker", "condition")
 _MAX_VALUES, _MAX_CAUSES, _MAX_CLASSES = 3, 4, 8
 # By how much the classes' shares of changed clips must differ: outright, and in standard errors.
 _UNEVEN_SHARE, _UNEVEN_ERRORS = 0.05, 2.5
-_NEARLY_ALL = 0.9
+NEARLY_ALL = 0.9
 _VERBS = {
     "replaced": "replaced by another recording",
     "misplaced": "misplaced, holding another id's recording",
@@ -24,6 +24,12 @@ _VERBS = {
     "altered": "altered",
     "repacked": "repacked",
 }
+_RESYNTHESIS = "a resynthesis of the same utterance"
+# For a cause whose description differs from clip to clip, and whose name is no phrase.
+_CAUSE_PHRASES = {"rate_header": "saved under another rate", "other": "other changes"}
+
+#: The pairs in which one field differs, each with its values in A and in B.
+FieldChanges = list[tuple[Pair, tuple[str | None, str | None]]]
 
 
 class _Group(NamedTuple):
@@ -37,7 +43,7 @@ class _Group(NamedTuple):
 
 
 def summarize_changes(
-    a: ClipColumns, b: ClipColumns, pairing: Pairing, changed: dict[str, list[Pair]]
+    a: ClipColumns, b: ClipColumns, pairing: Pairing, changed: dict[str, FieldChanges]
 ) -> Iterator[Finding]:
     """Yield the findings, the most serious first. `changed` has the pairs that differ, by field."""
     by_audio: dict[str | None, list[Pair]] = {}
@@ -47,20 +53,14 @@ def summarize_changes(
     def audio_findings(*kinds: str) -> Iterator[Finding]:
         for kind in kinds:
             if pairs := by_audio.get(kind):
-                yield _finding(
-                    kind,
-                    a,
-                    [pair.a for pair in pairs],
-                    _VERBS[kind] + _describe_audio_change(a, b, kind, pairs),
-                )
+                verb = _describe_audio_change(a, b, kind, pairs)
+                yield _finding(kind, a, [pair.a for pair in pairs], verb)
 
     yield from audio_findings("replaced", "misplaced", "altered", "unknown")
-    for field, pairs in changed.items():
-        transitions = Counter(
-            f"{a[field][pair.a] or 'none'} to {b[field][pair.b] or 'none'}" for pair in pairs
-        )
+    for field, changes in changed.items():
+        transitions = Counter(f"{old or 'none'} to {new or 'none'}" for _, (old, new) in changes)
         verb = f"changed in {field}{_describe_commonest(transitions, 'from ')}"
-        yield _finding(f"field:{field}", a, [pair.a for pair in pairs], verb, skip=field)
+        yield _finding(f"field:{field}", a, [pair.a for pair, _ in changes], verb, skip=field)
     if pairing.removed:
         yield _finding("removed", a, pairing.removed, "removed")
     if pairing.added:
@@ -83,7 +83,7 @@ def describe_conversion(
         subject = f"For {field} {join_with_and(values)}, B"
     else:
         field, values, total = None, (), len(b)
-        subject = "B" if clips >= _NEARLY_ALL * total else "Part of B"
+        subject = "B" if clips >= NEARLY_ALL * total else "Part of B"
     text = (
         f"{subject} is A through {chain}; this reproduces {clips:,} of {pluralize(total, 'clip')}"
     )
@@ -93,16 +93,24 @@ def describe_conversion(
 
 
 def _describe_audio_change(a: ClipColumns, b: ClipColumns, kind: str, pairs: Sequence[Pair]) -> str:
+    verb = _VERBS[kind]
     if kind == "altered":
-        return _describe_causes(pairs)
+        return verb + _describe_causes(pairs)
+    if number := sum("resynthesised" in pair.causes for pair in pairs):
+        rest = len(pairs) - number
+        if kind == "unknown":
+            return f"{verb}, and probably resynthesised{f' in {number:,}' if rest else ''}"
+        if rest:
+            return f"replaced: {number:,} by {_RESYNTHESIS}, {rest:,} by another recording"
+        return f"replaced by {_RESYNTHESIS}"
     if kind != "repacked":
-        return ""
+        return verb
     transitions = Counter((a["encoding"][pair.a], b["encoding"][pair.b]) for pair in pairs)
     descriptions = {
         f"as {old} with other tags" if old == new else f"from {old} to {new}": number
         for (old, new), number in transitions.items()
     }
-    return _describe_commonest(Counter(descriptions))
+    return verb + _describe_commonest(Counter(descriptions))
 
 
 def _describe_causes(pairs: Sequence[Pair]) -> str:
@@ -110,10 +118,13 @@ def _describe_causes(pairs: Sequence[Pair]) -> str:
     for pair in pairs:
         for cause in (_notable_causes(pair) or pair.causes) if pair.sizes else ():
             assert pair.sizes
-            by_cause.setdefault(cause, Counter())[describe_cause(cause, pair.sizes)] += 1
+            text = describe_cause(cause, pair.sizes, pair.note)
+            by_cause.setdefault(cause, Counter())[text] += 1
     parts = []
     for cause, descriptions in sorted(by_cause.items(), key=lambda entry: -entry[1].total()):
-        text = next(iter(descriptions)) if len(descriptions) == 1 else cause
+        text, *others = descriptions
+        if others or (cause == "other" and descriptions.total() < len(pairs)):
+            text = _CAUSE_PHRASES.get(cause, cause)
         if cause == "gain":
             gains = [pair.sizes.gain_db for pair in pairs if pair.sizes and pair.sizes.gain_db]
             span = dict.fromkeys(f"{gain:+.1f}" for gain in (min(gains), max(gains)))
@@ -229,7 +240,7 @@ def _best_group(
         affected: Counter[str] = Counter(map(side[field].__getitem__, rows))
         fully_affected = [value for value in affected if affected[value] == totals.get(value)]
         inside = sum(affected[value] for value in fully_affected)
-        if 0 < len(fully_affected) <= _MAX_VALUES and inside >= _NEARLY_ALL * len(rows):
+        if 0 < len(fully_affected) <= _MAX_VALUES and inside >= NEARLY_ALL * len(rows):
             values, is_whole = fully_affected, True
         elif len(affected) == 1 and None not in affected and len(rows) > 1:
             values, inside, is_whole = list(affected), len(rows), False
