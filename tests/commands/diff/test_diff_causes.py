@@ -175,6 +175,47 @@ def test_processing_that_follows_the_sound_is_no_codec(compare, tmp_path, effect
     assert words in entry.detail
 
 
+def test_a_faint_change_in_one_place_is_not_rounding(compare):
+    b = X.copy()
+    b[999] += 0.002
+    entry = compare(b)
+    assert entry.causes == ("other",)
+    assert entry.detail.startswith("a change to part of the clip") and "dither" not in entry.detail
+    dither = np.random.default_rng(0).triangular(-1, 0, 1, len(X)) * 2**-15
+    assert compare(X + dither).causes == ("requantized",)
+
+
+def test_a_filter_that_lifts_the_treble_cuts_nothing_off(shared):
+    for name in ("2414-128291-0003", "2414-128291-0009", "367-130732-0006", "3005-163389-0004"):
+        a, rate = soundfile.read(shared / "data" / "speech" / "librispeech" / f"{name}.flac")
+        b = np.floor(signal.lfilter([1, -0.97], 1, a) * 2**15) / 2**15
+        a, b = (waveform(x, rate, "WAV/PCM_16") for x in (a, b))
+        verdict = compare_waveforms(a, b)
+        assert (verdict.causes, verdict.sizes.bandwidth_hz) == (("filtered",), None)
+
+
+@pytest.mark.parametrize(
+    ("lengths", "cause"), [((170, 255, 130, 310), "other"), ((320, 160, 160, 320), "cut")]
+)
+def test_a_change_of_tempo_is_told_from_lost_packets(compare, lengths, cause):
+    a = noisy(np.concatenate(WORDS), 30)
+    places = np.linspace(0, len(a), 6)[1:-1].astype(int)
+    lost = np.concatenate([at + np.arange(n) for at, n in zip(places, lengths, strict=True)])
+    assert compare(np.delete(a, lost), a=a).causes == (cause,)
+
+
+def test_a_slight_drift_that_explains_little_is_no_change_of_speed(compare):
+    a = noisy(np.concatenate(WORDS), 30)
+    lost = np.random.default_rng(0).integers(len(a), size=len(a) // 2500)
+    assert "speed" not in compare(np.delete(a, lost), a=a).causes
+    assert compare(faster(a, 1.0004), a=a).detail.startswith("played at 1.0004 times")
+
+
+def test_sizes_are_worded_plainly(compare):
+    assert compare(X[:-1]).detail == "trimmed by 1 sample at the end"
+    assert "clipped at full scale" in compare(np.clip(X * 2 / np.abs(X).max(), -1, 1)).detail
+
+
 def griffin_lim(samples):
     """Keep the spectrogram's magnitudes, and estimate phases that suit them."""
     transform = signal.ShortTimeFFT(signal.windows.hann(512, sym=False), 128, RATE)
@@ -194,6 +235,20 @@ def test_a_resynthesis_is_named_but_is_another_recording(compare):
         assert (compare(other).audio, compare(other).causes) == ("replaced", ())
 
 
+@pytest.mark.parametrize(
+    ("second", "verb"),
+    [
+        (griffin_lim, "replaced by a resynthesis of the same utterance"),
+        (np.flip, "replaced: 1 by a resynthesis of the same utterance, 1 by another recording"),
+    ],
+)
+def test_the_finding_tells_a_resynthesis_from_another_recording(project, second, verb):
+    write("a", {"x.wav": encoded(X), "y.wav": encoded(WORDS[2])})
+    write("b", {"x.wav": encoded(griffin_lim(X)), "y.wav": encoded(second(WORDS[2]))})
+    (finding,) = manilock.diff("a", "b").findings
+    assert (finding.kind, finding.text) == ("replaced", f"All 2 clips are {verb}")
+
+
 def test_a_resynthesis_in_another_split_is_no_leak(project, tmp_path):
     files = {
         "a.wav": encoded(X),
@@ -205,9 +260,9 @@ def test_a_resynthesis_in_another_split_is_no_leak(project, tmp_path):
     assert not {"leak", "duplicate"} & {finding.kind for finding in manilock.audit().findings}
 
 
-def waveform(samples, rate):
+def waveform(samples, rate, encoding="WAV/FLOAT"):
     shaped = np.asarray(samples, np.float32).reshape(len(samples), 1)
-    return Waveform(shaped, ClipFormat(rate, 1, len(samples), "WAV/FLOAT"))
+    return Waveform(shaped, ClipFormat(rate, 1, len(samples), encoding))
 
 
 def test_real_resyntheses_are_named_and_no_excerpt_is_a_copy(shared):

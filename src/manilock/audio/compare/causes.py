@@ -1,6 +1,6 @@
 """Naming what was done to a recording, by fitting a model of each cause and replaying it.
 
-To add a cause, add its name to `Cause` in results/diff.py, and fit its model in `Explanation`.
+To add a cause, add its name to `Cause` in results/diff.py, and fit its model in `CauseModels`.
 Reports show a cause by its name, in the order of `Cause`.
 """
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from manilock.audio.compare import saturation
 from manilock.audio.compare.align import Overlay
-from manilock.audio.compare.filters import Filter, rate_passed_through
+from manilock.audio.compare.filters import Filter, is_lost_in_y, rate_passed_through
 from manilock.audio.compare.noise import CODEC_FLOOR, Noise
 from manilock.audio.compare.residual import Residual, decibels, step
 from manilock.audio.verdict import Causes, ClipFormat, Timing
@@ -24,7 +24,7 @@ _MIN_FRAMES = 8
 _ALWAYS_KEPT, _USUALLY_KEPT = 0.82, 0.915
 
 
-class Explanation:
+class CauseModels:
     """The models that account for the difference between two aligned waveforms."""
 
     def __init__(self, residual: Residual, a: ClipFormat, b: ClipFormat, timing: Timing) -> None:
@@ -156,8 +156,10 @@ class Explanation:
         causes = Causes(self._a, self._b, self._timing, self._slack())
         causes.sizes["residual_db"] = round(decibels(math.sqrt(self._left / residual.signal)), 1)
         causes.sizes["residual_steps"] = round(math.sqrt(self._left) / step(16), 2)
-        if residual.bandwidth and self.note in ("", TOP_LOST):
-            causes.sizes["bandwidth_hz"] = int(round(residual.bandwidth, -1))
+        bandwidth = residual.bandwidth if self.note in ("", TOP_LOST) else None
+        # Beside a filter that lifts the treble, it is A that seems to have lost a band.
+        if bandwidth and (not self._filter or is_lost_in_y(residual.overlay, bandwidth)):
+            causes.sizes["bandwidth_hz"] = int(round(bandwidth, -1))
         for cause, sizes in self._found.items():
             causes.add(cause, **sizes)
         if "lossy" not in self._found and all(residual.bits) and len(set(residual.bits)) == 2:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from manilock.audio.compare.align import TINY, Overlay, Spectra, power
-from manilock.audio.compare.residual import Residual, decibels
+from manilock.audio.compare.residual import PASSBAND, Residual, decibels
 
 _USUAL_RATES = (8_000, 11_025, 12_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
 # Resamplers halve the amplitude between these shares of the lower rate's highest frequency.
@@ -146,6 +146,13 @@ def _without_delays(left: Spectra, x: Spectra, residual: Residual) -> Spectra:
 def _without(spectra: Spectra, other: Spectra) -> Spectra:
     share = (spectra * other.conj()).sum(axis=0) / (power(other).sum(axis=0) + np.float32(TINY))
     return np.asarray(spectra - other * share)
+
+
+def is_lost_in_y(overlay: Overlay, bandwidth: float) -> bool:
+    """Return whether y is the side that has less above this frequency, for what it has below."""
+    x, y, _ = (np.abs(total).astype(np.float64) + TINY for total in overlay.totals)
+    above, below = overlay.hertz >= bandwidth, overlay.bins(bandwidth / 2, PASSBAND * bandwidth)
+    return bool(y[above].sum() / x[above].sum() < 0.5 * y[below].sum() / x[below].sum())
 
 
 def rate_passed_through(overlay: Overlay, bandwidth: float) -> int | None:

@@ -6,15 +6,16 @@ import numpy as np
 
 from manilock.audio.compare import timing
 from manilock.audio.compare.align import correlation, shift_fraction
-from manilock.audio.compare.causes import Explanation
+from manilock.audio.compare.causes import CauseModels
 from manilock.audio.compare.clip import MIN_RATE, Waveform
 from manilock.audio.compare.interpolation import interpolated
+from manilock.audio.compare.noise import PARTIAL_CHANGE
 from manilock.audio.compare.residual import Residual, step
 from manilock.audio.compare.resynthesis import is_resynthesis
 from manilock.audio.compare.timing import Alignment, Clips
 from manilock.audio.verdict import AudioVerdict, Causes, Timing
 
-_DRIFT_STEPS = 6
+_DRIFT_STEPS, _SLIGHT_SPEED = 6, 0.001
 _MIN_CORRELATION_IN_NOISE = 0.6
 # A codec at a very low rate keeps more of the waveform than this, and a vocoder less.
 _MAX_RESYNTHESIS_COHERENCE = 0.65
@@ -33,8 +34,8 @@ class Fit:
         return Residual(aligned.overlay, (a.bits(), b.bits()), declared, aligned.is_filtered)
 
     @cached_property
-    def explanation(self) -> Explanation:
-        return Explanation(self.residual, self.a.format, self.b.format, self.aligned.timing)
+    def models(self) -> CauseModels:
+        return CauseModels(self.residual, self.a.format, self.b.format, self.aligned.timing)
 
     @property
     def may_match(self) -> bool:
@@ -51,7 +52,7 @@ class Fit:
         return bool(
             similarity.same
             or (similarity.plain > 0.85 and self.residual.is_only_8_bit_rounding())
-            or self.explanation.is_proof
+            or self.models.is_proof
         )
 
     @cached_property
@@ -60,11 +61,11 @@ class Fit:
         if self.residual.is_small or not self.aligned.overlay.has_unrelated_frames():
             return True
         # Noise that fills a pause is unrelated too.
-        return self.is_match and self.explanation.is_proof
+        return self.is_match and self.models.is_proof
 
     @property
     def is_explained(self) -> bool:
-        return self.is_match and self.is_throughout and not self.explanation.note
+        return self.is_match and self.is_throughout and not self.models.note
 
     @property
     def is_rounded_to_length(self) -> bool:
@@ -82,12 +83,16 @@ class Fit:
         return is_unlike and is_resynthesis(*self.aligned.clips.mixes, self.aligned.overlay.rate)
 
     def verdict(self) -> AudioVerdict:
-        aligned, explanation = self.aligned, self.explanation
+        aligned, models = self.aligned, self.models
         if aligned.is_stretched:
             return self.as_other("a change of tempo")
-        rounded = self._after_8_bits() if explanation.may_be_8_bit else None
-        explanation = rounded.explanation if rounded else explanation
-        causes, note = explanation.causes(), explanation.note
+        rounded = self._after_8_bits() if models.may_be_8_bit else None
+        models = rounded.models if rounded else models
+        causes, note = models.causes(), models.note
+        # Lost samples or a wobble also make so slight a drift, and then its replay explains little.
+        is_slight = abs(causes.sizes.get("speed", 0) - 1) < _SLIGHT_SPEED
+        if is_slight and note and self.residual.share > 0.01:
+            return self.as_other(note)
         if rounded:
             causes.add("requantized", bits=self.a.format.bits and (self.a.format.bits, 8))
         channels = self.a.format.channels, self.b.format.channels
@@ -99,6 +104,8 @@ class Fit:
             note = f"a constant offset of {bias:+.2g}"
         if sum(aligned.timing.cuts) < 0:
             note = "stretches added inside the clip"
+        if not (note or causes.names or residual.is_even):
+            note = PARTIAL_CHANGE
         if note:
             causes.add("other")
         if not causes.names:
@@ -132,7 +139,7 @@ def best_fit(a: Waveform, b: Waveform, rate: float) -> Fit | None:
     # A filter, a cut or a wobble can pass for a drift, but another model then does better.
     if rate not in (a.format.rate, b.format.rate):
         fit = drifted
-    elif drifted is not fit and not (fit.is_match and fit.explanation.is_exact):
+    elif drifted is not fit and not (fit.is_match and fit.models.is_exact):
         fit = drifted if drifted.is_explained or drifted.is_rounded_to_length else fit
     if fit.aligned.similarity.same is False and fit.is_resynthesis:
         return fit

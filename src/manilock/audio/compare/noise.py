@@ -10,6 +10,7 @@ from manilock.audio.compare.residual import Residual, step
 from manilock.audio.sketch.compute import Mono
 
 ECHO = "an echo or reverberation"
+PARTIAL_CHANGE = "a change to part of the clip"
 UNEXPLAINED = "processing that no model accounts for"
 _BANDS, _TOP_HZ = 8, 4000
 _EPSILON = np.float32(TINY)
@@ -105,7 +106,7 @@ class Noise:
         if self.level_share > 0.7:
             return "a level that changes over time"
         if self._is_partial():
-            return "a change to part of the clip"
+            return PARTIAL_CHANGE
         if self._is_steady and self._quiet_correlation < -0.2 and self._in_phase < 0.56:
             return "noise that only A has"
         if self.is_suppression:

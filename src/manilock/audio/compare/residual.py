@@ -12,6 +12,7 @@ PASSBAND = 0.8
 _EXACT, _NEARLY_EXACT = 10 ** (-110 / 10), 10 ** (-52 / 10)
 # Rounding leaves a power of 1/12 of a step squared, and dither of one step either way leaves 2/3.
 _DITHER_POWER = 1.5
+_BLOCK = 256
 
 Bits = tuple[int | None, int | None]
 
@@ -77,6 +78,15 @@ class Residual:
             usual = frames[: len(frames) * 9 // 10 + 1].mean()
             return bool(self.share < 1e-3 and usual <= self.rounding + floor * self.signal)
         return self.power <= self.rounding + floor * self.signal
+
+    @property
+    def is_even(self) -> bool:
+        """Whether what is left is spread over the clip, as rounding and dither spread it."""
+        if self.filtered or not self.power:
+            return True
+        squares = np.square(self.samples, dtype=np.float64)
+        blocks = np.add.reduceat(squares, np.arange(0, len(squares), _BLOCK)) / _BLOCK
+        return bool(blocks.max() <= 2 * self.rounding + 100 * _EXACT * self.signal)
 
     @property
     def exceeds_rounding(self) -> bool:

@@ -20,7 +20,7 @@ _MIN_SHARED_ENERGY = 0.3
 _JOINT_SECONDS = 0.005
 _MIN_ZEROS_SECONDS = 0.005
 _LONG_SECONDS = 1.5
-_MAX_TEMPO_PIECE_SECONDS = 0.12
+_MAX_TEMPO_PIECE_SECONDS, _MAX_TEMPO_JUMP_SECONDS = 0.12, 0.03
 
 
 class Clips:
@@ -107,11 +107,17 @@ class Alignment:
 
     @property
     def is_stretched(self) -> bool:
-        """Whether the joints come as fast as those that a change of tempo makes."""
+        """Whether the joints are such as a change of tempo makes: frequent, or all short."""
         if len(self.pieces) < 3:
             return False
         length = np.median([piece.end - piece.start for piece in self.pieces]) / self.clips.rate
-        jump = np.quantile(np.abs(self.timing.cuts), 0.9)
+        jumps = np.abs(self.timing.cuts)
+        jump = np.quantile(jumps, 0.9)
+        # Lost packets are as short, but they are multiples of one length.
+        unit = max(jumps.min(), _JOINT_SECONDS)
+        is_framed = np.abs(jumps - unit * np.rint(jumps / unit)).max() < 2e-4
+        if len(jumps) > 2 and jump < _MAX_TEMPO_JUMP_SECONDS and not is_framed:
+            return True
         return bool(length < _MAX_TEMPO_PIECE_SECONDS and jump < length / 2)
 
     def sound_outside(self, side: int) -> int:
