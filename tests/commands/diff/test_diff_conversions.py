@@ -80,6 +80,7 @@ PIPELINES = {
     "preemphasis:0.93": lambda x: as_floats(np.append(x[0], x[1:] - 0.93 * x[:-1])),
     "crop:20000, repeat:20000": lambda x: flac(fixed(x, 20_000)),
     "crop:12000:801": lambda x: flac(x[801:12_801]),
+    "crop:67108864:1600": lambda x: flac(x[1_600:]),
     "trim:30, crop_last:8000": lambda x: flac(trimmed(x, 30)[-8_000:]),
     "normalize:peak, crop:5000": lambda x: as_floats((x / np.abs(x).max())[:5_000]),
     "crop_center:9000, resample:8000:soxr_hq": lambda x: as_floats(
@@ -167,6 +168,25 @@ def test_a_small_group_is_found_among_other_recordings(project):
 def test_clips_that_the_chain_leaves_alone_count_only_if_it_leaves_them_all(project):
     assert found(diff(lambda _, x: as_floats(x[:20_000]))) == [("crop:20000", 8)]
     assert found(diff(lambda n, x: as_floats(x[:20_000] if n > 4 else x))) == [("crop:20000", 3)]
+
+
+def test_a_damaged_clip_does_not_change_which_others_count(project):
+    result = diff(lambda n, x: as_floats(x[:20_000]) if n < 7 else b"RIFF" * 99)
+    assert found(result) == [("crop:20000", 7)]
+
+
+def test_a_clip_that_is_reproduced_has_nothing_unexplained(project):
+    def round_trip(_, x):
+        return as_floats(soxr.resample(soxr.resample(x / 2, RATE, 48_000), 48_000, RATE)[: len(x)])
+
+    result = diff(round_trip)
+    assert result.conversions[0].clips == 8
+    assert {clip.causes for clip in result.clips} == {("gain",)}
+
+
+def test_a_finding_says_what_the_other_change_is(project):
+    (finding,) = diff(lambda _, x: as_floats(x + 0.25)).findings
+    assert finding.text == "All 8 clips are altered: a constant offset of +0.25"
 
 
 def test_renamed_clips_are_replayed(project):

@@ -11,7 +11,7 @@ from manilock.commands.diff.conversions.replay import Chain, Match, Replay
 from manilock.commands.diff.conversions.sample import choose_sample, spread
 from manilock.commands.diff.conversions.search import largest_first, search_chains
 from manilock.commands.diff.pair import Pair, Pairing, RowPair, unchanged_rows
-from manilock.commands.diff.summary import describe_conversion
+from manilock.commands.diff.summary import NEARLY_ALL, describe_conversion
 from manilock.containers.base import FileRef
 from manilock.results.diff import Conversion, Sizes
 from manilock.scan.clip_audio import PinnedFile, map_clip_pairs
@@ -85,13 +85,14 @@ class ConversionFinder:
             if pair.audio in ("altered", "unknown", "replaced")
         }
         self._search_the_rest(changed)
-        conversions = []
+        conversions: list[Conversion] = []
+        # A clip that is damaged or too short to compare does not count against a chain.
+        comparable = {rows for rows, pair in changed.items() if pair.audio != "unknown"}
         for chain, matches in list(self._worth_reporting(changed)):
             text = format_chain(chain)
-            for pair in (changed[rows] for rows in matches if changed[rows].audio != "altered"):
-                pair.audio, pair.causes, pair.sizes = "altered", ("other",), Sizes(evidence="audio")
-                pair.note = f"reproduced by {text}"
-            if len(matches) == len(changed):
+            for rows in matches:
+                _mark_reproduced(changed[rows], text)
+            if len(matches) >= NEARLY_ALL * len(comparable | matches.keys()) and not conversions:
                 matches |= self._unchanged_matches(chain, pairing, len(changed))
             conversions.append(describe_conversion(self._a, self._b, text, matches))
         return tuple(conversions)
@@ -167,6 +168,16 @@ class ConversionFinder:
             (_file(self._a, i, self._refs[0]), _file(self._b, j, self._refs[1])) for i, j in pairs
         ]
         return map_clip_pairs(work, files, self._workers, stage) if files else []
+
+
+def _mark_reproduced(pair: Pair, chain: str) -> None:
+    """Make a pair `altered`. The chain leaves nothing for `other` to stand for."""
+    if pair.audio != "altered":
+        pair.audio, pair.causes, pair.sizes = "altered", (), Sizes(evidence="audio")
+    if causes := tuple(cause for cause in pair.causes if cause != "other"):
+        pair.causes, pair.note = causes, ""
+    else:
+        pair.causes, pair.note = ("other",), f"reproduced by {chain}"
 
 
 def _file(clips: ClipColumns, row: int, refs: Mapping[str, FileRef]) -> PinnedFile | None:

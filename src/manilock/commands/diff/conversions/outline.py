@@ -114,7 +114,8 @@ class Outliner:
         yield False, list(product(catalogue.TRIMS, _SIZED))
         if base.start > 0:
             starts = dict.fromkeys((round(base.start, 3), base.start))
-            yield True, [(_Sized(Crop, start, end),) for start in starts for end in (False, True)]
+            # Of two crops with one output the first is kept, and only an open end fits any clip.
+            yield True, [(_Sized(Crop, start, end),) for start in starts for end in (True, False)]
         yield True, list(product(_RARE_TRIMS))
         rates = self._replay.target.rate, self._replay.source.rate
         seconds = [rate * number for number in (4, 3, 2, 5) for rate in rates]

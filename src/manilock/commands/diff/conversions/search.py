@@ -39,7 +39,7 @@ def search_chains(
             continue
         before = sum(other.work for other in replays)
         chain, cover = _best_chain(replays, replay, list(covers), not slow_failures)
-        if len(cover) <= 2 or _may_be_overfitted(chain):
+        if len(cover) <= 2 or _may_be_overfitted(chain, cover):
             work = sum(other.work for other in replays) - before
             # One odd clip must not end the search.
             wasted += min(work, spare_work // _MIN_FAILURES)
@@ -74,7 +74,7 @@ def _best_chain(
         found = _widest(replays, sorted(dict.fromkeys(candidates), key=partial(cost, replay)))
         chain, cover = best = max(best, found, key=lambda entry: len(entry[1]))
         is_spent = sum(other.work for other in replays) > max_total
-        if is_spent or len(cover) == len(replays) or not _may_be_overfitted(chain):
+        if is_spent or len(cover) == len(replays) or not _may_be_overfitted(chain, cover):
             break
     return best
 
@@ -87,10 +87,10 @@ def _one_rounding_each(chains: Sequence[Chain]) -> list[Chain]:
     return list(first.values())
 
 
-def _may_be_overfitted(chain: Chain) -> bool:
-    """Whether the chain has an odd length or start, which may be that of only a few clips."""
+def _may_be_overfitted(chain: Chain, cover: set[int]) -> bool:
+    """Whether the chain has a length or start that may be that of only a few clips."""
     sized = (step for step in chain if isinstance(step, SIZED_STEPS))
-    return any(step.length % 100 or getattr(step, "start", 0) for step in sized)
+    return any(len(cover) <= 2 or step.length % 100 or getattr(step, "start", 0) for step in sized)
 
 
 def largest_first(covers: dict[Chain, set[T]]) -> dict[Chain, set[T]]:
