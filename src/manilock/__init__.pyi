@@ -81,15 +81,19 @@ from manilock.model.steps import (
     Channel as Channel,
     Codec as Codec,
     Crop as Crop,
+    CropCenter as CropCenter,
+    CropLast as CropLast,
     Gain as Gain,
     Mel as Mel,
     Mono as Mono,
     Normalize as Normalize,
     Pad as Pad,
+    Preemphasis as Preemphasis,
     Repeat as Repeat,
     Requantize as Requantize,
     Resample as Resample,
     Trim as Trim,
+    Truncate as Truncate,
 )
 from manilock.model.transform import Probe as Probe, Transform as Transform
 from manilock.results.audit import (
@@ -105,6 +109,7 @@ from manilock.results.diff import (
     BreakdownGroup as BreakdownGroup,
     ClipDiff as ClipDiff,
     Comparison as Comparison,
+    Conversion as Conversion,
     Demo as Demo,
     DiffCounts as DiffCounts,
     FileDiff as FileDiff,

@@ -110,7 +110,8 @@ def checked_with(library_folder="", **variables):
         "import sys\n"
         "from manilock.commands.shared.transform import transform_problems as problems\n"
         "from manilock.project.project import Project; project = Project.find(None)\n"
-        "for problem in problems(project.pins()['mine'].transform, project): print(problem)\n"
+        "for problem in problems(project.pins()['mine'].transform, project):\n"
+        "    print(f'{problem.kind=}', problem.detail, problem.expected, problem.found)\n"
         "print('probed' if 'manilock.transforms.probes' in sys.modules else 'skipped')"
     )
     path = os.pathsep.join(filter(None, [library_folder, os.environ.get("PYTHONPATH")]))
