@@ -154,6 +154,22 @@ def test_a_clip_that_ends_as_it_starts_was_not_tiled(compare):
     assert compare(b[: len(a)], a=a).causes == ("other",)
 
 
+def test_a_last_vowel_that_resembles_the_first_is_no_repeat(shared, compare):
+    a, _ = soundfile.read(shared / "data" / "speech" / "librispeech" / "1688-142285-0009.flac")
+    words = [
+        (2944, 4608),
+        (7296, 7680),
+        (7936, 14464),
+        (17280, 47488),
+        (47872, 49792),
+        (52992, 54656),
+        (55168, 55680),
+        (56320, 56560),
+    ]
+    entry = compare(np.concatenate([a[start:end] for start, end in words]), a=a)
+    assert "cut" in entry.causes and "repeated" not in entry.causes
+
+
 def test_a_room_with_no_direct_sound_is_no_resynthesis(compare):
     room = np.random.default_rng(0).normal(size=2000) * np.exp(-np.arange(2000) / 300) / 30
     entry = compare(signal.fftconvolve(PAUSED, room)[: len(PAUSED)], a=PAUSED)

@@ -155,6 +155,9 @@ def _with_edits(fit: Fit) -> Fit:
         fit = inner if inner.is_explained else fit
     for aligned in timing.edited(fit.aligned, is_doubtful=not fit.is_explained):
         edited = Fit(fit.a, fit.b, aligned)
+        # Where nothing else blurs the copy, a true repeat is as exact as the rest.
+        if aligned.repeats_loosely and edited.residual.is_small:
+            continue
         if edited.is_match and (not fit.is_match or _is_better(edited, fit)):
             fit = edited
             if fit.is_throughout:

@@ -20,6 +20,7 @@ _MIN_SHARED_ENERGY = 0.3
 _JOINT_SECONDS = 0.005
 _MIN_ZEROS_SECONDS = 0.005
 _LONG_SECONDS = 1.5
+_REPEAT_RATE, _MIN_CLOSE_REPEAT = 4000, 0.9
 _MAX_TEMPO_PIECE_SECONDS, _MAX_TEMPO_JUMP_SECONDS = 0.12, 0.03
 
 
@@ -120,6 +121,15 @@ class Alignment:
             return True
         return bool(length < _MAX_TEMPO_PIECE_SECONDS and jump < length / 2)
 
+    @property
+    def repeats_loosely(self) -> bool:
+        """Whether B is taken to be tiled, but its repeat only resembles its start."""
+        if not self._period:
+            return False
+        y, every = self.clips.mixes[1], max(self.overlay.rate // _REPEAT_RATE, 1)
+        sides = (align.coarsen(side, every) for side in align.common_part(y, y, self._period))
+        return correlation(*sides) < _MIN_CLOSE_REPEAT
+
     def sound_outside(self, side: int) -> int:
         """Return how many samples of A (0) or B (1) lie outside the shared part, unless silent."""
         whole = self.clips.mixes[side]
@@ -173,9 +183,14 @@ def edited(plain: Alignment, is_doubtful: bool) -> Iterator[Alignment]:
             period = None
         if period and (tiled := shifted(clips, period)):
             yield tiled
-    y = y[:period]
-    if not is_doubtful or not (outside or plain.sound_outside(0)):
-        return
+    if is_doubtful and (outside or plain.sound_outside(0)):
+        yield from filter(None, (_cut(plain, length) for length in dict.fromkeys((period, None))))
+
+
+def _cut(plain: Alignment, period: int | None) -> Alignment | None:
+    """Align two clips piece by piece. With `period`, only that much of B is used."""
+    clips, rate = plain.clips, plain.overlay.rate
+    x, y = clips.mixes[0], clips.mixes[1][:period]
     pieces = _pieces(x, y, rate)
     # A filter changes the waveform too much for the search, but one stretch in step shows which.
     if not pieces and (filtered := plain.overlay.filter_like_y(x)) is not None:
@@ -186,7 +201,8 @@ def edited(plain: Alignment, is_doubtful: bool) -> Iterator[Alignment]:
     ]
     pieces = [piece for piece in pieces if piece.end - piece.start >= 2 * margin]
     if len(pieces) > 1 and max(piece.end - piece.start for piece in pieces) >= rate // 16:
-        yield Alignment(clips, pieces, period)
+        return Alignment(clips, pieces, period)
+    return None
 
 
 def _is_in_both(plain: Alignment, period: int) -> bool:
