@@ -91,13 +91,22 @@ def test_a_declared_ablation_conflicts_only_with_its_like(cli, project):
     assert (pair.a.value, pair.b.value) == ("9.0", "12.0")
 
 
-def test_runs_with_another_setting_are_an_ablation(corpus):
+def claim_two_runs(settings):
     for sign in (1, -1):
-        with manilock.run("lab", output=f"{sign}.txt", settings={"sign": sign}) as run:
+        with manilock.run("lab", output=f"{sign}.txt", settings=settings(sign)) as run:
             run.data("lab")
             write(
                 ".", {f"{sign}.txt": "".join(f"c{n} {sign * (n % 3) - n / 9}\n" for n in range(6))}
             )
         manilock.claim(system="Mine", run="last")
+
+
+def test_a_setting_that_only_names_the_output_is_no_ablation(corpus):
+    claim_two_runs(lambda sign: {"out": f"{sign}.txt"})
+    assert len(manilock.conflicts("lab").conflicts) == 1
+
+
+def test_runs_with_another_setting_are_an_ablation(corpus):
+    claim_two_runs(lambda sign: {"sign": sign})
     (pair,) = manilock.conflicts("lab").ablations
     assert pair.resolution.text == "The runs were given other settings: sign."

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import msgspec
 
+from manilock.commands.shared.run_settings import normalized_settings, without_hashes
 from manilock.model.labels import BONAFIDE, PARTIAL, SPOOF
 from manilock.model.lock import Pin, PinVersion
 from manilock.model.recipe import Recipe
@@ -111,9 +112,18 @@ def _deliberate_differences(a: ListedClaim, b: ListedClaim, context: ClaimContex
             yield f"The pins '{a.pin}' and '{b.pin}' select other clips."
     runs = [context.runs.get(claim.runs[0]) for claim in (a, b) if claim.runs]
     if a.digest == b.digest and len(runs) == 2 and runs[0] and runs[1]:
-        ours, theirs = runs[0].settings, runs[1].settings
+        ours, theirs = _declared_settings(runs[0]), _declared_settings(runs[1])
         if names := [name for name in ours | theirs if ours.get(name) != theirs.get(name)]:
             yield f"The runs were given other settings: {', '.join(names)}."
+
+
+def _declared_settings(run: RunRecord) -> dict[str, list[str]]:
+    """Return each `--setting`, without what only says where the run's files were."""
+    words = normalized_settings(run)
+    return {
+        name: [without_hashes(word) for word in words.get(f"setting {name}", ())]
+        for name in run.settings
+    }
 
 
 def _applied_steps(claim: ListedClaim, version: PinVersion) -> object:
