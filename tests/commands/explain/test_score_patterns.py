@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 from support.plantings import accuracy, clip_table, plant
 
 from manilock.commands.explain.pattern import find_pattern
@@ -159,3 +160,45 @@ def test_the_clips_that_one_side_lacks_are_described():
     found = pattern(np.where(ATTACKS == "A3", np.nan, SCORES))
     assert (found.verdict, found.where) == ("coverage", ())
     assert found.missing_where == (Where(field="attack", values=("A3",)),)
+
+
+SATURATED = 3 * SCORES + 16 * (FIELDS["label"] == "bonafide") - 20
+
+
+def first_clips(count, a, b):
+    fields = {name: values[:count] for name, values in FIELDS.items()}
+    return find_pattern(a[:count], b[:count], clip_table(fields)).pattern
+
+
+@pytest.mark.parametrize("count", [40, SIZE])
+def test_a_group_that_moved_is_found_among_saturated_probabilities(count):
+    found = first_clips(count, expit(SATURATED), expit(SATURATED + NOISE + 2 * (ATTACKS == "A1")))
+    assert (found.verdict, found.where) == ("subset", (Where(field="attack", values=("A1",)),))
+
+
+@pytest.mark.parametrize("count", [12, 100, SIZE])
+def test_log_odds_do_not_magnify_the_noise_of_probabilities(count):
+    a, noisy = expit(SATURATED + 10), expit(SATURATED + 10 + 3 * NOISE)
+    for b in (
+        noisy,
+        noisy.round(4),
+        noisy.round(6),
+        noisy.astype(np.float16).astype(float),
+        np.clip(a + NOISE, 0, 1),
+        np.clip(a + NOISE / 1000, 0, 1),
+    ):
+        assert first_clips(count, a, b).verdict == "same"
+
+
+def test_noise_on_half_of_the_probabilities_is_no_subset():
+    a = expit(4 * SCORES)
+    assert pattern(np.clip(a + NOISE / 30 * (NOISE[::-1] > 0), 0, 1), a).verdict == "same"
+
+
+def test_one_move_among_a_few_equal_scores_is_not_noise():
+    assert first_clips(12, SCORES, SCORES + 0.05 * (np.arange(SIZE) == 3)).moved_clips == 1
+
+
+def test_tied_scores_that_fit_a_shift_by_chance_are_not_misaligned():
+    a = (FIELDS["label"] == "bonafide").astype(float)
+    assert first_clips(100, a, a + (ATTACKS == "A1")).verdict == "subset"

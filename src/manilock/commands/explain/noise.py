@@ -9,6 +9,8 @@ from manilock.commands.score.eer import Floats
 
 # One checkpoint's log-odds differ by about 0.003 between machines, and by more in half precision.
 _MAX_NOISE = 0.015
+# Log-odds that give saturated probabilities are large, and so is their noise.
+MAX_LOG_ODDS_NOISE = 0.05
 # Scores that are bunched together allow less noise, and scores on a large scale more.
 _SHARE_OF_SD, _SHARE_OF_RANGE = 0.05, 0.002
 #: Noise is looked for among the differences below this many times the limit.
@@ -17,6 +19,10 @@ _WINDOW = 8
 _MIN_NOISE = 1 / 64
 _MIN_LOG_LIKELIHOOD_GAIN = 5
 _SAMPLE_SIZE = 50_000
+#: Even noise with a heavy tail stays within this many times the lower quartile of its sizes.
+_PEAK_TO_QUARTILE = 100
+#: A softmax in low precision is off by a few of its last steps.
+_LOST_STEPS = 4
 
 
 class Noise(NamedTuple):
@@ -66,6 +72,47 @@ def _rounding_step(scores: Floats) -> Floats | float:
     return 0.0
 
 
+def as_log_odds(a: Floats, b: Floats) -> tuple[Floats, Floats] | None:
+    """Return two sets of probabilities as log-odds, or None if they are other scores.
+
+    Near 0 and 1, a probability hides a move of any size. But log-odds would magnify the digits that
+    were lost there, and noise that was added to the probabilities, so B is first freed of those.
+    """
+    if not (_are_probabilities(a) and _are_probabilities(b)):
+        return None
+    # Noise may have been cut off at the ends.
+    differences = np.abs(a - b)[(np.minimum(a, b) > 0) & (np.maximum(a, b) < 1)]
+    if not len(differences):
+        return None
+    added = _PEAK_TO_QUARTILE * np.quantile(thin(differences), 0.25)
+    at_0, at_1 = (
+        max(added, *(_LOST_STEPS * _finest_step(scores, end) for scores in (a, b)))
+        for end in (0, 1)
+    )
+    slack = np.where(a < 0.5, at_0, at_1)
+    x, y = (np.log(p + at_0) - np.log(1 - p + at_1) for p in (a, np.clip(a, b - slack, b + slack)))
+    return x, y
+
+
+def _are_probabilities(scores: Floats) -> bool:
+    return bool(scores.min() >= 0 and scores.max() <= 1)
+
+
+def noise_limit_among(some: Floats, scores: Floats) -> float:
+    """Return the noise limit for some of the scores, which is less for saturated probabilities."""
+    limit = noise_limit(scores)
+    if not _are_probabilities(scores):
+        return limit
+    rounding = max(_finest_step(scores, 0), _finest_step(scores, 1))
+    return min(limit, max(MAX_LOG_ODDS_NOISE * root_mean_square(some * (1 - some)), rounding))
+
+
+def _finest_step(probabilities: Floats, end: int) -> float:
+    """Return the least step between the probabilities on the side of `end`, which is 0 or 1."""
+    distances = np.abs(thin(probabilities) - end)
+    return float(np.diff(np.unique(np.append(distances[distances < 0.5], [0, 0.5]))).min())
+
+
 def estimate_noise(distances: Floats, limit: float) -> Noise | None:
     """Estimate the noise from the pairs that agree, or return None if no pairs stand out as such.
 
@@ -96,6 +143,8 @@ def _exponential_bound(near: Floats, limit: float) -> float:
     """Return the bound of a tail that goes on falling as it does between two high quantiles."""
     if root_mean_square(near) > limit:
         return 0  # So many scores moved a little that they hide the noise's own tail.
+    if np.count_nonzero(near) <= 1:
+        return limit  # Among a few clips, one move would pass for a tail of its own.
     low, high = np.quantile(thin(near), [0.9, 0.99])
     bound = high + (high - low) * math.log10(100 * len(near))
     return float(np.clip(bound, limit, 1.5 * _WINDOW * limit))

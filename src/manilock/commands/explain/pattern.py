@@ -1,7 +1,7 @@
 """The verdict on two sets of scores, from the scores alone."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,7 +11,13 @@ import pyarrow as pa
 from manilock.commands.explain import relations
 from manilock.commands.explain.description import Description, Feature, Numbers, describe
 from manilock.commands.explain.features import clip_features, usual_cause
-from manilock.commands.explain.noise import beyond_rounding, estimate_noise, noise_limit
+from manilock.commands.explain.noise import (
+    MAX_LOG_ODDS_NOISE,
+    as_log_odds,
+    beyond_rounding,
+    estimate_noise,
+    noise_limit,
+)
 from manilock.commands.score.eer import Floats, Ints, Mask
 from manilock.model.score_pattern import Group, ScorePattern, Verdict
 
@@ -20,6 +26,9 @@ MIN_SHARED = 10
 _NEARLY_ALL = 0.9
 #: The share of a group that must have moved, if no move is too large to be noise.
 _MIN_SHARE_OF_SMALL_MOVES = 0.8
+#: The share of log-odds that may stray beyond their noise.
+_MAX_STRAY_SHARE = 0.02
+_SATURATED_LOG_ODDS = 3
 #: Squares of scores must not overflow.
 _MAX_SCORE = 1e100
 
@@ -63,7 +72,7 @@ def find_pattern(a: Floats, b: Floats, clips: pa.Table, lines: Sequence[Ints] = 
     verdict, moved[rows] = outcome.verdict, outcome.moved
     if verdict in ("same", "subset"):
         distances = np.abs(x - y) if outcome.distances is None else outcome.distances
-        facts["tolerance"] = round_up(distances[~outcome.moved].max())
+        facts["tolerance"] = round_up(distances[~outcome.moved].max(initial=0))
     if verdict == "everywhere":
         facts["correlation"] = relations.rank_correlation(x, y)
     if description := outcome.description:
@@ -119,23 +128,26 @@ class _SharedClips:
 
 def _compare(a: Floats, b: Floats, shared: _SharedClips) -> _Outcome:
     limit = min(noise_limit(a), noise_limit(b))
-    direct = _find_moved(a, b, limit, lambda moved: describe(moved, shared.features))
+    direct = _find_moved(a, b, limit, shared)
+    odds = None
+    if direct.verdict != "everywhere" and not _is_exact(direct) and (odds := as_log_odds(a, b)):
+        direct = _with_hidden_moves(direct, *odds, shared)
     if direct.verdict == "same":
         return direct
     if relation := relations.fitting_formula(a, b):
         return _Outcome("rescaled", direct.moved, relation=relation)
     # Where the classes do not overlap, shifting one of them is a monotone function too.
     is_widespread = direct.moved.sum() >= MIN_SHARED and not _is_exact(direct)
-    if is_widespread and (relation := relations.monotone_relation(a, b)):
+    # Saturated probabilities lie near a rising curve whatever moved them.
+    may_be_monotone = is_widespread and (not odds or relations.monotone_relation(*odds))
+    if may_be_monotone and (relation := relations.monotone_relation(a, b)):
         return _Outcome("rescaled", direct.moved, relation=relation)
     if relation := relations.misalignment(a, b, direct.moved, shared.orders, limit):
         return _Outcome("misaligned", direct.moved, relation=relation)
     for rescaling in relations.formulas(a, b) if direct.verdict == "everywhere" else ():
         distances = np.abs(rescaling.a - rescaling.b)
         if all(np.median(distances[_unsaturated(x)]) <= rescaling.limit for x in (a, b)):
-            after = _find_moved(
-                rescaling.a, rescaling.b, rescaling.limit, lambda m: describe(m, shared.features)
-            )
+            after = _find_moved(rescaling.a, rescaling.b, rescaling.limit, shared)
             if after.verdict == "subset":
                 return after._replace(relation=rescaling.text, distances=distances)
     return direct
@@ -147,9 +159,19 @@ def _is_exact(outcome: _Outcome) -> bool:
     return bool(description and (description.members != outcome.moved).mean() < 0.001)
 
 
-def _find_moved(
-    a: Floats, b: Floats, limit: float, describe_clips: Callable[[Mask], Description | None]
-) -> _Outcome:
+def _with_hidden_moves(direct: _Outcome, a: Floats, b: Floats, shared: _SharedClips) -> _Outcome:
+    """Add the moves that only the log-odds `a` and `b` show, unless they are a stray few."""
+    b = np.where(np.abs(a - b) > MAX_LOG_ODDS_NOISE, b, a)
+    found = _find_moved(a, b, MAX_LOG_ODDS_NOISE / 4, shared)
+    is_common = found.moved.sum() > max(1, _MAX_STRAY_SHARE * len(a)) and not direct.description
+    # Real moves of random clips would also show among the probabilities that are not saturated.
+    is_noise = direct.verdict == "same" and (np.abs(a) < _SATURATED_LOG_ODDS).sum() >= MIN_SHARED
+    if found.verdict == "everywhere" or found.description or (is_common and not is_noise):
+        return found._replace(moved=found.moved | direct.moved)
+    return direct
+
+
+def _find_moved(a: Floats, b: Floats, limit: float, shared: _SharedClips) -> _Outcome:
     """Return `same`, `subset` or `everywhere`, by the distance between each pair of scores."""
     distances = beyond_rounding(a, b, limit)
     if not distances.any():
@@ -157,13 +179,13 @@ def _find_moved(
     if not (noise := estimate_noise(distances, limit)):
         return _Outcome("everywhere", distances > limit)
     moved, clearly_moved = distances > noise.tolerance, distances > noise.wide_tolerance
-    description = describe_clips(moved)
+    description = describe(moved, shared.features)
     # Small moves alone may be the tail of the noise, unless a whole group of clips shares them.
     if 2 * clearly_moved.sum() < moved.sum() and not (
         description and moved[description.members].mean() >= _MIN_SHARE_OF_SMALL_MOVES
     ):
         moved = clearly_moved
-        description = describe_clips(moved)
+        description = describe(moved, shared.features)
     if not moved.any():
         return _Outcome("same", moved)
     if description:

@@ -148,7 +148,9 @@ def _shift(a: Floats, b: Floats, moved: Mask, limit: float) -> str:
     sample = rows[:: len(rows) // _SHIFT_SAMPLE + 1]
     distances = np.abs(a.take(sample + shifts[:, None], mode="wrap") - b[sample])
     shift = int(shifts[np.median(distances, axis=1).argmin()])
-    matches = np.abs(a.take(rows + shift, mode="wrap") - b[rows]) <= 4 * limit
+    # Among tied scores a few rows match by chance, so those between them must match too.
+    stretch = np.arange(rows[0], rows[-1] + 1)
+    matches = np.abs(a.take(stretch + shift, mode="wrap") - b[stretch]) <= 4 * limit
     # The rows at the end of a shifted stretch have no partner.
     if (~matches).sum() > abs(shift) + len(rows) // 50:
         return ""

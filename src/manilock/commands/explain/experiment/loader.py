@@ -15,7 +15,7 @@ from manilock.commands.explain.experiment.detector import (
 )
 from manilock.commands.explain.experiment.search import Search, Trial, UnsteadyScoresError
 from manilock.commands.explain.features import USUAL_RATE
-from manilock.commands.explain.noise import noise_limit
+from manilock.commands.explain.noise import noise_limit_among
 from manilock.commands.explain.pattern import round_up
 from manilock.commands.score.eer import Floats, Mask
 from manilock.commands.shared.locations import require_location
@@ -121,7 +121,7 @@ def find_loader(
         clips[len(rows) :],
         _candidates(clips, known, options.rate),
         launch,
-        noise_limit(finite),
+        noise_limit_among(target[rows], finite),
         float(target[rows].std()),
     )
     try:
