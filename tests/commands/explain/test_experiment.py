@@ -1,8 +1,12 @@
 """Finding a loader by experiment, with a small detector."""
 
 import shlex
+import signal
+import subprocess
 import sys
 import tempfile
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +14,7 @@ import psutil
 import pytest
 import soundfile
 from scipy.signal import resample_poly
+from scipy.special import expit
 from support.sounds import speech
 
 import manilock
@@ -110,6 +115,28 @@ def test_another_detectors_scores_give_no_chain(pinned):
     assert result.evaluations <= 200
 
 
+def test_another_detector_that_is_as_sure_gives_no_chain(pinned):
+    scores = scores_through("")
+    middle = np.median(list(scores.values()))
+
+    def probability(value, margin):
+        return expit(value - middle + margin * np.sign(value - middle))
+
+    rows = (f"{id} {probability(value, 10)}\n" for id, value in scores.items())
+    Path("theirs.txt").write_text("".join(rows))
+    chains = [
+        manilock.explain(
+            "lab",
+            "theirs.txt",
+            detector=lambda *clip, margin=margin: probability(score(*clip), margin),
+            max_evaluations=60,
+            max_launches=2,
+        ).chain
+        for margin in (10, 9)
+    ]
+    assert chains == ["", None]
+
+
 def test_with_a_rate_the_detector_gets_no_other(pinned):
     publish("resample:16000:soxr_hq")
     rates = set()
@@ -157,5 +184,29 @@ def test_a_detector_that_hangs_is_stopped_with_its_children(cli, pinned):
     words = "--timeout", "1", "--", "sh", "-c", script, "{audio}", "{scores}"
     error = cli("explain", "lab", "theirs.txt", *words, status=2).stderr
     assert ("time limit of 1 seconds" in error, error.endswith("  waiting\n")) == (True, True)
-    child = int(Path("child").read_text())
-    assert not psutil.pid_exists(child) or psutil.Process(child).status() == "zombie"
+    assert has_ended(Path("child"))
+
+
+def has_ended(pid_file):
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(int(pid_file.read_text()))
+        # A process that was killed takes a moment to go.
+        for _ in range(200):
+            if process.status() == "zombie":
+                return True
+            time.sleep(0.05)
+        return False
+    return True
+
+
+@pytest.mark.parametrize(("name", "status"), [("TERM", -signal.SIGTERM), ("INT", 130)])
+def test_a_signal_leaves_no_process_and_no_file(pinned, name, status):
+    publish("")
+    script = f"sleep 300 & echo $! > child; kill -{name} $PPID; wait"
+    words = "explain", "lab", "theirs.txt", "--", "sh", "-c", script, "{audio}", "{scores}"
+    process = subprocess.run(
+        [sys.executable, "-m", "manilock", *words],
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        capture_output=True,
+    )
+    assert (process.returncode, has_ended(Path("child"))) == (status, True)

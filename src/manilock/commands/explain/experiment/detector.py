@@ -2,10 +2,12 @@
 
 import csv
 import io
+import signal
 import subprocess
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -72,7 +74,10 @@ class CommandDetector:
 
     def __call__(self, trials: Sequence[Trial]) -> Floats:
         names = [f"clip{number:04}" for number in range(1, len(trials) + 1)]
-        with tempfile.TemporaryDirectory(prefix="manilock-", ignore_cleanup_errors=True) as folder:
+        with (
+            _clean_up_before_termination(),
+            tempfile.TemporaryDirectory(prefix="manilock-", ignore_cleanup_errors=True) as folder,
+        ):
             paths = {"{audio}": Path(folder, "audio"), "{scores}": Path(folder, "scores.txt")}
             paths["{audio}"].mkdir()
             files = [paths["{audio}"] / f"{name}.wav" for name in names]
@@ -177,6 +182,30 @@ def _require_scores(scores: Floats, error: Callable[[str], InputError]) -> Float
     if (failed := int(np.isnan(scores).sum())) > len(scores) / 2:
         raise error(f"gave no score for {failed} of {pluralize(len(scores), 'clip')}")
     return scores
+
+
+@contextmanager
+def _clean_up_before_termination() -> Iterator[None]:
+    """Let a signal that would end the process, as from a scheduler, leave the block first."""
+    received: list[int] = []
+
+    def leave(number: int, frame: object) -> None:
+        received.append(number)
+        if len(received) == 1:  # A second must not stop the clean-up.
+            raise SystemExit(128 + number)
+
+    names = ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    fatal = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    try:
+        for number in fatal:
+            signal.signal(number, leave)
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])
 
 
 def _kill_family(child: psutil.Popen) -> None:
