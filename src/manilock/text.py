@@ -27,10 +27,19 @@ def _is_plain(word: str) -> bool:
 
 def join_with_and(names: Sequence[str], limit: int = 4) -> str:
     """Return "a, b and c", with a count in place of the names beyond `limit`."""
+    return _join(names, limit, " and ")
+
+
+def join_with_or(names: Sequence[str], limit: int = 4) -> str:
+    """Return "a, b or c", with a count in place of the names beyond `limit`."""
+    return _join(names, limit, " or ")
+
+
+def _join(names: Sequence[str], limit: int, conjunction: str) -> str:
     listed = (
         [*names[: limit - 1], f"{len(names) - limit + 1:,} more"] if len(names) > limit else names
     )
-    return " and ".join(filter(None, [", ".join(listed[:-1]), *listed[-1:]]))
+    return conjunction.join(filter(None, [", ".join(listed[:-1]), *listed[-1:]]))
 
 
 def escape_controls(text: str) -> str:

@@ -102,7 +102,8 @@ class Explanation(Result, frozen=True, kw_only=True):
     #: B minus A.
     gap: float | None = None
     #: The points of the gap that come from clips which only one side scored, and those that come
-    #: from the scores that moved. The rest comes from the noise.
+    #: from the scores that moved. The rest comes from the noise. The second is null for a subset
+    #: on another scale, whose share cannot be told from the rescaling's.
     gap_from_coverage: float | None = None
     gap_from_moved: float | None = None
     #: Which of data, transform, checkpoint, code and settings differ between the recorded runs.

@@ -60,6 +60,22 @@ def test_the_gap_is_divided_between_coverage_and_moved_scores(files):
     assert result.gap_from_moved < -2
 
 
+def test_a_group_is_not_given_the_gap_that_the_opposite_sign_causes(files):
+    save("negated.txt", IS_MATCHA - SCORES)
+    result = manilock.explain("dfadd", "mine.txt", "negated.txt")
+    assert (result.verdict, result.gap > 10, result.gap_from_moved) == ("subset", True, None)
+
+
+def test_every_rule_is_tried_with_the_opposite_sign(files):
+    save("negated.txt", -SCORES)
+    ours, theirs = (
+        {f.name: f.eer for f in manilock.explain("dfadd", file, claimed=1).claimed.tried}
+        for file in ("mine.txt", "negated.txt")
+    )
+    name = next(name for name in ours if "scikit-learn" in name)
+    assert theirs[f"{name}, with the opposite sign"] == ours[name]
+
+
 def test_a_shifted_row_is_named(files):
     save("shifted.txt", SCORES[1:], NAMES[:-1])
     result = manilock.explain("dfadd", "mine.txt", "shifted.txt")
@@ -91,7 +107,7 @@ def test_scikit_learns_rule_is_matched_exactly(project, seed):
         accepted, hits, _ = roc_curve(IS_REAL, scores, drop_intermediate=dropping)
         point = np.abs(1 - hits - accepted).argmin()
         rates = 100 * accepted[point], 100 * (1 - hits[point])
-        figures = [figure.eer for figure in tried if words in figure.name]
+        figures = [figure.eer for figure in tried if words in figure.name][:3]
         assert figures == pytest.approx([np.mean(rates), *rates])
 
 
@@ -145,6 +161,7 @@ def test_what_explains_nothing_is_not_recorded(files, project):
         "dfadd mine.txt --claimed 120",
         "dfadd mine.txt --claimed nan",
         "dfadd mine.txt absent.txt",
+        "dfadd mine.txt mine.txt --record",
         "dfadd mine.txt theirs.txt --html mine.txt",
         "dfadd mine.txt -- python eval.py {audio} {scores}",
     ],
@@ -169,6 +186,12 @@ def test_the_records_lead_where_the_checkpoint_differs(recorded):
     assert result.headline.startswith("The two runs differ in checkpoint and settings")
     Path("first.txt").unlink()
     assert manilock.explain("lab", "last~1", "last").moved == result.moved
+
+
+def test_equal_files_are_each_traced_to_their_own_run(recorded):
+    evaluation.run("{data:lab}", "second.txt", pins=["lab"], input="b.pth")
+    result = manilock.explain("lab", "first.txt", "second.txt")
+    assert (result.setup, result.verdict) == (("checkpoint",), "same")
 
 
 def test_runs_on_two_pins_show_whose_audio_changed(cli, recorded):

@@ -42,14 +42,16 @@ def examine_claim(value: str, trials: Trials, official: Trials, rule: EerRule) -
 
 def _by_rule(trials: Trials) -> Iterator[tuple[str, float]]:
     bonafide, spoof = trials.by_class()
-    for ranking, sign in (
-        (trials.ranking, ""),
-        (Ranking(-bonafide, -spoof), ", with the opposite sign"),
-    ):
-        yield f"the asvspoof rule{sign}", ranking.eer("asvspoof")
-        yield f"the interpolated rule{sign}", ranking.eer("interpolated")
+    yield from _figures_of(trials.ranking)
+    for name, figure in _figures_of(Ranking(-bonafide, -spoof)):
+        yield f"{name}, with the opposite sign", figure
+
+
+def _figures_of(ranking: Ranking) -> Iterator[tuple[str, float]]:
+    yield "the asvspoof rule", ranking.eer("asvspoof")
+    yield "the interpolated rule", ranking.eer("interpolated")
     for dropping, setting in ((True, "its defaults"), (False, "drop_intermediate=False")):
-        rejected, accepted = _closest_roc_point(trials.ranking, dropping)
+        rejected, accepted = _closest_roc_point(ranking, dropping)
         name = f"scikit-learn's roc_curve (sklearn) with {setting}"
         yield f"{name}, averaging the two error rates", (rejected + accepted) / 2
         yield f"{name}, taking the share of spoofs accepted", accepted

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from manilock.commands.explain.details import detail_rows, listed_groups
 from manilock.commands.explain.features import as_floats
 from manilock.commands.explain.pattern import Finding
-from manilock.commands.explain.sentences import describe_where, detail_rows, listed_groups
+from manilock.commands.explain.sentences import describe_where
 from manilock.commands.score.eer import Floats, Ints
 from manilock.reports.path_shortener import PathShortener
 from manilock.reports.templates import page_templates

@@ -23,6 +23,8 @@ def record_against_conflict(result: Explanation, side: OpenRendition, project: P
         )
     file_b = None if result.claimed else result.files[1]
     sides = dict([_claims_of(result.eer_a, result.files[0]), _claims_of(second, file_b)])
+    if len(sides) < 2:
+        raise UsageError("Nothing was recorded, since both sides are the same score file.")
     recipe = find_recipe(side.recipe.name) if side.recipe else None
     corpus = side.name if side.name in project.lock().pins else recipe.name if recipe else None
     groups = conflicts(corpus, project=project.root).conflicts

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from click import style
 
-from manilock.commands.explain.sentences import detail_rows, listed_groups
+from manilock.commands.explain.details import detail_rows, listed_groups
 from manilock.commands.shared.terminal import format_notes, format_table, more_line
 from manilock.results.explain import ClaimedFigure, Explanation
 from manilock.text import escape_controls
