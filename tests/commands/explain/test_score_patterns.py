@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
+from scipy.special import expit, log_expit
 from support.plantings import accuracy, clip_table, plant
 
 from manilock.commands.explain.pattern import find_pattern
@@ -188,6 +188,15 @@ def test_log_odds_do_not_magnify_the_noise_of_probabilities(count):
         np.clip(a + NOISE / 1000, 0, 1),
     ):
         assert first_clips(count, a, b).verdict == "same"
+
+
+@pytest.mark.parametrize("count", [40, SIZE])
+def test_a_group_that_moved_is_found_among_saturated_log_probabilities(count):
+    a, noisy = log_expit(-SATURATED), NOISE - SATURATED
+    found = first_clips(count, a, log_expit(noisy + 2 * (ATTACKS == "A1")))
+    assert found.where == (Where(field="attack", values=("A1",)),)
+    for b in (log_expit(noisy).round(4), np.minimum(a + NOISE, 0), a.astype(np.float16)):
+        assert first_clips(count, a, b.astype(float)).verdict == "same"
 
 
 def test_noise_on_half_of_the_probabilities_is_no_subset():

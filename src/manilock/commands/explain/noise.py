@@ -73,11 +73,13 @@ def _rounding_step(scores: Floats) -> Floats | float:
 
 
 def as_log_odds(a: Floats, b: Floats) -> tuple[Floats, Floats] | None:
-    """Return two sets of probabilities as log-odds, or None if they are other scores.
+    """Return probabilities, or their logarithms, as log-odds. Return None for other scores.
 
     Near 0 and 1, a probability hides a move of any size. But log-odds would magnify the digits that
     were lost there, and noise that was added to the probabilities, so B is first freed of those.
     """
+    if _are_log_probabilities(a) and _are_log_probabilities(b):
+        a, b = np.exp(a), np.exp(b)
     if not (_are_probabilities(a) and _are_probabilities(b)):
         return None
     # Noise may have been cut off at the ends.
@@ -96,6 +98,12 @@ def as_log_odds(a: Floats, b: Floats) -> tuple[Floats, Floats] | None:
 
 def _are_probabilities(scores: Floats) -> bool:
     return bool(scores.min() >= 0 and scores.max() <= 1)
+
+
+def _are_log_probabilities(scores: Floats) -> bool:
+    """Tell whether scores pile up just below 0, with enough digits to be read as log-odds."""
+    is_saturated = scores.max() <= 0 and (scores > -0.01).mean() > 0.02
+    return bool(is_saturated and np.max(_rounding_step(scores)) <= MAX_LOG_ODDS_NOISE)
 
 
 def noise_limit_among(some: Floats, scores: Floats) -> float:
