@@ -237,6 +237,8 @@ def clip_names(rows: TextTable, cells: Cells[str]) -> Cells[str]:
     """Return a column of names with "/" for each backslash. An empty name is an error."""
     if "" in cells:
         raise rows.error(cells.index(""), "this row names no clip. Add the name or remove the row.")
+    if not cells.containing("\\"):
+        return cells  # It keeps what was counted of it.
     return Cells(pc.replace_substring(cells.array, "\\", "/"))
 
 
@@ -244,4 +246,5 @@ def _field_values(field: str, cells: Cells[str], *, dash_is_empty: bool) -> Cell
     blanks = ["", "-"] if dash_is_empty else [""]
     if field == "label":
         return cells.map(lambda cell: None if cell in blanks else normalise_label(cell))
-    return Cells(pc.if_else(pc.is_in(cells.array, pa.array(blanks)), None, cells.array))
+    is_blank = pc.is_in(cells.array, pa.array(blanks))
+    return Cells(pc.if_else(is_blank, None, cells.array)) if is_blank.true_count else cells

@@ -333,3 +333,10 @@ def test_a_protocol_in_place_of_the_corpus_gets_the_right_command():
     scores = write_scores("a.txt", "Net", "a", None)
     with pytest.raises(UsageError, match="claim CORPUS --protocol protocols/a"):
         manilock.claim(str(write_protocol("a")), system="Net", scores=scores)
+
+
+def test_a_known_protocol_gives_the_main_metric_under_any_name(shared):
+    protocol = shared / "data/protocols/ASVspoof2019.LA.cm.eval.trl.txt"
+    scores = shared / "data/scores/asvspoof2019.rawgat_st.txt"
+    manilock.claim("mine", system="Net", protocol=protocol, scores=scores, bootstrap=0)
+    assert csv_rows()["Net"]["mine min_tdcf_legacy"] == "0.033539"

@@ -169,3 +169,10 @@ def test_arenas_released_scores_give_its_figures():
         "xlsr_sls": "7.541501 5.079505 7.454891 24.722671 11.199642 15.351100",
     }.items():
         assert [rows[system][name] for name in (*sets, "average", "pooled")] == figures.split()
+
+
+def test_a_file_with_its_own_labels_is_held_against_the_published_count():
+    rows = "LA_E_1000001 - bonafide 2\nLA_E_1000002 A07 spoof -1\nLA_E_1000003 A08 spoof 0\n"
+    write("scores/Net", {"asvspoof_2019.txt": rows})
+    notes = csv_rows("scores")["Net"]["asvspoof19 notes"]
+    assert notes == "It covers only 3 of the 71,237 published trials."

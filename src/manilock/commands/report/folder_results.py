@@ -30,7 +30,7 @@ from manilock.errors import InputError, ManilockError, UsageError
 from manilock.model.lock import short_hash
 from manilock.model.recipe import Recipe
 from manilock.model.records import RecordedFile
-from manilock.model.scores import ScoreSettings
+from manilock.model.scores import ScoreResult, ScoreSettings
 from manilock.project.project import Project
 from manilock.project.recipes import find_recipe, refuse_ambiguous
 from manilock.results.table import Figure
@@ -60,6 +60,8 @@ class _Labels(NamedTuple):
     side: OpenRendition
     data: str
     data_hash: str
+    #: Whether they are the score file's own, so that a missing row is not an unscored clip.
+    are_own: bool = False
 
 
 def corpus_recipe(name: str, recipes: Sequence[Recipe]) -> Recipe | None:
@@ -210,7 +212,8 @@ def _own_labels(corpus: ScoredCorpus, files: Sequence[FoundFile]) -> _Labels:
     if _ASVSPOOF_ROW.match(read_table_file(files[0].path)):
         side = open_table(files[0].path, None, ("name", "attack", "label", "-"), corpus.recipe)
         side.name, data_hash = corpus.name, labels_hash(without_folders(side))
-        return _Labels(side, f"labels from the score file, hash {short_hash(data_hash)}", data_hash)
+        data = f"labels from the score file, hash {short_hash(data_hash)}"
+        return _Labels(side, data, data_hash, are_own=True)
     if not corpus.recipe:
         refuse_ambiguous(corpus.name, f"give its labels with --protocol {corpus.name}=FILE")
     raise InputError(
@@ -227,15 +230,23 @@ def _score(
     warnings = check_origins(project, side, rows)
     score = score_rows(side, rows, settings)
     score = replace(score, warnings=(*warnings, *score.warnings))
+    notes = tuple(_shortfall_notes(side.recipe, score) if labels.are_own else ())
     return replace(
         with_score(measurement, score),
         data_hash=labels.data_hash,
-        figure=Figure(value=None, evidence="recomputed", data=labels.data),
+        figure=Figure(value=None, evidence="recomputed", data=labels.data, notes=notes),
         seeds=[
             SeedScores(file.seed, *class_scores(side, file_rows, settings))
             for file, file_rows in zip(files, rows, strict=True)
         ],
     )
+
+
+def _shortfall_notes(recipe: Recipe | None, score: ScoreResult) -> Iterator[str]:
+    for counts in recipe.published if recipe else ():
+        is_comparable = counts.confirmed and set(counts.splits) == set(score.splits)
+        if is_comparable and counts.clips and counts.clips > score.trials:
+            yield f"It covers only {score.trials:,} of the {counts.clips:,} published trials."
 
 
 def _describe_error(error: ManilockError, files: Sequence[FoundFile]) -> str:

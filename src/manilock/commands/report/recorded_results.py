@@ -101,6 +101,8 @@ def measure_claims(
     for (labels, corpus), group in by_labels.items():
         if labels:
             side = open_stored_labels(project, labels, corpus, corpus_recipe(corpus, recipes))
+            # A known protocol gives the main metric, whatever the claims call the corpus.
+            side.protocols = {c.protocol.sha256 for c in group if c.protocol and c.protocol.sha256}
             data_hash = labels_hash(side)
             yield from (_recomputed(project, claim, claims, side, data_hash) for claim in group)
         else:
