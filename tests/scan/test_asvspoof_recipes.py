@@ -1,6 +1,7 @@
 """ASVspoof 2021 and ASVspoof 5: several archives, a key from elsewhere, and the Hub's copies."""
 
 import gzip
+import hashlib
 import shutil
 import tarfile
 from pathlib import Path
@@ -24,6 +25,7 @@ from support.asvspoof import (
     unpacked,
 )
 from support.corpora import rows, tarred, write
+from support.score_files import csv_rows
 
 import manilock
 from manilock.project.recipes import find_recipe
@@ -288,6 +290,15 @@ def test_scores_take_their_labels_from_a_keys_archive(project, tmp_path):
     with pytest.raises(manilock.UsageError, match="Choose one with --split"):
         manilock.score(five, "five.txt", recipe="asvspoof5")
     assert manilock.score(five, "five.txt", recipe="asvspoof5", split="eval").eer == 0
+    with pytest.raises(manilock.UsageError, match="Add --recipe"):
+        manilock.score(five, "five.txt")
+
+    names = {"asvspoof21-la": "la.txt", "asvspoof5": "five.txt"}
+    write(project / "out/B", {f"{c}.txt": (project / n).read_text() for c, n in names.items()})
+    keys = f"asvspoof21-la={LA_KEYS}", f"asvspoof5={five}"
+    row = csv_rows("out", protocol=keys)["B"]
+    assert (row["asvspoof21-la"], row["asvspoof5"]) == ("0.000000", "0.000000")
+    assert row["asvspoof21-la data"].endswith(hashlib.sha256(KEY_ARCHIVE).hexdigest()[:12])
 
 
 def test_figures_for_other_phases_are_shown_as_not_comparable(cli):

@@ -20,7 +20,7 @@ from manilock.scan.file_table import FileTable
 from manilock.scan.plan import Plan
 from manilock.scan.summary import ProtocolFile, Summary
 from manilock.sources.base import RemoteFile, file_in, matches_checksum
-from manilock.text import pluralize
+from manilock.text import join_with_and, pluralize
 
 #: The number of clips for each split, label and attack.
 ClipCounts = Mapping[tuple[str | None, ...], int]
@@ -77,7 +77,7 @@ def _count_clips(files: FileTable) -> ClipCounts:
 
 def _describe_count(published: Published, value: str, actual: int, expected: int) -> str:
     clips = pluralize(actual, f"{value} clip" if value else "clip")
-    within = f" in {' and '.join(published.splits)}" if published.splits else ""
+    within = f" in {join_with_and(published.splits)}" if published.splits else ""
     caveat = "" if published.confirmed else " (unconfirmed)"
     return f"{clips}{within}, against {expected:,} published{caveat}"
 

@@ -340,3 +340,12 @@ def test_a_known_protocol_gives_the_main_metric_under_any_name(shared):
     scores = shared / "data/scores/asvspoof2019.rawgat_st.txt"
     manilock.claim("mine", system="Net", protocol=protocol, scores=scores, bootstrap=0)
     assert csv_rows()["Net"]["mine min_tdcf_legacy"] == "0.033539"
+
+
+def test_a_cited_figure_for_another_split_comes_after_the_pin():
+    evaluation.set_up()
+    evaluation.pin("mine", "data")
+    manilock.claim("mine", system="Net", value="3", source="ours", split="test")
+    cite("Old", "mine", "5", split="dev", unpinned=True)
+    names = [column.name for column in manilock.report().table.columns]
+    assert names == ["mine", "mine (unpinned, dev)"]

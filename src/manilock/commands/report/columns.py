@@ -57,7 +57,7 @@ def group_test_sets(measurements: Sequence[Measurement], order: Sequence[str]) -
 def _test_sets(measurements: Sequence[Measurement]) -> Iterator[TestSet]:
     """Yield the sets of one corpus. Each pin is a rendition, which has columns of its own."""
     groups = _group_by_clips(measurements)
-    pins = sorted({clips.pin for clips in groups})
+    pins = sorted({clips.pin for clips in groups}, key=lambda pin: (not pin, pin))
     for pin in pins:
         siblings = {clips: group for clips, group in sorted(groups.items()) if clips.pin == pin}
         rivals = {c: group for c, group in groups.items() if not pin or c.pin in (pin, "")}
@@ -67,11 +67,10 @@ def _test_sets(measurements: Sequence[Measurement]) -> Iterator[TestSet]:
             group = siblings[clips]
             is_all_pinned = all(m.pin for m in group)
             name = pin if pin and (is_all_pinned or len(pins) > 1) else group[0].corpus
-            if not pin and name in pins:
-                name += " (unpinned)"
             is_whole = clips.where in ("", _OFFICIAL_PHASE) and not clips.earlier_version
-            if (part := _describe_part(clips)) and not (main == [clips] and is_whole):
-                name += f" ({part})"
+            part = "" if main == [clips] and is_whole else _describe_part(clips)
+            if details := list(filter(None, ["unpinned" * (not pin and name in pins), part])):
+                name += f" ({', '.join(details)})"
             has_eer = any(EER in m.figures() and not m.error for m in group)
             yield TestSet(
                 f"{name} (corpus)" if name in _RESERVED else name, group, clips in main and has_eer

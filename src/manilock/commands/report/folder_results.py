@@ -1,5 +1,6 @@
 """Scoring a folder of score files, each corpus against the best labels that are at hand."""
 
+import hashlib
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -20,12 +21,13 @@ from manilock.commands.report.measurement import (
     with_score,
 )
 from manilock.commands.score.api import class_scores, score_rows
-from manilock.commands.score.labels import NoLabelsError, open_recipe
+from manilock.commands.score.labels import NoLabelsError, open_protocol, open_recipe
 from manilock.commands.score.origin import check_origins
 from manilock.commands.score.score_files import read_score_file
 from manilock.commands.score.stored_labels import labels_hash, without_folders
 from manilock.commands.shared.arguments import read_table_file
 from manilock.commands.shared.rendition import OpenRendition, open_pin_version, open_table
+from manilock.containers.archive import is_archive
 from manilock.errors import InputError, ManilockError, UsageError
 from manilock.model.lock import short_hash
 from manilock.model.recipe import Recipe
@@ -196,9 +198,12 @@ def _open_labels(corpus: ScoredCorpus, project: Project) -> _Labels | None:
             f"{truncated_list([f'{path.parent.name}/{path.name}' for path in paths])} may each be "
             f"the protocol of {corpus.name}. Choose one with --protocol {corpus.name}=FILE."
         )
-    side = open_table(corpus.protocols[0], None, (), corpus.recipe)
+    side = open_protocol(corpus.protocols[0], corpus.recipe, ["eval"])
     side.name = paths[0].name
-    protocol = RecordedFile(path=side.name, sha256=next(iter(side.protocols), None))
+    sha256 = next(iter(side.protocols), None)
+    if is_archive(side.name):  # The hash must be that of the file that is named.
+        sha256 = hashlib.sha256(paths[0].read_bytes()).hexdigest()
+    protocol = RecordedFile(path=side.name, sha256=sha256)
     return _Labels(side, describe_labels(protocol, ""), labels_hash(without_folders(side)))
 
 

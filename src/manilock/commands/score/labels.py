@@ -57,14 +57,9 @@ def open_labels(
         raise UsageError(f"--recipe says how to read a protocol file, and {text} is not one.")
     if side:
         return side
-    if is_table(text):
-        return open_table(
-            text, None, columns, resolve_recipe(recipe) if recipe else None, needs=needs
-        )
-    if recipe and is_archive(text) and os.path.isfile(text):
-        known = resolve_recipe(recipe)
-        member = _one_protocol(text, known, settings.split)
-        return open_table(text, None, columns, known, member, needs)
+    if is_table(text) or (is_archive(text) and os.path.isfile(text)):
+        known = resolve_recipe(recipe) if recipe else None
+        return open_protocol(text, known, settings.split, columns, needs)
     pins = list(project.lock().pins)
     raise UsageError(
         f"'{text}' is not a pin, a recipe, a manifest or a protocol file. "
@@ -74,6 +69,24 @@ def open_labels(
             else "Check the path, or pin the corpus first. `manilock show` lists the recipes."
         )
     )
+
+
+def open_protocol(
+    file: str,
+    recipe: Recipe | None,
+    splits: Sequence[str] = (),
+    columns: Sequence[str] = (),
+    needs: ColumnTest = all_columns,
+) -> OpenRendition:
+    """Open a protocol file, or the recipe's protocol in an archive."""
+    if not is_archive(file) or is_table(file):
+        return open_table(file, None, columns, recipe, needs=needs)
+    if not recipe:
+        raise UsageError(
+            f"{file} is an archive, and only a recipe can tell which of its files has the labels. "
+            "Add --recipe NAME, or unpack the archive and name that file."
+        )
+    return open_table(file, None, columns, recipe, _one_protocol(file, recipe, splits), needs)
 
 
 def _one_protocol(archive: str, recipe: Recipe, splits: Sequence[str]) -> FileRef:
