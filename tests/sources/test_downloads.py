@@ -1,11 +1,13 @@
 """Downloads over HTTP, from servers that misbehave."""
 
 import random
+import shutil
 from pathlib import Path
 
 import pytest
 
 import manilock
+from manilock.sources.base import cache_folder
 from manilock.sources.registry import resolve_origin
 
 DATA = random.Random(0).randbytes(9 << 20)
@@ -70,6 +72,30 @@ def test_a_server_without_ranges_is_not_said_to_resume(web, project):
     with pytest.raises(manilock.SourceError, match="every try starts again at its first byte"):
         pinned("zenodo:7")
     assert pinned("zenodo:7") == DATA[:200_000]
+
+
+def test_a_download_that_starts_again_says_so(web, project, cli):
+    web.publish(7, {"a.bin": DATA[:200_000]})
+    web.ranges = False
+    web.fail("content", "drop")
+    assert "started again at its first byte" in manilock.pin("lab", "zenodo:7").warnings[0]
+    shutil.rmtree(manilock.path())
+    web.fail("content", "drop")
+    assert "started again at its first byte" in " ".join(cli("fetch").stdout.split())
+    shutil.rmtree(manilock.path())
+    assert not manilock.fetch().pins[0].warnings
+
+
+def test_no_part_is_left_of_a_file_whose_version_is_unknown(large, monkeypatch):
+    def answer(request, usual=large.answer):
+        return 200, {}, usual(request)[2]
+
+    monkeypatch.setattr(large, "answer", answer)
+    large.fail(f"bytes={QUARTER}-", 404, times=2)
+    with pytest.raises(manilock.SourceError, match="404"):
+        pinned(f"{large.url}/a.bin")
+    assert not [file for file in cache_folder("staging").parent.iterdir() if file.stat().st_size]
+    assert pinned(f"{large.url}/a.bin") == DATA
 
 
 def test_a_new_version_of_a_record_costs_only_its_new_files(large):

@@ -188,6 +188,7 @@ class PinFetch(Result, frozen=True, kw_only=True):
     unchecked_protocols: tuple[str, ...] = ()
     #: With `apply`, the pin of the transformed audio.
     derived: PinResult | None = None
+    warnings: tuple[str, ...] = ()
 
 
 class FetchResult(CheckedResult, frozen=True, kw_only=True):

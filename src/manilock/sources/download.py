@@ -22,7 +22,13 @@ from manilock.sources.base import (
     has_checksum,
     short_digest,
 )
-from manilock.sources.transfer import ReadRange, Transfers, download_file, read_local
+from manilock.sources.transfer import (
+    ReadRange,
+    Transfers,
+    download_afresh,
+    download_file,
+    read_local,
+)
 from manilock.text import pluralize
 
 _THREADS = 8
@@ -96,7 +102,12 @@ class DownloadedOrigin(Origin):
             with cache_errors(folder):
                 self._fill(folder, revision, remote_files, needed, progress)
         root = folder / next(iter(remote_files)) if self.is_one_file else folder
-        return LocalCopy(str(root), remote_files, checked=remote_files.keys() == needed.keys())
+        checked, warnings = remote_files.keys() == needed.keys(), sorted(self.warnings())
+        return LocalCopy(str(root), remote_files, checked, warnings=tuple(warnings))
+
+    def warnings(self) -> Iterable[str]:
+        """Return what the user should know about the downloads so far."""
+        return ()
 
     def discard(self, copy: LocalCopy, paths: Iterable[str]) -> None:
         for path in paths:
@@ -123,7 +134,10 @@ class DownloadedOrigin(Origin):
         stored: dict[str, _Downloaded] = {}
 
         def store(path: str, read: ReadRange, expected: RemoteFile, transfers: Transfers) -> None:
-            if checked := _store(read, path, expected, folder / path, transfers):
+            # A file with no checksum or tag gets a new folder each time, but stages in one place.
+            key = str(folder / path) if listed[path].scheme else f"{self.address} {path}"
+            staged = cache_folder("staging", short_digest(key))
+            if checked := _store(read, path, expected, staged, folder / path, transfers):
                 stored[path] = _Downloaded(listed[path], checked)
 
         def copy(path: str, transfers: Transfers) -> None:
@@ -163,16 +177,16 @@ def _read_index(file: Path) -> dict[str, _Downloaded]:
 
 
 def _store(
-    read: ReadRange, path: str, expected: RemoteFile, file: Path, transfers: Transfers
+    read: ReadRange, path: str, expected: RemoteFile, staged: Path, file: Path, transfers: Transfers
 ) -> RemoteFile | None:
     """Download a file and return its checksum, or None if another process was quicker."""
     from filelock import FileLock  # Only a download should wait for this import.
 
-    staged = cache_folder("staging", short_digest(str(file)))
     for folder in (staged.parent, file.parent):
         folder.mkdir(parents=True, exist_ok=True)
     with FileLock(staged.with_suffix(".lock")):
         if file.is_file():
             return None
-        digest = download_file(read, path, expected, staged, file, transfers)
+        download = download_file if expected.scheme else download_afresh
+        digest = download(read, path, expected, staged, file, transfers)
     return expected if has_checksum(expected) else RemoteFile(expected.size, "sha256", digest)

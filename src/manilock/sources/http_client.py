@@ -55,6 +55,8 @@ class Client:
             **(headers or {}),
         }
         self._versions: dict[str, str | None] = {}
+        #: What the user should know about downloads that succeeded.
+        self.warnings: set[str] = set()
         self._recent: deque[float] = deque(maxlen=per_minute)
         self._lock, self._local = threading.Lock(), threading.local()
 
@@ -113,6 +115,10 @@ class Client:
                 position = self._first_byte(url, response, start, end)
                 if wanted and response.status_code != 206:
                     advice = _RESTARTS
+                    self.warnings.add(
+                        f"{strip_url_secrets(url)} ignores requests for a part of the file, so the "
+                        "interrupted download started again at its first byte."
+                    )
                 elif wanted and self._versions[url]:  # Without one, no later try trusts the part.
                     advice = _RESUMES
                 failures += 1

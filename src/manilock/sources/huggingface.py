@@ -134,8 +134,8 @@ class Hub(Origin):
             f"The Hub rewrites {self.ref} and then discards its old commits, so this revision may "
             "vanish. Pin a commit of the main branch if you can."
         )
-        is_temporary = self.ref.startswith("refs/convert/")
-        return LocalCopy(root, remote_files, warnings=(warning,) if is_temporary else ())
+        warnings = [warning] if self.ref.startswith("refs/convert/") else []
+        return LocalCopy(root, remote_files, warnings=(*warnings, *sorted(self._client.warnings)))
 
     def newest(self, details: Mapping[str, str]) -> str:
         return (Hub(self.address) if GIT_HASH.fullmatch(self.ref) else self).resolve()

@@ -69,6 +69,27 @@ def download_file(
     return str(digest)
 
 
+def download_afresh(
+    read: ReadRange, name: str, expected: RemoteFile, staged: Path, file: Path, transfers: Transfers
+) -> str:
+    """Do as `download_file` does for a file whose version is unknown, so that no part is kept."""
+
+    def discard() -> None:
+        staged.unlink(missing_ok=True)
+        _remove_parts(staged)
+
+    discard()
+    try:
+        return download_file(read, name, expected, staged, file, transfers)
+    finally:
+        discard()
+
+
+def _remove_parts(staged: Path) -> None:
+    for part in staged.parent.glob(f"{glob.escape(staged.stem)}.from-*"):
+        part.unlink(missing_ok=True)
+
+
 class _Download:
     """Appends to a staged file, and hashes what it holds."""
 
@@ -100,8 +121,7 @@ class _Download:
 
     def remove_parts(self) -> None:
         if (self._size or 0) >= _MIN_SPLIT_BYTES:
-            for part in self._staged.parent.glob(f"{glob.escape(self._staged.stem)}.from-*"):
-                part.unlink(missing_ok=True)
+            _remove_parts(self._staged)
 
     def _append_ranges(self, size: int) -> None:
         count = RANGES_AT_ONCE * -(-size // (RANGES_AT_ONCE * _MAX_RANGE_BYTES))

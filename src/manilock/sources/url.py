@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from email.message import Message
 from urllib.parse import unquote, urlsplit
 
@@ -53,7 +53,10 @@ class UrlOrigin(DownloadedOrigin):
             f"Part of the address may be secret, so the lock has only {self.address}. If that is "
             "not enough, others must download the file themselves and use `manilock link`."
         )
-        return replace(copy, warnings=(warning,)) if self._has_secrets else copy
+        return replace(copy, warnings=(*copy.warnings, warning)) if self._has_secrets else copy
+
+    def warnings(self) -> Iterable[str]:
+        return self._client.warnings
 
     def chunks(self, revision: str, path: str, start: int, end: int | None) -> Iterator[bytes]:
         return self._client.chunks(self._url, start, end)

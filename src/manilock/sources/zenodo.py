@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
@@ -82,6 +82,9 @@ class Zenodo(DownloadedOrigin):
     def chunks(self, revision: str, path: str, start: int, end: int | None) -> Iterator[bytes]:
         return self._client.chunks(self._links[revision, path], start, end)
 
+    def warnings(self) -> Iterable[str]:
+        return self._client.warnings
+
     def _record_id(self, url: str) -> str:
         record: Any = self._client.json(url)
         if not isinstance(record, dict) or not str(record.get("id")).isdecimal():
@@ -114,6 +117,9 @@ class ZenodoRecords(DownloadedOrigin):
                 path = name if listed.get(name, file) == file else f"{version}/{name}"
                 listed[path], self._places[revision, path] = file, (record, version, name)
         return listed
+
+    def warnings(self) -> Iterable[str]:
+        return (warning for record in self._records for warning in record.warnings())
 
     def chunks(self, revision: str, path: str, start: int, end: int | None) -> Iterator[bytes]:
         record, version, name = self._places[revision, path]

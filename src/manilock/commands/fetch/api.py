@@ -212,6 +212,7 @@ class _Fetcher:
         self.project, self.name, self.pin, self.workers = project, name, pin, workers
         #: Why each protocol could not be downloaded.
         self._failures: dict[str, str] = {}
+        self._warnings: tuple[str, ...] = ()
 
     def link(self, location: Location) -> PinCheck:
         check, stat_cache, _ = self._verify(location, quick=False)
@@ -290,6 +291,7 @@ class _Fetcher:
             location=location.root,
             advice=advice,
             unchecked_protocols=check.unchecked_protocols,
+            warnings=self._warnings,
         )
 
     def _remember(self, location: Location) -> None:
@@ -327,7 +329,7 @@ class _Fetcher:
     def _download(self, downloader: Downloader, start: Location) -> Location:
         """Download the pin's files in full, and return their verified location."""
         copy = downloader.download_all()
-        location = replace(start, root=copy.root)
+        location, self._warnings = replace(start, root=copy.root), copy.warnings
         check = self._check(location)
         if check.problems and all(problem.kind == "new" for problem in check.problems):
             # The Hub's cache or a clone holds more of the repository than was pinned.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from manilock.commands.pin.view import format_pin
-from manilock.commands.shared.terminal import format_size, heading
+from manilock.commands.shared.terminal import format_notes, format_size, heading
 from manilock.commands.verify.view import format_verify, labels_used
 from manilock.model.lock import short_hash
 from manilock.results.pins import FetchResult, Outdated, VerifyResult
@@ -28,6 +28,7 @@ def format_fetch(result: FetchResult) -> Iterator[str]:
             word = "Fetched and verified" if pin.status == "fetched" else "Present and verified"
             labels = labels_used(pin.unchecked_protocols)
             yield heading(word, f"{pin.name}: {pin.location}{labels}", "green")
+        yield from format_notes((), pin.warnings)
         if pin.derived:
             yield from format_pin(pin.derived)
 
