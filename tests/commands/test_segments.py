@@ -84,6 +84,29 @@ def test_other_bounds_in_the_same_file_are_a_difference(talks, project):
         manilock.pin("talks", "data")
 
 
+def test_the_same_bounds_in_a_file_of_the_same_name_are_a_difference(project):
+    samples = np.linspace(-0.5, 0.5, RATE)
+    for folder, sign in (("p", 1), ("q", -1)):
+        (project / "data" / folder).mkdir(parents=True)
+        soundfile.write(f"data/{folder}/a.wav", sign * samples, RATE)
+    text = "id,file,start,end\nu,{}/a.wav,0,0.5\nv,{}/a.wav,0,0.5\n"
+    for name, folders in {"ours": "pq", "swapped": "qp", "moved": ("/x/p", "/x/q")}.items():
+        Path(f"{name}.csv").write_text(text.format(*folders))
+    manilock.pin("ours", "data", protocol="ours.csv")
+    for side in ("ours", "ours.csv"):
+        assert [clip.a for clip in manilock.diff(side, "swapped.csv").clips] == ["u", "v"]
+        assert manilock.diff(side, "moved.csv").same and manilock.diff("moved.csv", side).same
+
+
+def test_a_map_that_joins_a_kaldi_folder_is_a_change(talks, project):
+    manilock.pin("kaldi", "data", protocol=write_kaldi(project / "kaldi"))
+    (project / "kaldi/utt2dur").write_text("ann-2 1.0\n")
+    assert manilock.verify("kaldi")
+    (project / "kaldi/utt2split").write_text("ann-2 test\n")
+    [problem] = manilock.verify("kaldi").pins[0].problems
+    assert (Path(problem.path).name, problem.kind) == ("utt2split", "new")
+
+
 def test_the_files_own_columns_are_not_taken_from_a_segments(talks):
     Path("whole.csv").write_text("file,label\ntalk.flac,real\n")
     result = manilock.pin("talks", "data", protocol="whole.csv", update=True, reason="Whole")

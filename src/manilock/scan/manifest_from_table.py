@@ -42,7 +42,7 @@ from manilock.tables.checksums import (
     read_checksums,
 )
 from manilock.tables.hints import path_hints, spelling_hints
-from manilock.tables.match import base_name, match_rows, refuse_repeats
+from manilock.tables.match import FileIndex, match_rows, name_stem, refuse_repeats
 from manilock.tables.protocol import ProtocolTable, read_protocol
 from manilock.text import truncated_list
 
@@ -130,16 +130,33 @@ def read_table_as_manifest(
     return Manifest(rows.filter(rows["role"].is_valid()) if None in roles else rows), notes
 
 
-def describe_segment(path: str, span: Span) -> str:
-    """Return a segment's value for `STATED_BOUNDS`."""
-    return f"{span} of {base_name(path)}"
+def describe_segment(file: str, span: Span) -> str:
+    """Return a segment as `STATED_BOUNDS` has it, such as "talk, 1.5-4 s"."""
+    return f"{file}, {span}"
+
+
+def short_names(paths: Sequence[str]) -> list[str]:
+    """Return what `STATED_BOUNDS` calls each file: no extension, and no folder that all share."""
+    top = shared_folders(paths)
+    return [name_stem(path).removeprefix(top) for path in paths]
+
+
+def _file_names(names: Sequence[str], like: Manifest | None) -> list[str]:
+    """Return each row's file by the name that `like` has for it, if it has that file."""
+    if not like:
+        return short_names(names)
+    paths = list(dict.fromkeys(like.clips["path"].to_pylist()))
+    index, known = FileIndex(paths, paths), short_names(paths)
+    found = {name: index.find(name) for name in set(names)}
+    return [known[found[name][0]] if len(found[name]) == 1 else name for name in names]
 
 
 def _stated_bounds(table: ProtocolTable, like: Manifest | None) -> Iterator[str | None]:
     """Yield each row's bounds: in frames where `like` knows the clip's rate, or else as stated."""
     columns = map(like.values, ("id", "rate", "frames", SEGMENT_COLUMNS[1])) if like else ()
     known = {id: values for id, *values in zip(*columns, strict=True)}
-    for id, name, span in zip(table.ids or (), table.names, table.spans or (), strict=True):
+    names = _file_names(list(table.names), like)
+    for id, name, span in zip(table.ids or (), names, table.spans or (), strict=True):
         rate, frames, is_segment = known.get(id, (None, None, None))
         if rate and frames:
             start, stop = span.frames(rate)

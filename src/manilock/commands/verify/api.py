@@ -19,6 +19,7 @@ from manilock.scan.line_ends import ONLY_LINE_ENDS
 from manilock.scan.stat_cache import CachedCheck, CheckOutcome
 from manilock.scan.workers import Workers
 from manilock.sources.registry import is_remote, resolve_origin
+from manilock.tables.file_sets import find_parts
 from manilock.text import manilock_command, truncated_list
 
 if TYPE_CHECKING:
@@ -185,6 +186,8 @@ def check_at(
         from manilock.commands.verify.files import check_protocols
 
         problems += tuple(check_protocols(pin, project.manifest(pin), unread, workers))
+    if pin.options.reading > 2:
+        problems += _new_parts(_protocols_read(location, outcome))
     if problems:
         explain = manilock_command("diff", name, *diff_arguments)
     if with_transform and pin.transform:
@@ -224,6 +227,12 @@ def _protocols_read(location: Location, outcome: CheckOutcome) -> dict[str, str]
     return {
         key: file for key, file in location.protocols.items() if file in outcome.stat_cache.files
     }
+
+
+def _new_parts(protocols: dict[str, str]) -> tuple[Problem, ...]:
+    """Return the files that have joined a toolkit's folder, and would now be read with it."""
+    parts = (part for file in protocols.values() for part in find_parts(file))
+    return tuple(Problem(path=part, kind="new") for part in parts if part not in protocols.values())
 
 
 def _protocol_advice(name: str, pin: Pin, unchecked: Sequence[str]) -> str:

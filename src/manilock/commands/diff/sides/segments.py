@@ -5,7 +5,7 @@ import pyarrow as pa
 from manilock.commands.shared.rendition import OpenRendition
 from manilock.model.manifest import SEGMENT_COLUMNS, Manifest
 from manilock.model.segments import Span
-from manilock.scan.manifest_from_table import STATED_BOUNDS, describe_segment
+from manilock.scan.manifest_from_table import STATED_BOUNDS, describe_segment, short_names
 
 
 def align_bounds(table: OpenRendition, other: OpenRendition) -> None:
@@ -37,5 +37,10 @@ def bounds_agree(table: Manifest, other: Manifest) -> bool:
 def _bounds(manifest: Manifest) -> list[str | None]:
     if STATED_BOUNDS in manifest.other_columns:
         return manifest.values(STATED_BOUNDS)
+    paths = manifest.clips["path"].to_pylist()
+    names = dict(zip(paths, short_names(paths), strict=True))
     rows = zip(*map(manifest.values, ("path", *SEGMENT_COLUMNS)), strict=True)
-    return [stop and describe_segment(path, Span(start, stop, False)) for path, start, stop in rows]
+    return [
+        stop and describe_segment(names.get(path, path), Span(start, stop, False))
+        for path, start, stop in rows
+    ]
