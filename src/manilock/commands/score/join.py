@@ -110,7 +110,8 @@ def join_scores(
         )
         warnings += leading_zero_hints(rows.unmatched_names, side.manifest.values("path"))
     if rows.repeats:
-        warnings.append(f"{file} repeats {pluralize(rows.repeats, 'row')}, each counted once.")
+        once = "which counts once" if rows.repeats == 1 else "each counted once"
+        warnings.append(f"{file} repeats {pluralize(rows.repeats, 'row')}, {once}.")
     if mismatches := int((np.sign(labels) + np.sign(classes) == 1).sum()):
         warnings.append(
             f"{file} gives {pluralize(mismatches, 'clip')} another label than {side.name} does. "
