@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import soundfile
 import tomli_w
 from support.corpora import clip, labelled, write, zipped
 
@@ -196,7 +197,25 @@ def test_an_update_moves_a_format_1_pin_to_the_newest_reading(project):
     shutil.copytree(Path(__file__).parents[1] / "fixtures/format-1", project, dirs_exist_ok=True)
     assert manilock.link("tiny", "data/folder")
     manilock.pin("tiny", update=True, reason="Upgrade")
-    assert manilock.show("tiny").pin.options.reading == 2
+    assert manilock.show("tiny").pin.options.reading == 3
+
+
+@pytest.mark.parametrize("protocol", [None, "list.csv"])
+def test_a_pin_of_the_second_reading_is_read_so_until_it_is_updated(project, monkeypatch, protocol):
+    for path in ("data/real/a.wav", "data/fake/b.wav"):
+        (project / path).parent.mkdir(parents=True)
+        soundfile.write(path, [len(path) / 100, ord(path[5]) / 200] * 8000, 16_000)
+    Path("list.csv").write_text("id,file,start,end\nu1,a.wav,0,0.5\nu2,b.wav,0,0.5\n")
+    archive = shutil.make_archive("data", "zip", "data")
+    with monkeypatch.context() as earlier:
+        earlier.setattr("manilock.commands.pin.options.NEWEST_READING", 2)
+        manilock.pin("old", archive, protocol=protocol)
+    clips = [(clip.id, clip.label, len(clip.audio)) for clip in manilock.load("old")]
+    assert clips == [("fake/b", "", 16_000), ("real/a", "", 16_000)]
+    assert manilock.diff("old", archive).same
+    assert manilock.pin("old", archive, protocol=protocol).status == "unchanged"
+    assert manilock.pin("old", update=True, reason="New rules").status == "updated"
+    assert not manilock.diff("old~1", "old").same
 
 
 def test_an_update_records_the_paths_of_a_format_1_pin(project, tmp_path):

@@ -275,6 +275,29 @@ def test_common_voices_clients_are_speakers(project):
     assert fields("c", "speaker")["2"] == f"{client}2"
 
 
+def test_scores_may_use_the_ids_of_a_key_with_no_header(project):
+    write(project / "data", {f"{n}.wav": clip(ord(n)) for n in "ab"})
+    Path("key.txt").write_text("u1 /x/a.wav bonafide\nu2 /x/b.wav spoof\n")
+    Path("s.txt").write_text("u1 0.5\nu2 -1.5\n")
+    manilock.pin("c", "data", protocol="key.txt")
+    assert [manilock.score(n, "s.txt", bootstrap=0).eer for n in ("c", "key.txt")] == [0, 0]
+    Path("key.txt").write_text("1 a.wav\n0 b.wav\n")
+    with pytest.raises(manilock.InputError, match="first word is a column of its own"):
+        manilock.pin("d", "data", protocol="key.txt")
+
+
+@pytest.mark.parametrize("count", [2, 3000])
+def test_a_file_that_is_named_as_another_clips_id_is_not_taken_for_that_clip(project, count):
+    labels = ["real", "fake"] * (count // 2)
+    rows = (f"u{n},u{(n + 1) % count}.wav,{label}\n" for n, label in enumerate(labels))
+    Path("p.csv").write_text("utt_id,file,label\n" + "".join(rows))
+    Path("s.txt").write_text("".join(f"u{n}.wav {0.5 - n % 2}\n" for n in range(count)))
+    with pytest.raises(manilock.InputError, match="could be any of"):
+        manilock.score("p.csv", "s.txt", bootstrap=0)
+    Path("s.txt").write_text(Path("s.txt").read_text().replace(".wav", ""))
+    assert manilock.score("p.csv", "s.txt", bootstrap=0).eer == 0
+
+
 @pytest.mark.parametrize("ids", [("demo-a", "demo-b"), ("1007", "1003")])
 def test_scores_may_use_a_protocols_own_ids(project, ids):
     write(project / "data", {f"{n}.wav": clip(ord(n)) for n in "ab"})

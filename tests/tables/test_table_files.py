@@ -55,6 +55,9 @@ def workbook(**sheets):
             "index": [0, 1],
             "data": [["a.wav", "real"], ["b.wav", "fake"]],
         },
+        {"columns": ["label"], "index": COLUMNS["file"], "data": [["real"], ["fake"]]},
+        {"label": {"a.wav": "real", "b.wav": "fake"}},
+        {"schema": {"fields": [{"name": "file"}], "primaryKey": ["index"]}, "data": RECORDS},
         [{"sig": r["file"], "meta": {"kind": r["label"]}, "words": ["x"]} for r in RECORDS],
         [{"audio": {"path": r["file"]}, "label": r["label"]} for r in RECORDS],
         gzip.compress(b"file,label\na.wav,real\n") + gzip.compress(b"b.wav,fake\n"),
@@ -117,6 +120,7 @@ def test_a_headerless_keys_other_columns_are_named_by_their_values():
         ("file,start_samples,end_samples\na.wav,0,24.000\n", "'24.000' is not a place"),
         ("file,start,end\na.wav,May,June\n", "line 2: the start 'May' is not a place"),
         ("file,start,offset,end\na.wav,0,0,1\n", "both give the start"),
+        ("file,channel,start,end\na.wav,0,0,1\na.wav,1,1,2\n", "line 3: .* one channel"),
         ("id,file,start,end\nu,a.wav,0,1\nu,a.wav,1,2\n", "line 3: the id 'u' is listed twice"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
@@ -137,7 +141,13 @@ def test_what_is_unclear_or_damaged_is_refused(data, why):
         ("start,stop", "800,800", (800, None)),
         ("start,end,duration", "500,1500,1", (8000, 24000)),
         ("start_ms,end_ms", "5,15", (80, 240)),
+        ("start_time_ms,end_time_ms", "5,15", (80, 240)),
+        ("Start (s),End [s]", "1,200", (16000, 3_200_000)),
+        ("start_in_samples,end_in_samples", "5,15", (5, 15)),
         ("offset,duration", "1,0.5", (16000, 24000)),
+        ("offset,dur", "1,0.5", (16000, 24000)),
+        ("start,length", "1,0.5", (16000, 24000)),
+        ("start,stop,length", "800,2400,1600", (800, 2400)),
         ("onset,offset,duration", "1,1.5,0.5", (16000, 24000)),
     ],
 )
@@ -145,10 +155,34 @@ def test_bounds_are_read_in_their_unit(header, row, frames):
     assert read(f"file,{header}\na.wav,{row}\n").spans[0].frames(16_000) == frames
 
 
+def test_a_toolkits_single_bound_still_cuts():
+    nemo = read([{"audio_filepath": "a.wav"}, {"audio_filepath": "b.wav", "offset": 1.5}])
+    assert [span.frames(16_000) for span in nemo.spans] == [(0, None), (24_000, None)]
+    entry = {"wav": {"file": "a.wav", "stop": 800}, "spk_id": "ann"}
+    assert read({"u": entry}).spans[0].frames(8000) == (0, 800)
+
+
+def test_a_list_of_ids_and_paths_is_told_from_names_with_spaces():
+    table = read("u1 wav/a.wav\nu2 wav/b.wav\n")
+    assert (table.ids, table.names) == (["u1", "u2"], ["wav/a.wav", "wav/b.wav"])
+    for text in ("Ann Lee.wav\nBo Chen.wav", "my data/a.wav\nmy data/b.wav"):
+        assert read(text).names == text.split("\n")
+    assert read("real wav/a.wav\nfake wav/b.wav\n").fields["label"] == ["bonafide", "spoof"]
+
+
+def test_the_root_of_a_fairseq_list_is_no_header():
+    assert read("audio\na.wav\t32000\nb.wav\t800\n").names == ["audio/a.wav", "audio/b.wav"]
+
+
+def test_the_row_numbers_of_pandas_are_no_ids():
+    assert read(dict(enumerate(RECORDS))).ids is None
+    assert read({"7": RECORDS[0], "19": RECORDS[1]}).ids == ["7", "19"]
+
+
 def test_bounds_can_be_named_or_skipped_and_an_old_pin_ignores_them():
     assert read("a.wav 1 2\n", ["name", "start", "end"]).spans
     text = "id,file,start,end\nu1,a.wav,1,2\n"
-    for table in (read(text, ["-", "name", "-", "-"]), read(text, reading=1)):
+    for table in (read(text, ["-", "name", "-", "-"]), read(text, reading=2)):
         assert (table.spans, table.ids) == (None, None)
 
 

@@ -106,7 +106,7 @@ def open_archive(file: FileRef, purpose: Purpose) -> list[FileRef]:
             others = zip_parts(file.file, os.path.exists, parts - 1)
             volumes, signatures = _stat([*others, file.file])
         archive = Zip(file.path, volumes, signatures)
-        return member_refs(archive, zip_members(archive, len(files) > 1, purpose.reading == 1))
+        return member_refs(archive, zip_members(archive, len(files) > 1, purpose.reading < 3))
 
 
 def _stat(files: Sequence[str]) -> tuple[Volumes, dict[str, bytes]]:

@@ -106,7 +106,7 @@ def read_shard(file: FileRef, rules: Rules, options: Options) -> ShardRows | Non
         taken = field in (None, "name", "id") or (field != name and field in {*table, *fields})
         fields[name if taken or not field else field] = values
     fields |= {field: values for field, values in chosen.items() if values}
-    if options.reading > 1:
+    if options.reading > 2:
         for field in filter(chosen.get, chosen):  # As in the protocols that these were copied from.
             fields[field] = [None if value == "-" else value for value in fields[field]]
 
@@ -176,7 +176,7 @@ def _audio_column(shard: ShardFile, options: Options) -> _AudioColumn | None:
         elif name in (*_BYTES_COLUMNS, chosen) and column.type in _BINARY:
             candidates.append(_AudioColumn(name, name))
     candidates = [column for column in candidates if not _is_all_null(shard, column.data)]
-    if options.reading > 1:
+    if options.reading > 2:
         candidates += _array_columns(schema, chosen)
     return min(
         candidates,

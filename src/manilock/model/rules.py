@@ -13,8 +13,8 @@ _MAX_REGEX_LENGTH, _MAX_GROUP_USES = 10_000, 20
 
 #: The version of the rules by which a pin's ids, labels and splits were read. They enter the
 #: digest, so a change to how they are read needs a new reading.
-ReadingVersion = Literal[1, 2]
-NEWEST_READING: ReadingVersion = 2
+ReadingVersion = Literal[1, 2, 3]
+NEWEST_READING: ReadingVersion = 3
 
 
 def _compile(key: str, regex: str) -> re.Pattern[str]:

@@ -141,13 +141,13 @@ def _load_user_protocols(
         ref, parts = refs[0], {part.path: read_protocol_file(part) for part in refs}
         for part in refs:
             _record(part, parts[part.path], rule.outside, summary)
-        data = join_parts(parts) if reading > 1 else parts[ref.path]
+        data = join_parts(parts) if reading > 2 else parts[ref.path]
         if original := _original_rule(replace(rule, path=ref.path), data, plan):
             replaced.append(original)
         used = replace(original or rule, optional=False)
         columns = rule.columns or used.columns
         table = read_protocol(data, ref.path, columns, reading, from_recipe=not rule.columns)
-        if reading > 1 and not rule.outside:
+        if reading > 2 and not rule.outside:
             table = source.beside_protocol(table)
         protocols.append(LoadedProtocol(used, _in_folder(table, used.folder), by_user=True))
     return protocols, replaced

@@ -35,7 +35,7 @@ class RemoteZip(Volumes):
         self._buffer, self._buffer_start = b"", 0
         container = Zip(archive, self, {})
         with archive_errors(archive):
-            self.items = member_refs(container, zip_members(container, raw_names=reading == 1))
+            self.items = member_refs(container, zip_members(container, raw_names=reading < 3))
 
     def plan(self, wanted: Sequence[FileRef]) -> int:
         """Group the wanted members into ranges to download, and return their total size."""

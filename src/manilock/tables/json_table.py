@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Collection
 from typing import Any
 
 from manilock.errors import InputError
@@ -47,6 +48,8 @@ def read_json_table(data: bytes, origin: str) -> RecordTable:
             raise _shape_error(origin)
         if is_lhotse(values[0]):
             values, lines = lhotse_clips(values, origin), []
+        elif "audio_filepath" in values[0] and any("offset" in value for value in values):
+            values[0].setdefault("duration")  # In NeMo, an offset alone runs to the file's end.
         return table_of_records(values, origin, lines)
     except UnicodeEncodeError:
         raise InputError(f"{origin} has an escape that is not Unicode. Correct it.") from None
@@ -116,11 +119,11 @@ def _unwrap(document: Any, origin: str) -> list[Any]:
     keys, values = list(document), list(document.values())
     nested = [value for value in values if isinstance(value, list | dict)]
     if not nested:
-        if values and all(isinstance(value, str) and media_type(value) for value in values):
+        if _are_files(values):
             return [{UTTERANCE_ID: key, "file": value} for key, value in document.items()]
         return [list(pair) for pair in document.items()]
-    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
-        return [document["columns"], *document["data"]]
+    if (rows := _pandas_rows(document, origin)) is not None:
+        return rows
     if len(nested) == len(values) and not any(map(_is_record, values)):
         for field, spells in (("label", known_class), ("split", _is_split)):
             if all(map(spells, keys)):
@@ -145,6 +148,32 @@ def _unwrap(document: Any, origin: str) -> list[Any]:
     if all(isinstance(value, list) for value in values) and all(map(media_type, keys)):
         return [[key, *value] for key, value in document.items()]
     raise _shape_error(origin)
+
+
+def _pandas_rows(document: Record, origin: str) -> list[Any] | None:
+    """Return the rows if `DataFrame.to_json` wrote the document, whose index may be the files."""
+    header, data, index = map(document.get, ("columns", "data", "index"))
+    if isinstance(data, list) and isinstance(document.get("schema"), dict):
+        return data
+    if isinstance(data, list) and isinstance(header, list):
+        if not (isinstance(index, list) and len(index) == len(data) and _are_files(index)):
+            return [header, *data]
+        rows = zip(["file", *index], [header, *data], strict=True)
+        return [[file, *row] if isinstance(row, list) else row for file, row in rows]
+    if not all(isinstance(value, dict) for value in document.values()):
+        return None
+    first = next(iter(document.values()))
+    if list(document) == list(map(str, range(len(document)))) and _is_record(first):
+        # Like any bare numbers under "id", these name only segments.
+        return [{"id": number} | record for number, record in document.items()]
+    is_grouped = any(known_class(key) or _is_split(key) for key in document)
+    if _are_files(first) and not is_grouped and not _are_records(first):
+        return _from_columns({"file": {file: file for file in first}} | document, origin)
+    return None
+
+
+def _are_files(names: Collection[object]) -> bool:
+    return bool(names) and all(isinstance(name, str) and media_type(name) for name in names)
 
 
 def _is_split(key: str) -> bool:

@@ -62,6 +62,23 @@ def fairseq_columns(rows: TextTable) -> Columns | None:
     return {"name": names, "n_frames": frames}
 
 
+def id_and_path_columns(rows: TextTable) -> Columns | None:
+    """Return the columns if each row is an id and a path, as in wav.scp, and perhaps a label."""
+    width = len(rows.cells[0])
+    if width not in (2, 3) or len(rows.cells) < 2 or not rows.cells.all_have(width):
+        return None
+    ids, paths, *labels = map(rows.cells.column, range(width))
+    # Without a folder that the paths share, "take 1.wav" may be one name.
+    folder = paths[0].partition("/")[0] + "/"
+    if not (media_type(paths[0]) and all(path.startswith(folder) for path in paths)):
+        return None
+    if not _could_be_names(ids) or are_labels(ids.distinct) or any(map(is_split_word, ids)):
+        return None
+    if media_type(ids[0]) or (labels and not are_labels(labels[0].distinct)):
+        return None
+    return {"name": paths, "id": ids} | dict(zip(["label"], labels, strict=False))
+
+
 def inferred_columns(rows: TextTable, reading: ReadingVersion) -> Columns:
     """Return the columns of an ASVspoof protocol, a `name label` list or a list of names."""
     first = rows.cells[0]
@@ -86,7 +103,7 @@ def inferred_columns(rows: TextTable, reading: ReadingVersion) -> Columns:
     if max(widths) == 1 or _is_bare_list(rows):
         return _bare_names(rows)
     has_spaced_names = (media_type(row[-2]) for row in rows.cells if len(row) > 1)
-    if reading > 1 and not rows.delimiter and _starts_with_a_field(rows, width):
+    if reading > 2 and not rows.delimiter and _starts_with_a_field(rows, width):
         return _columns_by_values(rows, width)
     if 2 in widths or (not rows.delimiter and any(has_spaced_names)):
         columns = _names_and_labels(rows)

@@ -138,12 +138,19 @@ class FileIndex:
         if self._ignored and is_ignored(name):
             return self._closest(self._by_ignored_path, name)
         stem = without_media_extension(name)
+        if files := self._by_id.get(stem):
+            return files if stem == name else self._with_namesakes(files, stem)
         return (
-            self._by_id.get(stem)
-            or self._closest(self._by_stem, stem)
+            self._closest(self._by_stem, stem)
             or self._closest(self._by_other_path, name)
             or (self.find(name_stem(name)) if name.endswith(_DERIVED) else ())
         )
+
+    def _with_namesakes(self, files: FileIndices, id: str) -> FileIndices:
+        """Add other clips' files that are named as this clip's id is, since either may be meant."""
+        if any(base_name(self.paths[index]) == id.rpartition("/")[2] for index in files):
+            return files
+        return tuple(dict.fromkeys((*files, *self._closest(self._by_stem, id))))
 
     def find_in_any_case(
         self, names: Mapping[int, str], taken: Container[str | int]

@@ -27,7 +27,13 @@ from manilock.tables.header import (
     without_title,
 )
 from manilock.tables.label_columns import add_label
-from manilock.tables.layouts import Columns, fairseq_columns, inferred_columns, named_columns
+from manilock.tables.layouts import (
+    Columns,
+    fairseq_columns,
+    id_and_path_columns,
+    inferred_columns,
+    named_columns,
+)
 from manilock.tables.record_table import RecordTable
 from manilock.tables.spans import take_spans
 from manilock.tables.table_file import read_table
@@ -81,7 +87,10 @@ def read_protocol(
     rows = read_table(data, origin, reading)
     header = _find_header(rows, required=not columns)
     if columns and not from_recipe:
-        return _read_as_named(rows, header, columns)
+        table, body = _read_as_named(rows, header, columns)
+        return _with_ids_and_spans(table, body) if reading > 2 else table
+    if reading > 2 and (listed := fairseq_columns(rows)):
+        return _build_table(rows.after(0), listed)
     if header is not None:
         table = _read_below_header(rows, header)
         if reading == 1:
@@ -90,11 +99,13 @@ def read_protocol(
             _refuse_row_numbers(table)
             add_label(table.fields, origin)
             _add_phase(table.fields)
-            _add_common_voice_speaker(table.fields)
+        if reading == 2:
+            return table
+        _add_common_voice_speaker(table.fields)
         return _with_ids_and_spans(table, rows.after(header))
-    if reading > 1 and (listed := fairseq_columns(rows)):
-        return _build_table(rows.after(0), listed)
     rows = without_title(rows)
+    if reading > 2 and not columns and (listed := id_and_path_columns(rows)):
+        return _with_ids_and_spans(_build_table(rows, listed), rows)
     table = _build_table(
         rows, named_columns(rows, columns) if columns else inferred_columns(rows, reading)
     )
@@ -135,7 +146,10 @@ def _build_table(rows: TextTable, columns: Columns) -> ProtocolTable:
     return ProtocolTable(rows.origin, names, rows.lines, fields)
 
 
-def _read_as_named(rows: TextTable, header: int | None, names: Sequence[str]) -> ProtocolTable:
+def _read_as_named(
+    rows: TextTable, header: int | None, names: Sequence[str]
+) -> tuple[ProtocolTable, TextTable]:
+    """Return the table by the user's names for its columns, and its rows below any header."""
     if header is None:
         rows = without_title(rows)
         header = 0 if has_unknown_header(rows, names.index("name")) else None
@@ -149,7 +163,7 @@ def _read_as_named(rows: TextTable, header: int | None, names: Sequence[str]) ->
         columns = {name: cells.map(unescape_cell) for name, cells in columns.items()}
     table = _build_table(body, columns)
     _add_phase(table.fields)
-    return _with_ids_and_spans(table, body)
+    return table, body
 
 
 def _add_phase(fields: dict[str, Cells[str | None]]) -> None:

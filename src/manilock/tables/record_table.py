@@ -74,6 +74,8 @@ def _text_columns(key: str, values: list[Any], taken: Mapping[str, None]) -> dic
         columns[name] = pa.array((to_text(value.get(inner)) for value in objects), pa.string())
     if is_file and "start" in columns and "stop" not in taken:
         columns.setdefault("stop", columns["start"])
+    elif is_file and "stop" in columns and "start" not in taken:
+        columns.setdefault("start", pa.nulls(len(values), pa.string()))
     return columns
 
 

@@ -16,12 +16,14 @@ SKIP_ADVICE = "If the files are already cut, skip those columns with '-' in --co
 
 # A bare `start_frame` may count a video's frames, or a spectrogram's.
 _HEADER = re.compile(
-    r"(?:segment|seg)?(start|begin|onset|offset|stop|end|duration)"
-    r"(time|s|secs?|seconds?|ms|samples?)?|segment(start|stop)(frame)"
+    r"(?:segment|seg)?(start|begin|onset|offset|stop|end|duration|dur|length)(?:time)?"
+    r"(?:(?:in|[(\[])?(s|secs?|seconds?|ms|msec|milliseconds|samples?)[)\]]?)?"
+    r"|segment(start|stop)(frame)"
 )
 _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(-?(?:\d+[.,]?\d*|\.\d+)(?:e[-+]?\d+)?)", re.IGNORECASE)
 _THOUSANDS = re.compile(r"\d{1,3}|[1-9]\d{0,2}[.,]\d{3}")
-_UNITS = {"ms": "ms", "sample": "samples", "samples": "samples", "frame": "samples"}
+_UNITS = dict.fromkeys(("ms", "msec", "milliseconds"), "ms")
+_UNITS |= dict.fromkeys(("sample", "samples", "frame"), "samples")
 #: No clip is this short in samples or milliseconds, and few are longer in seconds.
 _MAX_PLAIN_SECONDS = 100
 _MAX_VALUE = 1e12
@@ -97,7 +99,25 @@ def take_spans(
                 row, f"{first.header} and {last.header} give no part of the file. Correct them."
             )
         spans.append(Span(start, end, in_seconds, is_duration))
-    return spans if any(span.start or span.end for span in spans) else None
+    if not any(span.start or span.end for span in spans):
+        return None
+    _refuse_channels(names, fields, rows)
+    return spans
+
+
+def _refuse_channels(
+    names: Cells[str], fields: dict[str, Cells[str | None]], rows: TextTable
+) -> None:
+    """Refuse segments that take different channels of one file, since each would get them all."""
+    for header in (h for h in fields if normalize_header(h) in ("channel", "channelselector")):
+        first: dict[str, str | None] = {}
+        for row, (name, channel) in enumerate(zip(names, fields[header], strict=True)):
+            if first.setdefault(name, channel) != channel:
+                raise rows.error(
+                    row,
+                    f"a segment cannot take one channel of {name!r}. Write each channel to a file "
+                    f"of its own, or skip {header} with '-' in --columns.",
+                )
 
 
 def _find_columns(fields: dict[str, Cells[str | None]], origin: str) -> dict[str, _Column]:
@@ -105,11 +125,13 @@ def _find_columns(fields: dict[str, Cells[str | None]], origin: str) -> dict[str
     found: dict[str, list[_Column]] = {}
     for header in fields:
         if match := _HEADER.fullmatch(normalize_header(header)):
-            word, unit = match[1] or match[3], match[2] or match[4] or "time"
-            unit = "" if unit == "time" else _UNITS.get(unit, "seconds")
-            found.setdefault(word, []).append(_Column(header, unit))
+            word, unit = match[1] or match[3], match[2] or match[4] or ""
+            found.setdefault(word, []).append(_Column(header, unit and _UNITS.get(unit, "seconds")))
+    # A length may count anything, so it is used only where nothing else ends the segment.
+    if (lengths := found.pop("length", None)) and found.keys() <= {"start", "begin", "offset"}:
+        found["duration"] = lengths
     offset = "end" if "onset" in found else "start"
-    roles = {"begin": "start", "onset": "start", "offset": offset, "stop": "end"}
+    roles = {"begin": "start", "onset": "start", "offset": offset, "stop": "end", "dur": "duration"}
     columns: dict[str, list[_Column]] = {}
     for word, matches in found.items():
         columns.setdefault(roles.get(word, word), []).extend(matches)

@@ -30,7 +30,7 @@ def read_table(data: bytes, origin: str, reading: ReadingVersion = NEWEST_READIN
         return _read_parquet(data, origin)
     if data.startswith((_ZIP, _OLD_EXCEL)):
         return _read_workbook(data, origin)
-    if reading > 1 and is_json(data):
+    if reading > 2 and is_json(data):
         return read_json_table(data, origin)
     return read_rows(data, origin, reading)
 

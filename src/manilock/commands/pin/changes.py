@@ -66,7 +66,7 @@ def metadata_updates(old: Pin, new: Pin) -> list[str]:
         "FLAC files that readers disagree on are decoded again": (
             not old.options.bytes_only and decoded[0] != decoded[1]
         ),
-        "It is read by the rules of the newest format": old.options.reading != new.options.reading,
+        "It is read by the newest rules": old.options.reading != new.options.reading,
         "The source's details are recorded again": old.origin != new.origin,
         "The transform's libraries are recorded again": old.transform != new.transform,
     }

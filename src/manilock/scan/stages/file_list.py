@@ -103,7 +103,7 @@ def _filtered_protocols(
 ) -> list[FileRef]:
     """Return the files of each protocol that is needed, and of which the globs left no copy."""
     rules = list(plan.options.protocols)
-    if plan.options.reading > 1 and plan.options.include and not rules:
+    if plan.options.reading > 2 and plan.options.include and not rules:
         rules = [rule for rule in plan.rules.protocols if _lists_any(rule, included, plan)]
     kept, others = ([r for r in files if not media_type(r.path)] for files in (included, refs))
     lost = [rule for rule in rules if not any(rule_names(rule, ref.path) for ref in kept)]
@@ -130,7 +130,7 @@ def _open_archives(listing: Listing, scope: Scope, plan: Plan, summary: Summary)
     pinned = pinned_archives(known) if known else set()
     scope.note_missing_containers({*pinned, *(known.shards if known else ())}, listing.files)
     archives = archives_to_open(listing.files, scope, os.path.isfile(plan.root))
-    if plan.options.reading == 1:  # It took the pieces of an archive for plain files.
+    if plan.options.reading < 3:  # It took the pieces of an archive for plain files.
         archives = [ref for ref in archives if is_archive(ref.path)]
     by_path = {ref.path: ref for ref in archives}
     by_path |= {ref.path: ref for ref in (listing.files if pinned else ()) if ref.path in pinned}
@@ -179,7 +179,7 @@ def _check_names(refs: Iterable[FileRef]) -> None:
 
 def _shard_files(refs: Sequence[FileRef], plan: Plan, summary: Summary) -> list[FileRef]:
     """Return the shards that can be opened, and note the containers that stay closed."""
-    endings = (*SHARD_ENDINGS[: 1 if plan.options.reading == 1 else None], *ARCHIVE_ENDINGS)
+    endings = (*SHARD_ENDINGS[: 1 if plan.options.reading < 3 else None], *ARCHIVE_ENDINGS)
     packed = [ref for ref in refs if ref.path.lower().endswith(endings)]
     packed = [ref for ref in packed if not is_map_cache(ref.path)]
     packed = [ref for ref in packed if not (is_archive(ref.path) and is_checkpoint(ref))]
@@ -229,7 +229,7 @@ def _require_saved_shards(refs: Sequence[FileRef]) -> None:
 
 def _add_splits(refs: Sequence[FileRef], shards: dict[str, ShardRows], plan: Plan) -> None:
     """Give rows the split of their shard, if that tells clips apart or is selected by."""
-    is_new = plan.options.reading > 1
+    is_new = plan.options.reading > 2
     splits = {ref.path: shard_split(ref) if is_new else numbered_split(ref.path) for ref in refs}
     by_split = any(Condition.parse(rule).field == "split" for rule in plan.selection.where)
     if not by_split and len(set(filter(None, splits.values()))) < 2:
@@ -244,7 +244,7 @@ def _add_splits(refs: Sequence[FileRef], shards: dict[str, ShardRows], plan: Pla
 
 def _make_names_unique(shards: dict[str, ShardRows], plan: Plan, summary: Summary) -> None:
     is_chosen = plan.options.name_column or plan.rules.columns or plan.rules.patterns
-    if not shards or is_chosen or plan.options.reading == 1:
+    if not shards or is_chosen or plan.options.reading < 3:
         return
     keeps_ids = plan.known and (plan.lenient or plan.selection)
     pinned = set(plan.known.values("path")) if plan.known and keeps_ids else ()

@@ -16,7 +16,7 @@ from manilock.text import pluralize
 def label_by_folders(files: FileTable, plan: Plan, summary: Summary) -> FileTable:
     """Label the clips by their folders, if nothing else has a say in their labels."""
     options, rules = plan.options, plan.rules
-    if options.reading == 1 or options.protocols or rules.protocols or rules.patterns:
+    if options.reading < 3 or options.protocols or rules.protocols or rules.patterns:
         return files
     if "label" in options.set or has_text(files.field("label")):
         return files

@@ -211,6 +211,8 @@ def _absent_error(files: FileTable, is_absent: Mask, root: str) -> InputError:
     ]
     hints = f" All of them have {' and '.join(in_common)}." if in_common else ""
     hints += "".join(f" {hint}" for hint in leading_zero_hints(names, files.values("path")))
+    if len(names) == count_true(files.has_role(CLIP)) and all(" " in name for name in names):
+        hints += " If their first word is a column of its own, name the columns with --columns."
     listed = pluralize(count_true(files.has_role(CLIP)), "clip")
     return InputError(
         f"{len(names):,} of the {listed} listed in {truncated_list(origins)} cannot be found in "
