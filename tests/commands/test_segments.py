@@ -84,7 +84,7 @@ def test_other_bounds_in_the_same_file_are_a_difference(talks, project):
         manilock.pin("talks", "data")
 
 
-def test_the_same_bounds_in_a_file_of_the_same_name_are_a_difference(project):
+def test_the_same_bounds_in_a_file_of_the_same_name_are_a_difference(project, cli):
     samples = np.linspace(-0.5, 0.5, RATE)
     for folder, sign in (("p", 1), ("q", -1)):
         (project / "data" / folder).mkdir(parents=True)
@@ -93,6 +93,7 @@ def test_the_same_bounds_in_a_file_of_the_same_name_are_a_difference(project):
     for name, folders in {"ours": "pq", "swapped": "qp", "moved": ("/x/p", "/x/q")}.items():
         Path(f"{name}.csv").write_text(text.format(*folders))
     manilock.pin("ours", "data", protocol="ours.csv")
+    assert "p/a (0-8000 samples)" in cli("diff", "ours", "swapped.csv", status=1).stdout
     for side in ("ours", "ours.csv"):
         assert [clip.a for clip in manilock.diff(side, "swapped.csv").clips] == ["u", "v"]
         assert manilock.diff(side, "moved.csv").same and manilock.diff("moved.csv", side).same

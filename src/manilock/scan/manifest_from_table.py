@@ -131,8 +131,8 @@ def read_table_as_manifest(
 
 
 def describe_segment(file: str, span: Span) -> str:
-    """Return a segment as `STATED_BOUNDS` has it, such as "talk, 1.5-4 s"."""
-    return f"{file}, {span}"
+    """Return a segment as `STATED_BOUNDS` has it, such as "talk (1.5-4 s)"."""
+    return f"{file} ({span})"
 
 
 def short_names(paths: Sequence[str]) -> list[str]:
