@@ -356,3 +356,26 @@ def test_an_attack_may_mean_bona_fide(project):
     assert list(fields("c").values()) == ["bonafide", "spoof", "spoof"]
     assert manilock.score("p.csv", "s.txt", bonafide="a00", bootstrap=0).eer == 0
     assert manilock.diff("c", "p.csv").same
+
+
+@pytest.mark.parametrize(
+    ("name", "protocol"), [("segments", "kaldi"), ("wav.scp", "kaldi/wav.scp.gz")]
+)
+def test_a_compressed_file_of_a_kaldi_folder_is_not_passed_over(audio, project, name, protocol):
+    file = write_kaldi(project / "kaldi") / name
+    Path(f"{file}.gz").write_bytes(gzip.compress(file.read_bytes()))
+    file.unlink()
+    with pytest.raises(manilock.InputError, match="Decompress it"):
+        manilock.pin("c", audio, protocol=protocol)
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [{"segments": [{"begin_time": 0.01, "end_time": 0.02}]}, {"wav_opts": "start:8 stop:80"}],
+)
+def test_bounds_inside_a_cell_are_not_passed_over(project, extra):
+    write("data", {"a.wav": clip("a")})
+    Path("list.jsonl").write_text(json.dumps({"path": "a.wav", "label": "spoof"} | extra))
+    with pytest.raises(manilock.InputError, match="holds the bounds of segments"):
+        manilock.pin("c", "data", protocol="list.jsonl")
+    assert manilock.pin("c", "data", protocol="list.jsonl", columns="name,label,-").clips == 1

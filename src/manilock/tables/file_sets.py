@@ -8,6 +8,8 @@ import posixpath
 import re
 from collections.abc import Collection, Mapping
 
+from manilock.errors import InputError
+
 _WAV_SCP = "wav.scp"
 # Kaldi derives the others, and rewrites them when it computes features.
 _KALDI_FILE = re.compile(
@@ -37,7 +39,7 @@ def has_parts(path: str) -> bool:
 def find_parts(path: str) -> list[str]:
     """Return the files of a toolkit's folder or manifest on this machine; none for another path."""
     is_folder = os.path.isdir(path)
-    if not (is_folder or has_parts(path.replace(os.sep, "/"))):
+    if not (is_folder or has_parts(path.replace(os.sep, "/").removesuffix(".gz"))):
         return []
     folder = path if is_folder else os.path.dirname(path)
     try:
@@ -45,12 +47,27 @@ def find_parts(path: str) -> list[str]:
     except OSError:
         return []
     firsts = [os.path.basename(path)]
+    if is_folder or firsts[0].startswith(_WAV_SCP):
+        _refuse_compressed_parts(folder, names)
+    if not (is_folder or has_parts(firsts[0])):
+        return []
     if is_folder:
         kinds = (
             [n for n in names if _kind(n) == k] for k in ("cuts", "supervisions", "recordings")
         )
         firsts = [_WAV_SCP] if _WAV_SCP in names else next(filter(None, kinds), [])
     return [os.path.join(folder, part) for first in firsts for part in parts_of(first, names)]
+
+
+def _refuse_compressed_parts(folder: str, names: Collection[str]) -> None:
+    """Refuse a Kaldi folder with a file that exists only in gzip, which would go unread."""
+    parts = {name.removesuffix(".gz") for name in names}
+    parts = set(filter(_KALDI_FILE.fullmatch, parts))
+    if _WAV_SCP in parts and len(parts) > 1 and (compressed := sorted(parts - set(names))):
+        raise InputError(
+            f"{os.path.join(folder, compressed[0])}.gz is part of a Kaldi data folder, whose files "
+            "are read together only as plain text. Decompress it with gunzip."
+        )
 
 
 def outside_name(file: str, parts: Collection[str]) -> str:

@@ -20,6 +20,9 @@ _HEADER = re.compile(
     r"(?:(?:in|[(\[])?(s|secs?|seconds?|ms|msec|milliseconds|samples?)[)\]]?)?"
     r"|segment(start|stop)(frame)"
 )
+# GigaSpeech lists a file's segments in its record, and SpeechBrain once wrote `start:0 stop:800`.
+_NESTING_HEADER = re.compile(r"segments|\w+_opts")
+_NESTED_START = re.compile(r'\b(?:start|begin)(?:_time)?"?:')
 _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(-?(?:\d+[.,]?\d*|\.\d+)(?:e[-+]?\d+)?)", re.IGNORECASE)
 _THOUSANDS = re.compile(r"\d{1,3}|[1-9]\d{0,2}[.,]\d{3}")
 _UNITS = dict.fromkeys(("ms", "msec", "milliseconds"), "ms")
@@ -67,6 +70,7 @@ def take_spans(
     columns = _find_columns(fields, rows.origin)
     first, last = columns.get("start"), columns.get("end") or columns.get("duration")
     if not (first and last):
+        _refuse_nested_bounds(fields, rows.origin)
         return None
     starts, ends, is_duration = first.numbers(fields, rows), last.numbers(fields, rows), False
     if "end" in columns:
@@ -103,6 +107,17 @@ def take_spans(
         return None
     _refuse_channels(names, fields, rows)
     return spans
+
+
+def _refuse_nested_bounds(fields: dict[str, Cells[str | None]], origin: str) -> None:
+    """Refuse bounds inside a cell, which may make clips of their own or only annotate the file."""
+    for header in filter(_NESTING_HEADER.fullmatch, fields):
+        if any(_NESTED_START.search(cell or "") for cell in fields[header].distinct):
+            raise InputError(
+                f"{origin}: the column {header} holds the bounds of segments, which are read only "
+                "from columns of their own. Give each segment a row with its start and end. To "
+                f"take the files whole, skip {header} with '-' in --columns."
+            )
 
 
 def _refuse_channels(
