@@ -313,4 +313,4 @@ def test_a_placeholder_records_no_rights(corpus, project, text):
             pin(corpus, **{field: text})
     write(corpus, {"l.csv": f"file,licence\nc0,{text}\nc1,MIT License\n"})
     data = (project / pin(corpus, protocol="l.csv").manifest).read_bytes()
-    assert clip_rights(None, Manifest.from_parquet(data, "")).to_pylist() == [None, "MIT License"]
+    assert clip_rights(None, Manifest.from_parquet([data], "")).to_pylist() == [None, "MIT License"]

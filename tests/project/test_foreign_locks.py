@@ -214,7 +214,7 @@ def test_a_parquet_bomb_is_refused_under_a_memory_cap(cli, project, corpus, fiel
     options = {"compression": "zstd", "store_schema": False, "row_group_size": 100_000}
     bomb = shard({"name": values}, **options)
     assert len(bomb) < 10_000
-    forge(**{field: Project(project).store(bomb)})
+    forge(**{field: Project(project).store([bomb])})
     done = cli("verify", "--source", corpus, status=2, **capped("RLIMIT_DATA", 3 << 29))
     assert "past the limit" in done.stderr
 

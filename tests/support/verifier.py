@@ -87,9 +87,30 @@ def version(rows, entry):
 
 
 def table(project, name):
-    if name != f"manifests/{sha256((project / name).read_bytes())}.parquet":
+    path = project / name
+    if not path.exists():
+        return from_delta(project, min(path.parent.glob(f"{path.stem}.*.delta")))
+    files = sorted(path.glob("part-*.parquet")) if path.is_dir() else [path]
+    if path.stem != sha256(b"".join(file.read_bytes() for file in files)):
         raise ValueError(f"{name} is not named by its bytes")
-    return pq.ParquetFile(project / name).read().to_pylist()
+    return [row for file in files for row in pq.ParquetFile(file).read().to_pylist()]
+
+
+def from_delta(project, file):
+    if file.name.split(".")[1] != sha256(file.read_bytes())[:16]:
+        raise ValueError(f"{file.name} is not named by its bytes")
+    delta = pq.ParquetFile(file).read()
+    header = json.loads(delta.schema.metadata[b"manilock.delta"])
+    base, rows = table(project, header["base"]), []
+    names = [*(column["name"] for column in COLUMNS), *header.get("columns", ())]
+    for cells in delta.to_pylist():
+        inherited = {} if cells["base_row"] is None else base[cells["base_row"]]
+        row = {name: inherited.get(name) for name in names}
+        row |= {
+            name: cells[f"set:{name}"] for name in names if cells.get(f"set:{name}") is not None
+        }
+        rows.append(row | {name: None for name in names if cells.get(f"clear:{name}")})
+    return rows
 
 
 def edition_faults(project, entry):

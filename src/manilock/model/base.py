@@ -2,6 +2,7 @@
 
 import hashlib
 import tomllib
+from collections.abc import Iterable
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -11,7 +12,7 @@ from manilock.errors import ManilockError, ProjectError, utf8_errors
 Sha256 = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]
 Md5 = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{32}$")]
 Count = Annotated[int, msgspec.Meta(ge=0)]
-#: A file of the project that is named by its own SHA-256.
+#: A file of the project, or a folder of parts, that is named by its own SHA-256.
 StoredTable = Annotated[str, msgspec.Meta(pattern=r"^manifests/[0-9a-f]{64}\.parquet$")]
 
 T = TypeVar("T")
@@ -84,6 +85,9 @@ def entry_checksum(entry: dict[str, Any]) -> str:
     return hashlib.sha256(canonical_json(content)).hexdigest()[:16]
 
 
-def stored_name(data: bytes) -> str:
-    """Return the path in a project of a table with these bytes."""
-    return f"manifests/{hashlib.sha256(data).hexdigest()}.parquet"
+def stored_name(parts: Iterable[bytes]) -> str:
+    """Return the path in a project of a table whose files have these bytes."""
+    hasher = hashlib.sha256()
+    for data in parts:
+        hasher.update(data)
+    return f"manifests/{hasher.hexdigest()}.parquet"

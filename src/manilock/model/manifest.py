@@ -1,17 +1,15 @@
 """The manifest, which is a pin's table with one row for each file, and its form as Parquet."""
 
-import io
-from collections.abc import Callable, Sequence
-from functools import cache, cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from manilock.errors import ProjectError
 from manilock.model.id_columns import numbered_order
 from manilock.model.lock import Counts
+from manilock.model.parquet import ColumnTest, all_columns, read_parquet, write_parquet
 from manilock.model.rules import FIELDS
 
 FORMAT = 2
@@ -72,29 +70,9 @@ AUDIO_COLUMNS = (
 #: Only a manifest that has segments stores these.
 SEGMENT_COLUMNS = ("segment_start_frame", "segment_stop_frame")
 
-_FORMAT_KEY = b"manilock.format"
+FORMAT_KEY = b"manilock.format"
 _NOT_IN_FORMAT_1 = SCHEMA.field("readers_disagree")
-_MAX_VALUES_COUNTED, _ROWS_IN_GROUP = 40, 32_768
-# Columns with no repeats gain nothing from a dictionary.
-_UNIQUE = {
-    "id",
-    "path",
-    "size",
-    "sha256",
-    "frames",
-    "samples_hash",
-    "sketch",
-    "row",
-    *SEGMENT_COLUMNS,
-}
-
-
-#: Tells by a column's name whether the caller has a use for it.
-ColumnTest = Callable[[str], bool]
-
-
-def all_columns(name: str) -> bool:
-    return True
+_MAX_VALUES_COUNTED = 40
 
 
 class Manifest:
@@ -130,9 +108,15 @@ class Manifest:
         return cls(pa.table(in_order))
 
     @classmethod
-    def from_parquet(cls, data: bytes, origin: str, needs: ColumnTest = all_columns) -> "Manifest":
+    def from_parquet(
+        cls, parts: list[bytes], origin: str, needs: ColumnTest = all_columns
+    ) -> "Manifest":
         """Read a manifest. Columns that fail the test `needs` are left null, which saves time."""
-        table = read_parquet(data, origin, needs)
+        return cls.from_table(read_parquet(parts, origin, needs), origin)
+
+    @classmethod
+    def from_table(cls, table: pa.Table, origin: str) -> "Manifest":
+        """Check a stored table's format and columns, and add those that it need not store."""
         if _stated_format(table.schema) not in ("1", str(FORMAT)):
             raise ProjectError(
                 f"{origin} has a newer format than this manilock reads. Upgrade manilock."
@@ -144,11 +128,16 @@ class Manifest:
         for number, field in enumerate(SCHEMA):
             if field.name not in table.column_names:
                 table = table.add_column(number, field, pa.nulls(len(table), field.type))
-        return cls(table)
+        return cls(table.replace_schema_metadata({FORMAT_KEY: _stated_format(table.schema)}))
 
-    def to_parquet(self) -> bytes:
+    def to_parquet(self) -> list[bytes]:
         table = self.table if self.has_segments else self.table.drop_columns(list(SEGMENT_COLUMNS))
-        return write_parquet(table.replace_schema_metadata({_FORMAT_KEY: str(FORMAT)}))
+        return write_parquet(table.replace_schema_metadata({FORMAT_KEY: self.format}))
+
+    @property
+    def format(self) -> str:
+        """The format that it was stored in, or the newest if it has not been stored."""
+        return _stated_format(self.table.schema) if self.table.schema.metadata else str(FORMAT)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -219,7 +208,7 @@ class Manifest:
             table = table.filter(self.table[SEGMENT_COLUMNS[0]].is_null())
         for rows in table.to_batches():
             tried = pc.or_(pc.is_valid(rows["decoder"]), pc.is_valid(rows["decode_error"]))
-            if current and _stated_format(self.table.schema) == "1":
+            if current and self.format == "1":
                 is_flac = pc.starts_with(rows["encoding"], "FLAC/").fill_null(False)
                 failed_or_full = pc.greater_equal(rows["peak"], 0.99).fill_null(True)
                 tried = pc.and_not(tried, pc.and_(is_flac, failed_or_full))
@@ -278,7 +267,7 @@ def value_counts(column: pa.ChunkedArray) -> dict[Any, int]:
 
 
 def _stated_format(schema: pa.Schema) -> str:
-    return str((schema.metadata or {}).get(_FORMAT_KEY, b"1").decode(errors="replace"))
+    return str((schema.metadata or {}).get(FORMAT_KEY, b"1").decode(errors="replace"))
 
 
 def is_manifest(schema: pa.Schema) -> bool:
@@ -289,59 +278,3 @@ def is_manifest(schema: pa.Schema) -> bool:
     if types.keys().isdisjoint(SEGMENT_COLUMNS):
         types |= {name: _TYPES[name] for name in SEGMENT_COLUMNS}
     return all(types.get(name) == kind for name, kind in _TYPES.items())
-
-
-def read_parquet(data: bytes, origin: str, needs: ColumnTest = all_columns) -> pa.Table:
-    try:
-        # Not `read_table`, which imports pandas, nor threads, which do not mix with fork.
-        file = pq.ParquetFile(pa.BufferReader(data), pre_buffer=False)
-        fields = list(file.schema_arrow)
-        schema = pa.schema([f for f in fields if needs(f.name)], file.schema_arrow.metadata)
-        # Reading a whole column at once needs about twice its size.
-        wanted = schema.names if len(schema) < len(fields) else None
-        batches = file.iter_batches(columns=wanted, use_threads=False)
-        table = pa.Table.from_batches(batches, schema)
-    except (pa.ArrowException, OSError) as error:
-        raise parquet_error(origin, error) from None
-    nulls = cache(partial(pa.nulls, len(table)))
-    for number, field in enumerate(fields):
-        if not needs(field.name):
-            table = table.add_column(number, field, nulls(field.type))
-    return table
-
-
-def parquet_error(origin: str, error: Exception) -> ProjectError:
-    """Return the error for a stored table that Arrow cannot read."""
-    return ProjectError(f"{origin} is not a complete Parquet file ({error}). Restore it.")
-
-
-def write_parquet(table: pa.Table) -> bytes:
-    """Return a table as Parquet. Equal tables give equal bytes."""
-    sink = io.BytesIO()
-    with pq.ParquetWriter(
-        sink,
-        table.schema,
-        compression="zstd",
-        use_dictionary=[name for name in table.column_names if name not in _UNIQUE],
-        column_encoding={
-            name: "DELTA_BINARY_PACKED" if pa.types.is_integer(_TYPES[name]) else "DELTA_BYTE_ARRAY"
-            for name in _UNIQUE.intersection(table.column_names)
-        },
-        write_statistics=False,
-    ) as writer:
-        for start in range(0, len(table), _ROWS_IN_GROUP):
-            # Equal tables in other chunks would give other bytes.
-            writer.write_table(table.slice(start, _ROWS_IN_GROUP).combine_chunks())
-    return sink.getvalue()
-
-
-def write_name_list(values: Sequence[str]) -> bytes:
-    """Return a sorted list of paths or ids as Parquet, with one column."""
-    return write_parquet(pa.table({"name": pa.array(sorted(values), _TEXT)}))
-
-
-def read_name_list(table: pa.Table, origin: str) -> list[str]:
-    """Return the paths or ids in a table that `write_name_list` wrote."""
-    if table.schema != pa.schema({"name": _TEXT}):
-        raise ProjectError(f"{origin} is not a list of names. Restore the lock and manifests/.")
-    return list(table["name"].to_pylist())

@@ -36,7 +36,8 @@ _IGNORED = re.compile(
 
 #: What manilock writes in a project, which may itself lie inside a source.
 OWN_FILES = re.compile(
-    r"(?:^|/)(?:manilock\.lock|\.manilock-\w+\.tmp|manifests/[0-9a-f]{64}\.parquet"
+    r"(?:^|/)(?:manilock\.lock|\.manilock-\w+\.tmp"
+    r"|manifests/[0-9a-f]{64}\.(?:parquet(?:/part-\d{5}\.parquet)?|[0-9a-f]{16}\.delta)"
     r"|runs/(?:run|claim)-[\w-]+\.json)$"
 )
 

@@ -76,6 +76,34 @@ class LocalState:
             # temporary file was deleted as stale.
             write_atomic(path, data, durable)
 
+    def write_folder(self, path: Path, files: Mapping[str, bytes]) -> None:
+        """Write a folder of the project, so that it is either complete or not there."""
+        with self._scratch_for(path) as scratch:
+            for name, data in files.items():
+                write_atomic(scratch / path.name / name, data)
+            self.remove(path)
+            path.parent.mkdir(exist_ok=True)
+            (scratch / path.name).rename(path)
+
+    def remove(self, path: Path) -> None:
+        """Delete a file or a folder of the project in one step, if it is there."""
+        with self._scratch_for(path) as scratch, suppress(FileNotFoundError):
+            path.rename(scratch / path.name)
+
+    @contextmanager
+    def _scratch_for(self, path: Path) -> Iterator[Path]:
+        """Yield a temporary folder that git does not see, on the disk that `path` is on."""
+        from tempfile import TemporaryDirectory
+
+        self.safe_path(path)
+        with write_errors(path):
+            near = path.parent if path.parent.exists() else self.folder.parent
+            is_same_disk = self.ensure_folder().stat().st_dev == near.stat().st_dev
+            with TemporaryDirectory(
+                ".tmp", ".manilock-", self.folder if is_same_disk else near
+            ) as name:
+                yield Path(name)
+
     @contextmanager
     def file_lock(self, job: str) -> Iterator[None]:
         """Let one process at a time do `job`. The system frees the lock if its holder dies."""
@@ -115,7 +143,7 @@ class LocalState:
             self.safe_path(self._pin_file("locations", name)).unlink(missing_ok=True)
 
     def load_stat_cache(self, pin: Pin, location: Location) -> StatCache | None:
-        """Write a file in the cache, and tell whether that worked."""
+        """Return the stat cache of this copy's last check, if there is one."""
         try:
             cache = msgspec.msgpack.decode(
                 read_regular_file(self._stat_cache_path(pin, location)), type=StatCache
@@ -139,13 +167,16 @@ class LocalState:
         return self.folder / "cache" / hashlib.sha256(ascii(key).encode()).hexdigest()[:32]
 
     def ctime_key(self, table: str) -> int | None:
-        """Return the file's ctime, as part of a key, so that a copied cache never matches."""
-        try:
-            return (self.folder.parent / table).stat().st_ctime_ns
-        except OSError:
-            return None
+        """Return the table's ctime, as part of a key, so that a copied cache never matches."""
+        path = self.folder.parent / table
+        # A manifest that is stored as a delta has no file of its own name.
+        for candidate in (path, path.parent):
+            with suppress(OSError):
+                return candidate.stat().st_ctime_ns
+        return None
 
     def write_cache(self, file: Path, data: bytes) -> bool:
+        """Write a file in the cache, and tell whether that worked."""
         try:
             self.write(file, data, durable=False)
         except ProjectError:

@@ -7,7 +7,7 @@ import codecs
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -27,22 +27,22 @@ from manilock.model.lock import (
 from manilock.project.atomic import write_errors
 from manilock.project.local_state import LocalState
 from manilock.project.relocation import relative_to
+from manilock.project.table_store import TableStore, part_name, read_file
 from manilock.text import truncated_list
 
 # Arrow and the TOML writer are imported where they are used, so that `verify` loads neither.
 if TYPE_CHECKING:
-    import pyarrow as pa
+    from manilock.model.manifest import Manifest
+    from manilock.model.parquet import ColumnTest
 
-    from manilock.model.manifest import ColumnTest, Manifest
-
-_MAX_LOCK_BYTES, _MAX_TABLE_BYTES = 16 << 20, 4 << 30
+MAX_LOCK_BYTES = 16 << 20
 # The TOML parser needs a kilobyte for each table, and far more for a key of many parts.
 _MAX_TABLES = 500_000
 _DEEP_KEY = re.compile(
     rb"""[\n{,][ \t\[]*+(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){16}"""
 )
 _LOCK_LIMITS = (
-    f"the limits of a lock ({_MAX_LOCK_BYTES >> 20} MiB, {_MAX_TABLES:,} dots and brackets, "
+    f"the limits of a lock ({MAX_LOCK_BYTES >> 20} MiB, {_MAX_TABLES:,} dots and brackets, "
     "16 parts to a key)"
 )
 
@@ -52,7 +52,7 @@ class Project:
 
     def __init__(self, root: Path) -> None:
         self.root, self.lock_file = root, root / LOCK_NAME
-        self.local = LocalState(root / ".manilock")
+        self.local, self.tables = LocalState(root / ".manilock"), TableStore(root)
 
     @classmethod
     def find(cls, folder: str | os.PathLike[str] | None) -> "Project":
@@ -76,7 +76,7 @@ class Project:
             self.lock_file.lstat()
         except (FileNotFoundError, NotADirectoryError):
             return Lock(format=FORMAT)
-        return parse_lock(self.read(LOCK_NAME, _MAX_LOCK_BYTES), str(self.lock_file))
+        return parse_lock(self.read(LOCK_NAME, MAX_LOCK_BYTES), str(self.lock_file))
 
     def pins(self, names: tuple[str, ...] = ()) -> dict[str, Pin]:
         """Return the named pins, or all of them. A project with no pins is an error."""
@@ -122,36 +122,53 @@ class Project:
                     )
                 self.local.write(self.lock_file, data)
 
-    def store(self, data: bytes) -> str:
-        """Save a table under its own hash, and return its path in the project."""
-        name = stored_name(data)
-        path = self.root / name
-        if not path.is_file() or path.read_bytes() != data:
-            self.local.write(path, data)
+    def store(self, parts: Sequence[bytes]) -> str:
+        """Save a table's files under their hash, and return its path in the project."""
+        name = stored_name(parts)
+        try:
+            self.tables.parts(name)
+        except ProjectError:
+            self._write_table(name, parts)
         return name
+
+    def _write_table(self, name: str, parts: Sequence[bytes]) -> None:
+        if len(parts) == 1:
+            self.local.write(self.root / name, parts[0])
+        else:
+            files = {part_name(number): data for number, data in enumerate(parts)}
+            self.local.write_folder(self.root / name, files)
 
     def manifest(self, pin: PinVersion, needs: "ColumnTest | None" = None) -> "Manifest":
         """Open a version's manifest. The first time, check it against the digest and version.
 
         Columns that fail the test `needs` may be null.
         """
-        from manilock.model.manifest import Manifest, all_columns
-
-        data = self._read_stored(pin.manifest)
         if self._is_validated(pin):
-            return Manifest.from_parquet(data, pin.manifest, needs or all_columns)
-        manifest = validated_manifest(data, pin)
+            return self.tables.manifest(pin.manifest, needs, trusted=True)
+        manifest = self.tables.validated_manifest(pin)
         self.mark_validated(pin)
         return manifest
+
+    def whole_manifest(self, pin: PinVersion) -> str:
+        """Return the path of a manifest for other programs, writing it out if it is a delta."""
+        if self.tables.is_whole(pin.manifest):
+            return pin.manifest
+        parts = self.manifest(pin).to_parquet()
+        name = f"{self.local.folder.name}/{stored_name(parts)}"
+        try:
+            self._write_table(name, parts)
+        except ProjectError:
+            return pin.manifest  # The project is read-only, and manilock still takes this name.
+        return name
 
     def validate_manifest(self, pin: PinVersion) -> None:
         """Check a version's tables as `manifest` does, but parse them only the first time."""
         if self._is_validated(pin):
-            self._read_stored(pin.manifest)
+            self.tables.read_chain(pin.manifest)
         else:
             self.manifest(pin)
         if pin.left_out:
-            self._read_stored(pin.left_out)
+            self.tables.parts(pin.left_out)
 
     def mark_validated(self, pin: PinVersion) -> None:
         """Remember that this version's manifest gives its digest and version."""
@@ -176,37 +193,15 @@ class Project:
         )
         return self.local.cache_path("manifest", canonical_json(stated), changed)
 
-    def _read_stored(self, name: str) -> bytes:
-        return _check_stored_hash(self.read(name, _MAX_TABLE_BYTES), name)
-
     def names(self, table: str | None) -> list[str]:
         """Return a stored list of paths or ids."""
-        from manilock.model.manifest import read_name_list
+        from manilock.model.parquet import read_name_list
 
-        return read_name_list(self.table(table), table) if table else []
-
-    def table(self, name: str) -> "pa.Table":
-        """Open a stored table, which anyone may have made."""
-        from manilock.model.manifest import read_parquet
-        from manilock.model.manifest_checks import check_expansion
-
-        check_expansion(data := self._read_stored(name), name)
-        return read_parquet(data, name)
+        return read_name_list(self.tables.table(table), table) if table else []
 
     def read(self, name: str, max_bytes: int) -> bytes:
         """Return the bytes of a file in the project, which must be at most `max_bytes` long."""
-        path = self.root / name
-        try:
-            if path.stat().st_size > max_bytes or not path.is_file():
-                raise ProjectError(
-                    f"{path} is not a file of at most {max_bytes >> 20:,} MiB. Restore it."
-                )
-            return path.read_bytes()
-        except OSError as error:
-            raise ProjectError(
-                f"Cannot read {path}: {error.strerror}. Restore it, for example with: "
-                f"git checkout -- {name}"
-            ) from None
+        return read_file(self.root, name, max_bytes)
 
 
 def parse_lock(data: bytes, origin: str) -> Lock:
@@ -228,13 +223,13 @@ def parse_lock(data: bytes, origin: str) -> Lock:
 
 def _parse_lock_toml(data: bytes, origin: str) -> dict[str, Any]:
     try:
-        return parse_toml(data, origin, _MAX_LOCK_BYTES, ProjectError, RESTORE)
+        return parse_toml(data, origin, MAX_LOCK_BYTES, ProjectError, RESTORE)
     except ProjectError:
         # Where two branches each rewrote a lock of format 1, both sides of git's conflict may
         # repeat the pins that they share. The checksums show that nothing else is dropped here.
         lines = dict.fromkeys(data.removeprefix(codecs.BOM_UTF8).split(b"\n"))
         with suppress(ProjectError):
-            return parse_toml(b"\n".join(lines), origin, _MAX_LOCK_BYTES, ProjectError)
+            return parse_toml(b"\n".join(lines), origin, MAX_LOCK_BYTES, ProjectError)
         raise
 
 
@@ -256,44 +251,7 @@ def _merge_conflict_error(data: bytes, origin: str) -> ProjectError | None:
 
 def _exceeds_limits(lock: bytes) -> bool:
     return (
-        len(lock) > _MAX_LOCK_BYTES
+        len(lock) > MAX_LOCK_BYTES
         or sum(map(lock.count, b".[{")) > _MAX_TABLES
         or _DEEP_KEY.search(b"\n" + lock.removeprefix(codecs.BOM_UTF8)) is not None
     )
-
-
-def untrusted_manifest(data: bytes, origin: str) -> "Manifest":
-    """Open a manifest that anyone may have made."""
-    from manilock.model.manifest import Manifest
-    from manilock.model.manifest_checks import check_expansion, check_rows
-
-    check_expansion(data, origin)
-    manifest = Manifest.from_parquet(data, origin)
-    check_rows(manifest.table, manifest.other_columns, origin)
-    return manifest
-
-
-def validated_manifest(data: bytes, pin: PinVersion) -> "Manifest":
-    """Open a manifest, and confirm that it gives the digest and version that the lock states."""
-    from manilock.model.digest import compute_digest, compute_version
-
-    manifest = untrusted_manifest(_check_stored_hash(data, pin.manifest), pin.manifest)
-    digest = compute_digest(manifest)
-    if (digest, len(manifest.clips)) != (pin.digest, pin.counts.clips) or (
-        compute_version(manifest, digest, pin.revision, pin.selection, pin.transform) != pin.version
-    ):
-        raise ProjectError(
-            f"{pin.manifest} does not give the digest and version that the lock states. "
-            "Restore the lock and manifests/ from one commit."
-        )
-    return manifest
-
-
-def _check_stored_hash(data: bytes, name: str) -> bytes:
-    if stored_name(data) != name:
-        advice = "git lfs pull" if data.startswith(b"version https:") else f"git checkout -- {name}"
-        raise ProjectError(
-            f"{name} does not have the SHA-256 that it is named by: it was damaged or swapped. "
-            f"Restore it, for example with: {advice}"
-        )
-    return data

@@ -12,7 +12,7 @@ from time import monotonic
 import pyarrow as pa
 
 from manilock.errors import ProjectError
-from manilock.model.manifest import read_parquet, write_parquet
+from manilock.model.parquet import read_parquet, write_parquet
 from manilock.model.runtime import library_versions
 from manilock.project.local_state import LocalState, read_regular_file
 
@@ -33,7 +33,7 @@ class Journal:
         with suppress(OSError, ProjectError):
             for file in self._folder.glob("*"):
                 if file == self._file_for(data := read_regular_file(file)):
-                    tables.append(read_parquet(data, file.name))
+                    tables.append(read_parquet([data], file.name))
         return tables
 
     def add(self, audio_info: pa.Table) -> None:
@@ -43,8 +43,8 @@ class Journal:
 
     def flush(self) -> None:
         if self._pending:
-            data = write_parquet(pa.concat_tables(self._pending))
-            self._local.write_cache(self._file_for(data), data)
+            for data in write_parquet(pa.concat_tables(self._pending)):
+                self._local.write_cache(self._file_for(data), data)
         self._pending, self._last_write = [], monotonic()
 
     def clear(self) -> None:

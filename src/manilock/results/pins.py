@@ -21,7 +21,7 @@ class PinResult(Result, frozen=True, kw_only=True):
     #: Identifies the whole pin, with its other files, revision, selection and transform.
     version: str
     clips: int
-    #: The manifest's path in the project.
+    #: The path in the project of the whole manifest, as a Parquet file or a folder of parts.
     manifest: str
     #: The project's folder.
     project: str
@@ -142,7 +142,7 @@ class PinDetails(Result, frozen=True, kw_only=True):
     digest: str
     version: str
     clips: int
-    #: The manifest's path in the project.
+    #: The path in the project of the whole manifest, as a Parquet file or a folder of parts.
     manifest: str
     #: Where the data is on this machine, or null if that is not known.
     location: str | None

@@ -17,10 +17,9 @@ from manilock.model.manifest import (
     SEGMENT_COLUMNS,
     SIDECAR,
     UNLISTED,
-    ColumnTest,
     Manifest,
-    all_columns,
 )
+from manilock.model.parquet import ColumnTest, all_columns
 from manilock.model.paths import (
     OWN_FILES,
     glob_pattern,

@@ -146,7 +146,12 @@ def _untracked_files(
     scores = [path for path in scores if is_contained(path)]
     arguments = "--literal-pathspecs", "ls-files", "-z", "--", LOCK_NAME, "manifests", *scores
     tracked = set(os.fsdecode(try_git(project.root, *arguments) or b"").split("\0"))
-    for path in (*tables, *scores):
+    for path in (*(file for table in tables for file in _stored_files(project, table)), *scores):
         if LOCK_NAME in tracked and path not in tracked and (project.root / path).exists():
             add = shlex.join(["git", "add", path if path in scores else "manifests"])
             yield f"The lock is in git, but {path} is not. Add it: {add}"
+
+
+def _stored_files(project: Project, table: str) -> list[str]:
+    deltas, whole = project.tables.chain(table)
+    return [*(file for file, _ in deltas), *project.tables.files(whole)]

@@ -25,9 +25,11 @@ from manilock.model.base import stored_name
 from manilock.model.digest import common_prefix, compute_digest, compute_version
 from manilock.model.location import Location
 from manilock.model.lock import FORMAT, LOCAL, Pin, is_project_path
-from manilock.model.manifest import Manifest, write_name_list
+from manilock.model.manifest import Manifest
+from manilock.model.parquet import write_name_list
 from manilock.model.rules import ProtocolRule
 from manilock.model.transform import Transform
+from manilock.project.compaction import compact_manifest
 from manilock.project.gitattributes import preserve_line_ends
 from manilock.project.project import Project
 from manilock.project.resume import Journal
@@ -136,11 +138,12 @@ def _loose_file_hashes(manifest: Manifest) -> dict[str, str]:
 
 
 def _result(name: str, status: PinStatus, pin: Pin, project: Project) -> PinResult:
-    shared = ("digest", "version", "manifest", "source", "ref", "revision", "rendition", "counts")
+    shared = ("digest", "version", "source", "ref", "revision", "rendition", "counts")
     return PinResult(
         name=name,
         status=status,
         clips=pin.counts.clips,
+        manifest=project.whole_manifest(pin),
         project=str(project.root),
         selection=str(pin.selection),
         departures=pin.departures,
@@ -186,11 +189,11 @@ def _build_pin(
     transform: Transform | None,
     revision: str,
     reason: str,
-) -> tuple[Pin, list[bytes]]:
+) -> tuple[Pin, list[list[bytes]]]:
     """Return the lock's entry, and the Parquet files that it names. Nothing is written."""
-    tables: list[bytes] = []
+    tables: list[list[bytes]] = []
 
-    def add_table(table: bytes) -> str:
+    def add_table(table: list[bytes]) -> str:
         tables.append(table)
         return stored_name(table)
 
@@ -276,7 +279,7 @@ def _with_moved_paths(current: Pin, new: Pin, update: bool, project: Project) ->
 def _write_pin(
     request: PinRequest,
     new: Pin,
-    tables: list[bytes],
+    tables: list[list[bytes]],
     snapshot: Snapshot,
     location: Location,
     earlier: tuple[Pin | None, Manifest | None],
@@ -302,18 +305,21 @@ def _write_pin(
             if changes:
                 status, new = "updated", new.with_history(current)
             else:
-                status, tables = "unchanged", []
+                status = "unchanged"
+                tables.clear()
                 new = _with_moved_paths(current, new, request.update, project)
                 pinned_top, local_top = common_prefix(before), common_prefix(snapshot.manifest)
                 if pinned_top != local_top:
                     location = replace(location, prefix_map=(pinned_top, local_top))
-        for table in tables:
-            project.store(table)
+        while tables:
+            project.store(tables.pop())
         project.local.save_location(request.name, new, location)
         if new != current:
             paths = ["manifests", new.data_path, *new.protocol_paths.values()]
             preserve_line_ends(project, [project.absolute(path) for path in paths if path])
         pins[request.name] = new
+    if current and status == "updated":
+        compact_manifest(project, (current.manifest, before), (new.manifest, snapshot.manifest))
     project.mark_validated(new)
     project.local.save_stat_cache(
         new, location, snapshot.stat_cache(location.prefix_map or ("", ""))

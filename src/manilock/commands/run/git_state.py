@@ -17,6 +17,8 @@ _MANILOCK_GLOBS = (
     ".gitattributes",
     "manilock.lock",
     "manifests/*.parquet",
+    "manifests/*.parquet/part-*.parquet",
+    "manifests/*.delta",
     "runs/run-*.json",
     "runs/claim-*.json",
 )

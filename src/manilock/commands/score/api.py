@@ -33,8 +33,9 @@ from manilock.commands.shared.rendition import OpenRendition
 from manilock.errors import UsageError
 from manilock.model.asv import AsvErrors
 from manilock.model.labels import SPOOF, known_class
-from manilock.model.manifest import AUDIO_COLUMNS, SCHEMA, ColumnTest
+from manilock.model.manifest import AUDIO_COLUMNS, SCHEMA
 from manilock.model.metrics import METRICS
+from manilock.model.parquet import ColumnTest
 from manilock.model.recipe import Recipe
 from manilock.model.scores import (
     DEFAULT_DRAWS,

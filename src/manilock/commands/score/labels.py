@@ -10,7 +10,8 @@ from manilock.containers.archive import is_archive
 from manilock.containers.base import FileRef
 from manilock.errors import InputError, UsageError
 from manilock.model.labels import SPOOF
-from manilock.model.manifest import CLIP, ColumnTest, Manifest, all_columns
+from manilock.model.manifest import CLIP, Manifest
+from manilock.model.parquet import ColumnTest, all_columns
 from manilock.model.recipe import Published, Recipe
 from manilock.model.rules import FIELDS
 from manilock.model.scores import ScoreSettings

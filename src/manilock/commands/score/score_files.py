@@ -16,7 +16,7 @@ from manilock.commands.shared.arguments import read_table_file
 from manilock.commands.shared.rendition import OpenRendition
 from manilock.errors import InputError, ProjectError
 from manilock.model.id_columns import find_ids
-from manilock.model.manifest import write_parquet
+from manilock.model.parquet import write_parquet
 from manilock.model.records import KeptScores
 from manilock.model.scores import ScoreFile, ScoreSettings
 from manilock.project.project import Project
@@ -93,7 +93,7 @@ def store_scores(project: Project, side: OpenRendition, rows: ScoreRows) -> Kept
 
 def open_stored_scores(project: Project, stored: KeptScores) -> pa.Table:
     """Open the stored copy of a score file, and check its columns."""
-    table = project.table(stored.table)
+    table = project.tables.table(stored.table)
     if table.schema != _STORED_SCHEMA or any(column.null_count for column in table.columns):
         raise ProjectError(
             f"{stored.table} is not a table of scores. Restore runs/ and manifests/."

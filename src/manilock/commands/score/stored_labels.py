@@ -6,7 +6,8 @@ import pyarrow as pa
 
 from manilock.commands.shared.rendition import OpenRendition
 from manilock.errors import ProjectError
-from manilock.model.manifest import CLIP, Manifest, write_parquet
+from manilock.model.manifest import CLIP, Manifest
+from manilock.model.parquet import write_parquet
 from manilock.model.recipe import Recipe
 from manilock.model.scores import ScoreSettings
 from manilock.model.selection import Condition
@@ -43,7 +44,7 @@ def open_stored_labels(
     project: Project, table: str, name: str, recipe: Recipe | None = None
 ) -> OpenRendition:
     """Open the labels that a claim on the corpus `name` stored."""
-    clips = project.table(table)
+    clips = project.tables.table(table)
     fields = clips.column_names
     if fields[:2] != ["id", "label"] or clips.schema != _schema(fields) or clips["id"].null_count:
         raise ProjectError(f"{table} is not a table of labels. Restore runs/ and manifests/.")

@@ -3,29 +3,28 @@
 import gzip
 import hashlib
 import os
-import re
 import zlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 
 import msgspec
-import pyarrow as pa
 
 from manilock.commands.shared.arguments import absolute, read_table_file, read_table_parts
 from manilock.commands.shared.locations import available_protocols, find_location
+from manilock.commands.shared.manifest_files import CommittedTables, open_manifest_path
 from manilock.containers.bagit import has_payload, is_bag
 from manilock.containers.base import FileRef
-from manilock.errors import InputError, ManilockError, SourceError, UsageError
-from manilock.model.base import stored_name
+from manilock.errors import ManilockError, UsageError
+from manilock.model.history import earlier_version
 from manilock.model.location import Location
-from manilock.model.lock import LOCK_NAME, Pin, PinVersion, short_hash
-from manilock.model.manifest import SIDECAR, ColumnTest, Manifest, all_columns, is_manifest
+from manilock.model.lock import LOCK_NAME, Pin, PinVersion
+from manilock.model.manifest import SIDECAR, Manifest
+from manilock.model.parquet import ColumnTest, all_columns
 from manilock.model.paths import media_type
 from manilock.model.recipe import Recipe
 from manilock.model.rules import NEWEST_READING, ReadingVersion, Rules
-from manilock.project.project import Project, parse_lock, untrusted_manifest, validated_manifest
+from manilock.project.project import MAX_LOCK_BYTES, Project, parse_lock
 from manilock.scan.locate import locate_clips
 from manilock.scan.manifest_from_table import (
     protocol_rule,
@@ -33,11 +32,10 @@ from manilock.scan.manifest_from_table import (
     with_recipe_fields,
 )
 from manilock.scan.protocol_files import read_protocol_file
-from manilock.sources.git import committed_file
 from manilock.sources.registry import is_remote
 from manilock.tables.checksums import BAG_MANIFEST, is_checksum_list
 from manilock.tables.file_sets import find_parts
-from manilock.text import pluralize, truncated_list
+from manilock.text import truncated_list
 
 _TABLE_ENDINGS = (
     *(".txt", ".csv", ".tsv", ".lst", ".list", ".json", ".jsonl", ".xlsx"),
@@ -127,10 +125,11 @@ def open_stored(
         return _from_git(text, project)
     name, _, suffix = text.partition("~")
     if pin := project.lock().pins.get(name):
-        version = pin if "~" not in text else _earlier_version(text, pin, suffix)
+        version = pin if "~" not in text else earlier_version(text, pin, suffix)
         return _from_pin(text, name, version, project.manifest(version, needs), project)
-    if text.lower().endswith(".parquet") and os.path.isfile(text):
-        return _from_manifest_file(text)
+    if text.lower().rstrip("/\\").endswith(".parquet"):
+        manifest = open_manifest_path(text)
+        return None if manifest is None else OpenRendition(name=text, manifest=manifest)
     return None
 
 
@@ -224,53 +223,16 @@ def _from_pin(
     return rendition
 
 
-def _earlier_version(text: str, pin: Pin, suffix: str) -> PinVersion:
-    """Return the version that is `suffix` steps old, or whose hash starts with `suffix`."""
-    if len(suffix) < 6 and (suffix or "1").isdecimal() and int(suffix or "1") < len(pin.versions):
-        return pin.versions[-1 - int(suffix or "1")]
-    for version in reversed(pin.versions):
-        if len(suffix) >= 6 and version.version.rpartition(":")[2].startswith(suffix):
-            return version
-    hashes = truncated_list([short_hash(version.version) for version in reversed(pin.versions)], 5)
-    raise UsageError(
-        f"There is no {text}: the pin has {pluralize(len(pin.versions), 'version')} ({hashes}). "
-        "See `manilock log`."
-    )
-
-
-def _from_manifest_file(file: str) -> OpenRendition | None:
-    import pyarrow.parquet as pq
-
-    named_by_hash = re.fullmatch("[0-9a-f]{64}", Path(file).stem)
-    try:
-        if not named_by_hash and not is_manifest(pq.ParquetFile(file).schema_arrow):
-            return None
-    except (pa.ArrowException, OSError):
-        return None  # Reading it as a shard will say what is wrong.
-    data = Path(file).read_bytes()
-    if named_by_hash and Path(stored_name(data)).name != Path(file).name:
-        raise InputError(f"{file} does not have the SHA-256 that it is named by. Get it again.")
-    return OpenRendition(name=file, manifest=untrusted_manifest(data, file))
-
-
 def _from_git(text: str, project: Project) -> OpenRendition:
     revision, _, name = text.removeprefix("git:").rpartition(":")
     if not revision or not name or revision.startswith("-"):
         raise UsageError(f"'{text}' is not of the form git:REVISION:NAME, as in git:HEAD~1:dfadd.")
 
-    def read_blob(path: str) -> bytes:
-        try:
-            return committed_file(project.root, revision, path)
-        except SourceError as error:
-            raise UsageError(
-                f"Cannot read {path} at {revision}. {error} Check the revision; without git, "
-                "NAME~1 is the version before."
-            ) from None
-
-    pins = parse_lock(read_blob(LOCK_NAME), f"{LOCK_NAME} at {revision}").pins
+    tables = CommittedTables(project.root, revision)
+    pins = parse_lock(tables.read(LOCK_NAME, MAX_LOCK_BYTES), f"{LOCK_NAME} at {revision}").pins
     if name not in pins:
         raise UsageError(
             f"There is no pin '{name}' at {revision}. Use one of: {truncated_list(list(pins), 8)}."
         )
-    manifest = validated_manifest(read_blob(pins[name].manifest), pins[name])
+    manifest = tables.validated_manifest(pins[name])
     return _from_pin(text, name, pins[name], manifest, project)

@@ -3,10 +3,13 @@
 from collections import Counter
 from itertools import islice
 
+from msgspec.structs import asdict
+
 from manilock.commands.claim.api import list_claims
 from manilock.commands.shared.arguments import PathLike
 from manilock.commands.shared.locations import find_location
 from manilock.errors import UsageError
+from manilock.model.history import earlier_version
 from manilock.model.lock import Pin, PinVersion
 from manilock.model.recipe import Recipe
 from manilock.project.project import Project
@@ -23,8 +26,9 @@ def show(
     """Describe a pin, a recipe that is not pinned, a run or a claim, or list them all.
 
     Args:
-        name: What to describe, or None for the list. A run is named by its id, by the last part of
-            its id, or as "last" or "last~1". It is checked against its manifests and outputs.
+        name: What to describe, or None for the list. `NAME~1` is a pin's previous version. A run
+            is named by its id, by the last part of its id, or as "last" or "last~1". It is checked
+            against its manifests and outputs.
         statement: Return a pin's paragraph for a paper. The only pin need not be named.
         project: The project's folder. By default it is the nearest one with a manilock.lock.
 
@@ -44,13 +48,17 @@ def show(
     pins = current_project.lock().pins
     if name is None:
         return _overview(current_project, pins)
+    pin_name, tilde, suffix = name.partition("~")
+    if tilde and pin_name in pins:
+        version = earlier_version(name, pins[pin_name], suffix)
+        return _pin_details(current_project, pin_name, Pin(**asdict(version.pin_version)), name)
     if name not in pins:
         if recipe := find_recipe(name):
             return _recipe_summary(recipe)
         if record := _find_record(current_project, name):
             return record
         refuse_ambiguous(name, "name its pin")
-    return _pin_details(current_project, name, current_project.pins((name,))[name])
+    return _pin_details(current_project, name, current_project.pins((name,))[name], name)
 
 
 def log(name: str | None = None, *, project: PathLike | None = None) -> History:
@@ -159,7 +167,7 @@ def _recipe_summary(recipe: Recipe) -> RecipeSummary:
     )
 
 
-def _pin_details(project: Project, name: str, pin: Pin) -> PinDetails:
+def _pin_details(project: Project, name: str, pin: Pin, title: str) -> PinDetails:
     from manilock.commands.diff.clips import ClipColumns
     from manilock.commands.shared.reader_warnings import reader_warnings
     from manilock.commands.shared.transform import transform_warnings
@@ -169,11 +177,11 @@ def _pin_details(project: Project, name: str, pin: Pin) -> PinDetails:
     formats = Counter(filter(None, map(clips.describe, range(len(clips)))))
     recipe = pin_recipe(pin)
     return PinDetails(
-        name=name,
+        name=title,
         digest=pin.digest,
         version=pin.version,
         clips=len(clips),
-        manifest=pin.manifest,
+        manifest=project.whole_manifest(pin),
         location=location.root if location else None,
         speakers=len(clips.value_counts("speaker")),
         formats=dict(formats.most_common()),

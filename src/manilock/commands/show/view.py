@@ -77,7 +77,7 @@ def _format_pin_details(result: PinDetails) -> Iterator[str]:
             *(_recipe_rows(recipe) if recipe else ()),
             ("digest", pin.digest if result.clips else ""),
             ("version", pin.version),
-            ("manifest", pin.manifest),
+            ("manifest", result.manifest),
             ("pinned", pin.date + (f": {pin.reason}" if pin.reason else "")),
             ("history", pluralize(len(pin.history), "earlier version") if pin.history else ""),
             ("location", result.location or "not on this machine"),
