@@ -6,6 +6,9 @@ import time
 
 import psutil
 import pytest
+from support.corpora import clip, write
+
+import manilock
 
 # Runs a copy of Python's process pool in which a private name is spelled differently.
 FAILS_WITH_CHANGED_POOL = """
@@ -66,3 +69,24 @@ def test_workers_end_when_their_parent_is_killed():
     while any(map(is_running, workers)):
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+FORKS_AFTER_FFMPEG = """
+import gc, os, signal, sys, time, manilock
+gc.disable()
+manilock.load("mine", transform=sys.argv[1])[0]
+time.sleep(0.1)
+if not os.fork():
+    signal.alarm(20)
+    gc.collect()
+    os._exit(0)
+print(os.wait()[1])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+@pytest.mark.parametrize("chain", ["resample:8000:ffmpeg", "codec:mp3:64"])
+def test_a_forked_worker_does_not_wait_for_ffmpegs_threads(project, chain):
+    manilock.pin("mine", write(project / "data", {"a.wav": clip(0)}))
+    command = [sys.executable, "-c", FORKS_AFTER_FFMPEG, chain]
+    assert subprocess.run(command, capture_output=True, text=True).stdout == "0\n"

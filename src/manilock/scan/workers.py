@@ -1,5 +1,6 @@
 """Running batches in this process, on worker processes, or on the caller's own executor."""
 
+import gc
 import os
 import signal
 import sys
@@ -16,6 +17,11 @@ if TYPE_CHECKING:
 
 Batch = TypeVar("Batch")
 Output = TypeVar("Output")
+
+# A forked process has its parent's garbage, but not its threads. Collecting one of FFmpeg's filter
+# graphs would wait for those for ever, in a worker of ours or of a DataLoader.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=gc.freeze)
 
 
 class Workers:
