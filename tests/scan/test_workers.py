@@ -43,9 +43,9 @@ def test_an_interrupted_pin_does_not_decode_again_what_it_had_finished(
     with pytest.raises(KeyboardInterrupt):
         manilock.pin("lab", root, jobs=1, progress=interrupt)
     write(root, {"wav/c0.wav": clip("changed since")})
-    decoded, examine = [], facts.read_audio_info
+    decoded, examine = [], facts.measure_audio
     monkeypatch.setattr(
-        facts, "read_audio_info", lambda content: decoded.append(content) or examine(content)
+        facts, "measure_audio", lambda content: decoded.append(content) or examine(content)
     )
     manilock.pin("lab", root, jobs=1)
     assert clip("changed since") in decoded

@@ -1,15 +1,23 @@
 """What a manifest records of an audio file: its format, length, levels and hashes."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, BinaryIO
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from manilock.audio.decode import decode_blocks
 from manilock.audio.decode.stream import RawBlock, to_float
 from manilock.audio.samples_hash import SamplesHash
-from manilock.audio.sketch.compute import Mono, Sketcher, mix_to_mono
+from manilock.audio.sketch.compute import (
+    Mono,
+    Sketcher,
+    UnfinishedSketch,
+    finish_sketches,
+    mix_to_mono,
+)
 from manilock.containers.file_kind import WEB_PAGE, file_kind
 
 # 8-bit audio ends at 127/128.
@@ -93,38 +101,48 @@ class Measurements:
         self.sketcher.update(mix_to_mono(floats))
 
     def columns(self) -> dict[str, Any]:
+        """Return all but the sketch."""
         return {
             "samples_hash": self.hash.value(),
-            "sketch": self.sketcher.value(),
             "peak": self.levels.peak,
             "clipped": self.levels.clipped,
             "leading_silence_ms": self.levels.leading_silence_ms(),
         }
 
 
-# A float file may hold huge values, infinities or NaNs.
-@np.errstate(all="ignore")
+#: A clip's columns without the sketch, and what is left to do for that.
+Measured = tuple[AudioInfo, UnfinishedSketch | None]
+
+
 def read_audio_info(content: bytes | BinaryIO) -> AudioInfo:
     """Decode `content` and describe it.
 
     Bad content gives a `decode_error`. Only a stream that fails to read raises, with its own error.
     """
+    return with_sketches([measure_audio(content)])[0]
+
+
+# A float file may hold huge values, infinities or NaNs.
+@np.errstate(all="ignore")
+def measure_audio(content: bytes | BinaryIO) -> Measured:
+    """Do the part of `read_audio_info` that gains nothing from a batch of clips."""
     decoded = decode_blocks(content, Measurements)
     if decoded.format is None or decoded.consumer is None:
         is_page = isinstance(content, bytes) and file_kind(content) == WEB_PAGE
         error = f"it is {WEB_PAGE}, and not audio" if is_page else decoded.error
-        return AudioInfo(declared_frames=decoded.declared_frames, decode_error=error)
-    info = AudioInfo(
-        rate=decoded.format.rate,
-        channels=decoded.format.channels,
-        frames=decoded.frames,
-        declared_frames=decoded.declared_frames,
-        encoding=decoded.format.encoding,
-        decoder=decoded.format.decoder,
-        decode_error=decoded.error,
-    )
+        return AudioInfo(declared_frames=decoded.declared_frames, decode_error=error), None
+    rate, channels, encoding, decoder = decoded.format
+    known = rate, channels, decoded.frames, decoded.declared_frames, encoding
     if decoded.error:
-        return info
-    return msgspec.structs.replace(
-        info, readers_disagree=decoded.readers_disagree or None, **decoded.consumer.columns()
-    )
+        return AudioInfo(*known, decoder=decoder, decode_error=decoded.error), None
+    columns = decoded.consumer.columns()
+    disagree = decoded.readers_disagree or None
+    info = AudioInfo(*known, decoder=decoder, readers_disagree=disagree, **columns)
+    return info, decoded.consumer.sketcher.finish()
+
+
+@np.errstate(all="ignore")
+def with_sketches(clips: Sequence[Measured]) -> list[AudioInfo]:
+    unfinished = [sketch for _, sketch in clips if sketch]
+    sketches = iter(finish_sketches(unfinished) if unfinished else ())
+    return [replace(info, sketch=next(sketches)) if sketch else info for info, sketch in clips]

@@ -32,10 +32,14 @@ class _Cutter:
             if len(part := block[max(start - first, 0) : None if stop is None else stop - first]):
                 self._open[index].update(part)
             if stop is not None and stop <= self._position:
-                self._done[index] = self._open.pop(index).columns()
+                self._done[index] = _columns(self._open.pop(index))
 
     def columns(self, index: int) -> dict[str, Any]:
-        return self._done.get(index) or self._open[index].columns()
+        return self._done.get(index) or _columns(self._open[index])
+
+
+def _columns(measurements: Measurements) -> dict[str, Any]:
+    return measurements.columns() | {"sketch": measurements.sketcher.value()}
 
 
 # A float file may hold huge values, infinities or NaNs.

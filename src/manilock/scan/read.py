@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
@@ -17,10 +17,15 @@ from manilock.errors import SourceError
 from manilock.model.segments import Span
 from manilock.scan.workers import Workers
 
+if TYPE_CHECKING:
+    from manilock.audio.info import Measured
+
 #: In a `decode` list, this means that a file is decoded whatever its hash is.
 ALWAYS = ""
 # A job within these limits is not worth a pool of workers.
 _SMALL_FILES, _SMALL_BYTES, _SMALL_BYTES_TO_DECODE = 2_000, 48 << 20, 4 << 20
+# More would not fit the processor's cache.
+_SKETCHES_AT_ONCE = 24
 
 T = TypeVar("T")
 Decode = str | list[Span] | None
@@ -170,7 +175,7 @@ def hash_content(content: Content) -> tuple[str, int]:
 def _read_batch(batch: Batch) -> bytes:
     """Run on a worker, and return the encoded results of a batch."""
     container, keys, decode = batch
-    results = []
+    results, decoder = [], _Decoder()
     # An archive or shard has one stat signature, taken as this worker sees it.
     container_signature = stat_signatures([container.file])[0][0] if container.name else b""
     for index, opened in enumerate(container.read(keys)):
@@ -183,24 +188,45 @@ def _read_batch(batch: Batch) -> bytes:
             if isinstance(content, bytes) and content.startswith(POINTER_STARTS):
                 result.error = pointer_error(content)
             if decode and decode[index] not in (None, result.sha256) and not result.error:
-                result.audio_info = _decode(content, decode[index])
+                decoder.add(result, content, decode[index])
         except OSError as error:
             result = HashResult("", error=ReadError("unreadable", error.strerror or str(error)))
         results.append(result)
+    decoder.flush()
     # Many times quicker than pickling each result.
     return msgspec.msgpack.encode(results)
 
 
-def _decode(content: Content, wanted: Decode) -> tuple[Any, ...]:
-    # These are not needed to verify.
-    from manilock.audio.info import read_audio_info
-    from manilock.audio.segments import read_segment_info
+class _Decoder:
+    """Gives results their audio info, which is complete after `flush`.
 
-    if not isinstance(content, bytes):
-        content.seek(0)
-    if isinstance(wanted, list):
-        return tuple(read_segment_info(content, wanted))
-    return msgspec.structs.astuple(read_audio_info(content))
+    The audio code is imported where it is used, since it is not needed to verify.
+    """
+
+    def __init__(self) -> None:
+        self._results: list[HashResult] = []
+        self._measured: list[Measured] = []
+
+    def add(self, result: HashResult, content: Content, wanted: Decode) -> None:
+        from manilock.audio import info, segments
+
+        if not isinstance(content, bytes):
+            content.seek(0)
+        if isinstance(wanted, list):
+            result.audio_info = tuple(segments.read_segment_info(content, wanted))
+            return
+        self._measured.append(info.measure_audio(content))
+        self._results.append(result)
+        if len(self._results) >= _SKETCHES_AT_ONCE:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._results:
+            from manilock.audio.info import with_sketches
+
+            for result, info in zip(self._results, with_sketches(self._measured), strict=True):
+                result.audio_info = msgspec.structs.astuple(info)
+        self._results, self._measured = [], []
 
 
 def _is_small(batches: Sequence[Batch], max_bytes: int) -> bool:

@@ -43,16 +43,22 @@ class Crests(NamedTuple):
 
 def pack(
     seconds: NDArray[np.float64], height: NDArray[np.float64], hertz: NDArray[np.float64]
-) -> bytes:
-    """Return the sketch of crests with these times, signed heights and frequencies."""
-    level = 20 * np.log10(np.abs(height))
-    top = level.max()
-    below = np.minimum(np.rint((top - level) / LEVEL_STEP_DB), 255)
-    tone = np.minimum(np.maximum(np.rint(hertz / TONE_STEP_HZ), 1), 127)
-    first: bytes = (np.rint(seconds * TICKS_A_SECOND) * 256 + below).astype("<u4").tobytes()
-    second: bytes = (tone * 2 + (height < 0)).astype("u1").tobytes()
-    head = round(float(top) / _TOP_STEP_DB).to_bytes(2, "little", signed=True)
-    return SCHEME + head + first.ljust(4 * CRESTS, b"\0") + second.ljust(CRESTS, b"\0")
+) -> list[bytes]:
+    """Return a sketch for each row of times, signed heights and frequencies.
+
+    A height of zero marks a place that holds no crest.
+    """
+    is_crest = height != 0
+    level = 20 * np.log10(np.abs(np.where(is_crest, height, height[:, :1])))
+    top = level.max(axis=1)
+    below = np.minimum(np.rint((top[:, None] - level) / LEVEL_STEP_DB), 255)
+    tone = np.clip(np.rint(hertz / TONE_STEP_HZ), 1, 127)
+    records = np.empty(len(height), _RECORD)
+    records["scheme"], records["top"] = SCHEME, np.rint(top / _TOP_STEP_DB)
+    records["time_and_level"] = (np.rint(seconds * TICKS_A_SECOND) * 256 + below) * is_crest
+    records["tone_and_sign"] = (tone * 2 + (height < 0)) * is_crest
+    data = records.tobytes()
+    return [data[start : start + SIZE] for start in range(0, len(data), SIZE)]
 
 
 def is_usable(sketch: bytes | None) -> bool:
