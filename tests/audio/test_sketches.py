@@ -6,7 +6,7 @@ from support.corpora import write
 from support.sounds import RATE, encoded, speech
 
 import manilock
-from manilock.audio.info import read_audio_info
+from manilock.audio.info import measure_audio, read_audio_info, with_sketches
 from manilock.audio.sketch import format as sketch
 from manilock.audio.sketch.compute import Sketcher
 from manilock.audio.sketch.index import candidates_among, candidates_between
@@ -85,14 +85,24 @@ def test_candidates_are_the_copies_and_stay_few():
     assert len({index for pair in alike for index in pair}) == 3000
 
 
+def test_a_sketch_is_the_same_alone_and_in_a_batch():
+    clips = [speech(0), np.zeros(RATE), LONG, speech(1)[:500], speech(2)[:4000], 9 * speech(3)]
+    files = [encoded(x, rate, "FLOAT") for x in clips for rate in (RATE, 44_100)] + [b"no audio"]
+    assert with_sketches(list(map(measure_audio, files))) == list(map(read_audio_info, files))
+
+
+def packed(*columns):
+    return sketch.pack(*(np.pad(column, ((0, 0), (0, sketch.CRESTS - 10))) for column in columns))
+
+
 def test_copies_are_found_among_many_sketches_that_share_triples_by_chance():
     random, size = np.random.default_rng(0), 20_000
     times = np.sort(random.uniform(0, 0.03, (size, 10)))
     heights, tones = random.choice([-1.0, 1.0], (size, 10)), random.uniform(300, 1400, (size, 10))
-    known = list(map(sketch.pack, times, heights, tones))
+    known = packed(times, heights, tones)
     # Each copy is later and inverted, and has lost its last two crests.
     times[:, 8:] += random.uniform(0.1, 0.2, (size, 2))
-    copies = list(map(sketch.pack, times[::50] + 0.5, -heights[::50], tones[::50]))
+    copies = packed(times[::50] + 0.5, -heights[::50], tones[::50])
     best = {j: i for i, j in reversed(list(candidates_between(known, copies)))}
     assert best == {n: 50 * n for n in range(len(copies))}
     among = set(map(tuple, candidates_among(known + copies).tolist()))

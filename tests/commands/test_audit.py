@@ -297,3 +297,28 @@ def test_publish_adds_the_gates(cli):
     assert gates["size"] and gates["rights"] and not gates["leaks"] and not gates["recomputed"]
     assert "Not ready to publish" in cli("audit", "--publish", status=1).stdout
     assert "Add --publish" in cli("audit", "--policy", "policy.toml", status=2).stderr
+
+
+def test_many_clips_with_one_excerpt_cost_few_comparisons_and_hide_no_copy(project):
+    jingle, rng = np.concatenate([speech(0), speech(1)]), np.random.default_rng(0)
+    sounds = [np.append(jingle, speech(n) * 1.5) for n in range(2, 152)]
+    mixed = [
+        jingle + np.resize(speech(n), len(jingle)) * rng.uniform(0.5, 1) for n in range(2, 152)
+    ]
+    labels = "bonafide", "spoof"
+    clips = {
+        f"{n}.wav": (encoded(x / 3), f"test,{labels[n % 2]}") for n, x in enumerate(sounds + mixed)
+    }
+    cut = np.delete(sounds[8], slice(len(jingle) // 2, len(jingle) // 2 + 3000))
+    clips["conflict.wav"] = encoded(sounds[6][2000:] / 4), "test,spoof"
+    clips["cut.wav"] = encoded(cut / 3), "test,spoof"
+    clips["copy.mp3"] = encoded(mixed[4] / 3, subtype="MPEG_LAYER_III"), "test,bonafide"
+    pin("mine", clips)
+    totals = []
+    result = manilock.audit(progress=lambda stage, done, total: done or totals.append(total))
+    assert set(groups(result, "label-conflict")) == {
+        frozenset({"6", "conflict"}),
+        frozenset({"8", "cut"}),
+    }
+    assert frozenset({"154", "copy"}) in groups(result, "duplicate")
+    assert sum(totals) < 2 * len(clips)

@@ -17,7 +17,7 @@ from support.corpora import labelled, write
 from support.waveforms import encoded, later_soxr, noise
 
 import manilock
-from manilock.commands.diff.compare import pairs_equal_after_transform
+from manilock.commands.diff.transforms import pairs_equal_after_transform
 from manilock.commands.shared.rendition import open_stored
 from manilock.commands.shared.transform import (
     resolve_transform,

@@ -72,9 +72,9 @@ def test_workers_end_when_their_parent_is_killed():
 
 
 FORKS_AFTER_FFMPEG = """
-import gc, os, signal, sys, time, manilock
+import av, gc, os, signal, time, manilock.scan.workers
 gc.disable()
-manilock.load("mine", transform=sys.argv[1])[0]
+av.filter.Graph().add("abuffersink")
 time.sleep(0.1)
 if not os.fork():
     signal.alarm(20)
@@ -82,11 +82,24 @@ if not os.fork():
     os._exit(0)
 print(os.wait()[1])
 """
+LOADS_THROUGH_FFMPEG = """
+import gc, psutil, manilock
+gc.disable()
+clips = manilock.load("mine", transform="resample:8000:ffmpeg")
+clips[0]
+before = psutil.Process().num_threads()
+for _ in range(20):
+    clips[0]
+print(psutil.Process().num_threads() - before)
+"""
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
-@pytest.mark.parametrize("chain", ["resample:8000:ffmpeg", "codec:mp3:64"])
-def test_a_forked_worker_does_not_wait_for_ffmpegs_threads(project, chain):
-    manilock.pin("mine", write(project / "data", {"a.wav": clip(0)}))
-    command = [sys.executable, "-c", FORKS_AFTER_FFMPEG, chain]
+def test_a_forked_worker_does_not_wait_for_ffmpegs_threads():
+    command = [sys.executable, "-c", FORKS_AFTER_FFMPEG]
     assert subprocess.run(command, capture_output=True, text=True).stdout == "0\n"
+
+
+def test_ffmpegs_threads_do_not_pile_up(project):
+    manilock.pin("mine", write(project / "data", {"a.wav": clip(0)}))
+    assert int(subprocess.check_output([sys.executable, "-c", LOADS_THROUGH_FFMPEG])) < 10

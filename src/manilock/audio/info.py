@@ -64,11 +64,6 @@ class Levels:
         return samples // self._channels * 1000 // self._rate
 
 
-# Once it has freed a block this large, glibc keeps freed memory for reuse. Otherwise it hands each
-# clip's arrays back to the system, and the page faults add up to half to the time.
-np.empty(2**23, np.uint8)
-
-
 class AudioInfo(msgspec.Struct, frozen=True, gc=False):
     """The manifest's audio columns. Exactly one of `samples_hash` and `decode_error` is set."""
 

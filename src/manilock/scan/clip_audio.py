@@ -3,18 +3,17 @@
 import errno
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
-import numpy as np
+import pyarrow as pa
 
-from manilock.audio.compare.waveforms import MAX_SAMPLES, Waveform, compare_waveforms
-from manilock.audio.decode import DecodeError, decode
-from manilock.audio.verdict import AudioVerdict
+from manilock.audio.decode import DecodeError
 from manilock.containers.base import Container, Content, FileRef, ReadError
 from manilock.containers.file_stat import stat_signatures
 from manilock.errors import InputError, SourceError
+from manilock.model.columns import to_list
 from manilock.model.manifest import SEGMENT_COLUMNS, Manifest
 from manilock.model.segments import Bounds, split_content
 from manilock.model.steps import Step
@@ -26,12 +25,9 @@ from manilock.transforms.apply import apply_chain, frames_needed
 from manilock.transforms.decode import PinnedAudio, decode_pinned
 from manilock.transforms.sound import Sound, StepError
 
-# As a share of the peak. Resampling by FFT lets a change reach back and move the last bit.
-_TOLERANCE = 1e-6
 _MAX_BYTES = 1 << 30
 # So few clips are not worth starting a process pool for.
 _MAX_SERIAL_JOBS = 32
-_MAX_BUFFERED_SAMPLES = 2**24
 _ADVICE = "`manilock verify` lists what changed, and `manilock diff` says how."
 
 T = TypeVar("T")
@@ -44,6 +40,7 @@ class PinnedFile(NamedTuple):
     ref: FileRef
     #: As in `Manifest.clips_by_content`: a segment has its bounds after the hash.
     content: str
+    audio: PinnedAudio = PinnedAudio()
 
 
 class PinnedClip(msgspec.Struct, gc=False):
@@ -57,26 +54,20 @@ class PinnedClip(msgspec.Struct, gc=False):
     bounds: Bounds | None = None
 
 
-ClipPair = tuple[PinnedClip, PinnedClip]
-FilePair = tuple[PinnedFile, PinnedFile]
-#: A clip that has no file is given as None.
-OptionalFilePair = tuple[PinnedFile | None, PinnedFile | None]
-#: The steps of A's transform, and of B's.
-Chains = tuple[Sequence[Step], Sequence[Step]]
 #: What a container yields for one file.
-_ReadResult = tuple[Content, bytes] | ReadError
+ReadResult = tuple[Content, bytes] | ReadError
 
 
-class _ChecksumError(Exception):
+class ChecksumError(Exception):
     """A file does not have its pinned SHA-256. The message is the one that it has."""
 
 
-def _decode_verified(
-    result: _ReadResult, sha256: str, decoder: Callable[[Content], T], in_memory: bool = False
+def decode_verified(
+    result: ReadResult, sha256: str, decoder: Callable[[Content], T], in_memory: bool = False
 ) -> T:
     """Check a file's SHA-256, and then pass its content to `decoder`.
 
-    Raises `OSError` if the file is unreadable, `_ChecksumError` if it has changed, and
+    Raises `OSError` if the file is unreadable, `ChecksumError` if it has changed, and
     `DecodeError` if it is not valid audio. With `in_memory`, a large file is read once instead of
     streamed twice, so that a write between hashing and decoding cannot go unnoticed.
     """
@@ -90,12 +81,12 @@ def _decode_verified(
                 f"it is over {_MAX_BYTES >> 30} GiB. Leave it out with --exclude-ids."
             )
     if (actual := hash_content(content)[0]) != sha256:
-        raise _ChecksumError(actual)
+        raise ChecksumError(actual)
     return decoder(content)
 
 
-def _read_recording(ref: FileRef, sha256: str) -> Recording:
-    """Return the decoded file that a segment is in. Raises what `_decode_verified` does."""
+def read_recording(ref: FileRef, sha256: str) -> Recording:
+    """Return the decoded file that a segment is in. Raises what `decode_verified` does."""
     signature = stat_signatures([ref.file])[0][0]
     return _cached_recording(ref.container, ref.key, sha256, signature)
 
@@ -104,18 +95,18 @@ def _read_recording(ref: FileRef, sha256: str) -> Recording:
 @lru_cache(maxsize=2)
 def _cached_recording(container: Container, key: Any, sha256: str, signature: bytes) -> Recording:
     for result in container.read([key]):
-        return _decode_verified(result, sha256, decode_recording, in_memory=True)
+        return decode_verified(result, sha256, decode_recording, in_memory=True)
     raise OSError(errno.EIO, "it could not be read")
 
 
 def decode_if_unchanged(file: PinnedFile, decoder: Callable[[Content], T]) -> T | None:
     """Return what `decoder` makes of a file, or None if the file is unreadable or has changed."""
     sha256, bounds = split_content(file.content)
-    with suppress(OSError, _ChecksumError):
+    with suppress(OSError, ChecksumError):
         if bounds:
-            return decoder(_read_recording(file.ref, sha256).wav(bounds))
+            return decoder(read_recording(file.ref, sha256).wav(bounds))
         for result in file.ref.container.read([file.ref.key]):
-            return _decode_verified(result, sha256, decoder)
+            return decode_verified(result, sha256, decoder)
     return None
 
 
@@ -128,6 +119,15 @@ def read_audio_columns(
     return [
         result.audio_info if result.sha256 == file.content else None
         for file, result in zip(files, results, strict=True)
+    ]
+
+
+def pinned_files(clips: pa.Table, refs: Sequence[FileRef | None]) -> list[PinnedFile | None]:
+    """Return the file of each of these rows of `Manifest.clips_by_content` that has a ref."""
+    columns = (to_list(clips[name]) for name in ("sha256", *PinnedAudio._fields))
+    return [
+        PinnedFile(ref, content, PinnedAudio._make(audio)) if ref else None
+        for ref, content, *audio in zip(refs, *columns, strict=True)
     ]
 
 
@@ -166,7 +166,7 @@ def load_clips(clips: Sequence[PinnedClip], steps: Sequence[Step]) -> Iterator[S
         yield _load(clip, results, steps)
 
 
-def _load(clip: PinnedClip, results: Iterator[_ReadResult], steps: Sequence[Step]) -> Sound:
+def _load(clip: PinnedClip, results: Iterator[ReadResult], steps: Sequence[Step]) -> Sound:
     def decode_and_transform(content: Content) -> Sound:
         assert isinstance(content, bytes)
         frames = frames_needed(steps, clip.audio.rate or 0)
@@ -174,11 +174,11 @@ def _load(clip: PinnedClip, results: Iterator[_ReadResult], steps: Sequence[Step
 
     try:
         if clip.bounds:
-            return apply_chain(steps, _read_recording(clip.ref, clip.sha256).sound(clip.bounds))
-        return _decode_verified(next(results), clip.sha256, decode_and_transform, in_memory=True)
+            return apply_chain(steps, read_recording(clip.ref, clip.sha256).sound(clip.bounds))
+        return decode_verified(next(results), clip.sha256, decode_and_transform, in_memory=True)
     except OSError as error:
         raise SourceError(f"Cannot read {_describe(clip)}: {error.strerror}. {_ADVICE}") from None
-    except _ChecksumError as error:
+    except ChecksumError as error:
         raise InputError(
             f"The bytes of {_describe(clip)} are not the pinned ones: their SHA-256 is {error}, "
             f"and the manifest has {clip.sha256}. {_ADVICE}"
@@ -207,102 +207,3 @@ def run_in_batches(
     groups = list(make_batches(refs, workers.jobs))
     batches = [[jobs[index] for index in group] for group in groups]
     return gather(workers.run(work, batches, len(jobs) <= _MAX_SERIAL_JOBS), groups, workers, stage)
-
-
-def equal_after_transform(
-    pairs: Sequence[ClipPair], chains: Chains, workers: Workers
-) -> list[bool]:
-    """Return, for each pair, whether its two clips are equal once each has been transformed."""
-    refs = [a.ref for a, _ in pairs]
-    return run_in_batches(partial(_equal_batch, chains), pairs, refs, workers, "Transforming")
-
-
-def _equal_batch(chains: Chains, pairs: list[ClipPair]) -> list[bool]:
-    return [_are_equal(a, b, chains) for a, b in pairs]
-
-
-def _are_equal(a: PinnedClip, b: PinnedClip, chains: Chains) -> bool:
-    """Compare two transformed clips. One that has changed or does not decode equals nothing."""
-    try:
-        (samples_a, rate_a), (samples_b, rate_b) = load_clip(a, chains[0]), load_clip(b, chains[1])
-    except (InputError, SourceError):
-        return False
-    if (rate_a, samples_a.shape) != (rate_b, samples_b.shape) or not np.isfinite(samples_a).all():
-        return False
-    peak = np.abs(samples_a).max(initial=0)
-    return np.allclose(samples_a, samples_b, rtol=0, atol=_TOLERANCE * peak)
-
-
-def compare_clip_pairs(
-    pairs: Sequence[OptionalFilePair], workers: Workers
-) -> list[AudioVerdict | None]:
-    """Compare each pair by waveform, where the audio of both clips is available."""
-    return map_clip_pairs(compare_waveforms, pairs, workers, "Comparing")
-
-
-def map_clip_pairs(
-    work: Callable[[Waveform, Waveform], T],
-    pairs: Sequence[OptionalFilePair],
-    workers: Workers,
-    stage: str,
-) -> list[T | None]:
-    """Run `work` on the audio of each pair.
-
-    A pair's result is None if either of its files is None, unreadable, changed or too long.
-    """
-    available = {index: (a, b) for index, (a, b) in enumerate(pairs) if a and b}
-    refs = [a.ref for a, _ in available.values()]
-    results = run_in_batches(partial(_map_batch, work), [*available.values()], refs, workers, stage)
-    by_index = dict(zip(available, results, strict=True))
-    return [by_index.get(index) for index in range(len(pairs))]
-
-
-def _map_batch(
-    work: Callable[[Waveform, Waveform], T], pairs: Sequence[FilePair]
-) -> list[T | None]:
-    """Run `work` on pairs, buffering B's clips so that each side is read in its fastest order."""
-    results: list[T | None] = [None] * len(pairs)
-    buffer: list[tuple[int, Waveform]] = []
-
-    def flush() -> None:
-        for position, a in _read_waveforms([pairs[index][0] for index, _ in buffer]):
-            index, b = buffer[position]
-            results[index] = work(a, b)
-        buffer.clear()
-
-    samples = 0
-    for index, b in _read_waveforms([b for _, b in pairs]):
-        buffer.append((index, b))
-        if (samples := samples + b.samples.size) >= _MAX_BUFFERED_SAMPLES:
-            flush()
-            samples = 0
-    flush()
-    return results
-
-
-def _read_waveforms(files: Sequence[PinnedFile]) -> Iterator[tuple[int, Waveform]]:
-    """Yield the index and audio of each usable file. A file that is listed twice is read once."""
-    indices_by_file: dict[tuple[object, ...], list[int]] = {}
-    for index, (ref, content) in enumerate(files):
-        indices_by_file.setdefault((ref.container, ref.key, content), []).append(index)
-    indices = list(indices_by_file.values())
-    distinct = [files[first] for first, *_ in indices]
-    for batch in make_batches([file.ref for file in distinct], jobs=1):
-        parts = {n: split_content(distinct[n].content) for n in batch}
-        keys = [distinct[n].ref.key for n, (_, bounds) in parts.items() if not bounds]
-        results = iter(distinct[batch[0]].ref.container.read(keys))
-        for n, (sha256, bounds) in parts.items():
-            try:
-                if bounds:
-                    waveform = _decode_waveform(
-                        _read_recording(distinct[n].ref, sha256).wav(bounds)
-                    )
-                else:
-                    waveform = _decode_verified(next(results), sha256, _decode_waveform)
-            except (OSError, _ChecksumError, DecodeError):
-                continue
-            yield from ((index, waveform) for index in indices[n])
-
-
-def _decode_waveform(content: Content) -> Waveform:
-    return Waveform.from_decoded(decode(content, MAX_SAMPLES))

@@ -7,6 +7,7 @@ import soundfile
 
 from manilock.audio.decode import DecodeError, decode
 from manilock.model.steps import G711, Codec
+from manilock.transforms.filter_graphs import frees_filter_graphs
 from manilock.transforms.sound import Floats, StepError, with_length
 
 # Each of these containers records the encoder's delay, so that decoding takes it off again.
@@ -15,6 +16,7 @@ _ENCODERS = {"mp3": ("libmp3lame", "mp3"), "aac": ("aac", "mp4"), "opus": ("libo
 _MIN_FRAMES = 4096
 
 
+@frees_filter_graphs
 def round_trip(step: Codec, samples: Floats, rate: int) -> Floats:
     """Encode the samples and decode them again, keeping their length."""
     import av

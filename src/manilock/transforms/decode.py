@@ -8,6 +8,7 @@ import numpy as np
 import soundfile
 
 from manilock.audio.decode import MAX_SAMPLES_IN_MEMORY, DecodeError, decode, fast_flac, libsndfile
+from manilock.audio.decode.stream import to_float
 from manilock.transforms.sound import Sound
 
 _LOSSLESS_DTYPES = {
@@ -20,12 +21,12 @@ _LOSSLESS_DTYPES = {
 class PinnedAudio(NamedTuple):
     """A clip's columns in the manifest. All are None for a pin that was made without decoding."""
 
-    rate: int | None
-    channels: int | None
-    frames: int | None
-    encoding: str | None
-    decoder: str | None
-    decode_error: str | None
+    rate: int | None = None
+    channels: int | None = None
+    frames: int | None = None
+    encoding: str | None = None
+    decoder: str | None = None
+    decode_error: str | None = None
 
 
 def decode_pinned(content: bytes, pinned: PinnedAudio, max_frames: int | None) -> Sound:
@@ -33,7 +34,7 @@ def decode_pinned(content: bytes, pinned: PinnedAudio, max_frames: int | None) -
 
     Nothing seeks, since MP3 decoders do not land on the exact frame.
     """
-    if sound := _decode_unchecked(content, pinned, max_frames):
+    if sound := decode_unchecked(content, pinned, max_frames):
         return sound
     try:
         samples, rate, _ = decode(content)
@@ -47,7 +48,7 @@ def decode_pinned(content: bytes, pinned: PinnedAudio, max_frames: int | None) -
         return Sound(samples.astype(np.float32), rate)
 
 
-def _decode_unchecked(content: bytes, pinned: PinnedAudio, max_frames: int | None) -> Sound | None:
+def decode_unchecked(content: bytes, pinned: PinnedAudio, max_frames: int | None) -> Sound | None:
     """Decode without the checks that these bytes passed with this same decoder when pinned.
 
     Return None if that is not possible.
@@ -71,7 +72,7 @@ def _decode_unchecked(content: bytes, pinned: PinnedAudio, max_frames: int | Non
                 return None
     except soundfile.LibsndfileError:
         return None
-    return Sound(samples * np.float32(2**-15) if dtype == "int16" else samples, rate)
+    return Sound(to_float(samples, np.float32), rate)
 
 
 def _decode_with_miniaudio(
@@ -83,9 +84,7 @@ def _decode_with_miniaudio(
         fast_flac.open_reader(content, wide) as (actual_channels, read_into),
     ):
         if actual_channels == channels and read_into(samples) == frames:
-            return Sound(
-                np.multiply(samples, 2.0 ** (-31 if wide else -15), dtype=np.float32), rate
-            )
+            return Sound(to_float(samples, np.float32), rate)
     return None
 
 

@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from manilock.model.steps import Resample
+from manilock.transforms.filter_graphs import frees_filter_graphs
 from manilock.transforms.sound import Floats, StepError, check_size, with_length
 
 # A polyphase filter's length grows with the rate, which a file's header may state as it likes.
@@ -59,6 +60,7 @@ def _whole_frames(step: Resample, samples: Floats, rate: int) -> int:
     raise StepError("the clip is shorter than one sample at the new rate")
 
 
+@frees_filter_graphs
 def _ffmpeg(step: Resample, channel: Floats, rate: int) -> Floats:
     import av
 

@@ -240,3 +240,25 @@ def test_the_attack_is_named_where_the_speaker_isolates_the_change_too(project):
     write(".", {"keys.csv": "file,label,attack,speaker\n" + "".join(rows)})
     result = diff(lambda n, x: as_floats(x / 2 if n < 4 else x), protocol="keys.csv")
     assert (result.findings[0].field, result.findings[0].values) == ("attack", ("a", "b"))
+
+
+@pytest.mark.parametrize(
+    ("subtype", "causes", "steps"),
+    [("PCM_16", ("resampled",), 0.29), ("FLOAT", ("resampled", "requantized"), 0)],
+)
+def test_a_pair_that_a_resampler_reproduces_has_only_that_cause(project, subtype, causes, steps):
+    result = diff(lambda n, x: encoded(scipy.signal.resample_poly(x, 1, 2), 8_000, subtype))
+    assert {change.causes for change in result.clips} == {causes}
+    assert [c.sizes.residual_steps for c in result.clips] == pytest.approx([steps] * 8, abs=0.02)
+
+
+def test_each_pair_is_decoded_once_with_a_transform_too(project):
+    changes = {"c0": lambda x: x / 2, "c1": lambda x: np.append(x, x)}
+    write("a", {f"{id}.wav": flac(CLIPS[id]) for id in changes})
+    write("b", {f"{id}.wav": flac(change(CLIPS[id])) for id, change in changes.items()})
+    manilock.pin("a", "a", transform="resample:8000,crop:4000")
+    manilock.pin("b", "b")
+    stages = set()
+    result = manilock.diff("a", "b", progress=lambda stage, *counts: stages.add(stage))
+    assert [change.same_after_transform for change in result.clips] == [False, True]
+    assert "Comparing" in stages and "Transforming" not in stages

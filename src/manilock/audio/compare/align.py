@@ -18,6 +18,8 @@ _SEARCH_RATE = 8_000
 #: A frame of y that has this likeness may well come from x.
 RELATED = 0.7
 _DRIFT_HZ = (100, 1500)
+# Even after a codec, no more than this share of a copy's power is in frames that are less close.
+_MIN_IN_STEP, _CLOSE, _MAX_UNLIKE = 16, 0.85, 0.2
 
 
 class Overlay:
@@ -120,6 +122,17 @@ class Overlay:
         unrelated = ~alike & (y > y.max() / 1000)
         return bool((unrelated[1:] & unrelated[:-1]).any())
 
+    @cached_property
+    def is_interrupted(self) -> bool:
+        """Whether much of a long stretch that is in step is unlike x, which no cut explains."""
+        related, loudness = np.flatnonzero(self.likeness > RELATED), self.power_y.sum(axis=1)
+        if len(related) < max(_MIN_IN_STEP, len(loudness) // 4):
+            return False
+        # A few frames on either side of the stretch may be alike by chance.
+        inner = slice(related[len(related) // 5], related[-len(related) // 5])
+        unlike = loudness[inner][self.likeness[inner] < _CLOSE]
+        return bool(unlike.sum() > _MAX_UNLIKE * loudness[inner].sum())
+
     def filter_like_y(self, samples: Mono) -> Mono | None:
         """Apply the filter that turns x into y where they agree. Return None if they never do."""
         agree = self.likeness > RELATED
@@ -133,7 +146,8 @@ class Overlay:
 
 
 def power(spectra: Spectra) -> Mono:
-    return np.square(spectra.real) + np.square(spectra.imag)
+    squares = np.square(np.ascontiguousarray(spectra).view(spectra.real.dtype))
+    return np.asarray(squares[..., ::2] + squares[..., 1::2])
 
 
 def resample_to(samples: Mono, rate: float, new_rate: float) -> Mono:
@@ -179,11 +193,16 @@ def coarsen(samples: Mono, step: int) -> Mono:
     return mix_to_mono(samples[: len(samples) // step * step].reshape(-1, step))
 
 
-def find_lag(x: Mono, y: Mono, rate: int) -> int:
-    """Return by how many whole samples y is later than x."""
+def find_lag(x: Mono, y: Mono, rate: int, slack: int = 0) -> int:
+    """Return by how many whole samples y is later than x.
+
+    Lengths that differ by at most `slack` samples are taken as a sign that nothing has moved.
+    """
     # Differences, since a hum or an offset correlates at any lag.
-    diff_x, diff_y = np.diff(x), np.diff(y)
-    if len(x) == len(y) and abs(correlation(diff_x, diff_y)) > 0.9:
+    if (
+        abs(len(x) - len(y)) <= slack
+        and abs(correlation(*map(np.diff, common_part(x, y, 0)))) > 0.9
+    ):
         return 0
     step = max(rate // _SEARCH_RATE, 1)
     lag = step * _best_lag(coarsen(x, step), coarsen(y, step))

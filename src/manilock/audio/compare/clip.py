@@ -42,7 +42,9 @@ class Waveform(NamedTuple):
         for bits in (8, 16, 24):
             if not self.format.bits or bits >= self.format.bits:
                 break
-            steps = self.samples * np.float32(2 ** (bits - 1))
-            if np.array_equal(steps, np.rint(steps)):
+            # A few samples are enough to rule most depths out.
+            parts = self.samples[:: len(self.samples) // 64 + 1], self.samples
+            scaled = (part * np.float32(2 ** (bits - 1)) for part in parts)
+            if all(np.array_equal(steps, np.rint(steps)) for steps in scaled):
                 return bits
         return self.format.bits

@@ -124,7 +124,7 @@ class Fit:
         """Return the fit of A rounded or truncated to 8 bits, if that leaves next to nothing."""
         for rounding in (np.rint, np.floor):
             a = self.a._replace(samples=rounding(self.a.samples / step(8)) * step(8))
-            fit = _shifted(a, self.b, self.aligned.clips.b_rate)
+            fit = shifted_fit(a, self.b, self.aligned.clips.b_rate)
             if fit and fit.residual.power < 0.1 * self.residual.power:
                 fit.aligned.timing = self.aligned.timing
                 return fit
@@ -133,7 +133,7 @@ class Fit:
 
 def best_fit(a: Waveform, b: Waveform, rate: float) -> Fit | None:
     """Return the best way to lay B over A, if B is played at about this rate."""
-    if rate < MIN_RATE or not (fit := _shifted(a, b, rate)):
+    if rate < MIN_RATE or not (fit := shifted_fit(a, b, rate)):
         return None
     drifted = _without_drift(fit)
     # A filter, a cut or a wobble can pass for a drift, but another model then does better.
@@ -171,7 +171,8 @@ def _is_better(edited: Fit, plain: Fit) -> bool:
     return edited.aligned.overlay.mismatch < 0.8 * plain.aligned.overlay.mismatch
 
 
-def _shifted(a: Waveform, b: Waveform, rate: float) -> Fit | None:
+def shifted_fit(a: Waveform, b: Waveform, rate: float) -> Fit | None:
+    """Lay B over A by one delay, if B is played at this rate."""
     is_fitted = Timing(rate).changes_speed(a.format, b.format)
     aligned = timing.shifted(Clips(a.samples, a.format.rate, b.samples, rate, is_fitted))
     return Fit(a, b, aligned) if aligned else None
@@ -185,7 +186,7 @@ def _without_drift(fit: Fit) -> Fit:
         slope, benefit = fit.aligned.overlay.drift()
         if benefit < 0.02 + 0.5 / len(fit.aligned.overlay.starts) or abs(slope) > 0.01:
             break
-        other = _shifted(fit.a, fit.b, fit.aligned.clips.b_rate * (1 + slope))
+        other = shifted_fit(fit.a, fit.b, fit.aligned.clips.b_rate * (1 + slope))
         # The mismatch allows for a filter, and the residual is the finer measure.
         if not other or (
             other.aligned.overlay.mismatch > 0.98 * fit.aligned.overlay.mismatch

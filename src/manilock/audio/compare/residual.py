@@ -1,10 +1,12 @@
 """The residual: what is left when one copy of a recording is subtracted from the other."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
 from manilock.audio.compare.align import TINY, Overlay, dot, power
+from manilock.audio.sketch.compute import Mono
 
 # Resamplers differ in what they do above this share of the highest frequency.
 PASSBAND = 0.8
@@ -40,7 +42,6 @@ class Residual:
         self.gain, self.max_gain = cross / (x + TINY), y / (abs(cross) + TINY)
         self.spectra = overlay.spectra_y[part] - overlay.spectra_x[part] * np.float32(self.gain)
         self._power = power(self.spectra)
-        self.samples = overlay.y - overlay.x * np.float32(self.gain)
         if self.filtered or overlay.joints:
             self.power, signal = float(self._power.mean()), y / self._power.size
         else:  # Every sample counts, even one between two frames.
@@ -63,12 +64,16 @@ class Residual:
         """Return the residual of the same two clips, after some processing was replayed."""
         return Residual(overlay, *self._arguments)
 
+    @cached_property
+    def samples(self) -> Mono:
+        return self.overlay.y - self.overlay.x * np.float32(self.gain)
+
     @property
     def share(self) -> float:
         """The residual's power over the signal's."""
         return self.power / self.signal
 
-    @property
+    @cached_property
     def is_small(self) -> bool:
         """Whether rounding, or a resampler's ripple, accounts for all that is left."""
         floor = _NEARLY_EXACT if self.filtered else _EXACT

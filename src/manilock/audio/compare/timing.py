@@ -54,7 +54,10 @@ class Alignment:
         self.channels = [piece.of(*clips.channels) for piece in pieces]
         parts = [_as_mono(*sides) for sides in self.channels]
         #: The means that were removed from the overlay.
-        self.means = [float(np.concatenate(side).mean()) for side in zip(*parts, strict=True)]
+        self.means = [
+            float((np.concatenate(side) if side[1:] else side[0]).mean())
+            for side in zip(*parts, strict=True)
+        ]
         overlays, self.delays = zip(*(self._overlay(*part) for part in parts), strict=True)
         self._longest: Overlay = max(overlays, key=lambda overlay: len(overlay.x))
         self.overlay: Overlay = self._longest
@@ -145,7 +148,7 @@ def shifted(clips: Clips, period: int | None = None) -> Alignment | None:
     if clips.is_too_short:
         return None
     x, y = clips.mixes[0], clips.mixes[1][:period]
-    lag = align.find_lag(x, y, round(clips.rate))
+    lag = align.find_lag(x, y, round(clips.rate), slack=int(clips.is_resampled))
     piece = Piece(max(lag, 0), min(len(y), len(x) + lag), lag)
     return Alignment(clips, [piece], period) if piece.end - piece.start >= MIN_FRAMES else None
 
@@ -183,7 +186,7 @@ def edited(plain: Alignment, is_doubtful: bool) -> Iterator[Alignment]:
             period = None
         if period and (tiled := shifted(clips, period)):
             yield tiled
-    if is_doubtful and (outside or plain.sound_outside(0)):
+    if is_doubtful and (outside or plain.sound_outside(0)) and not plain.overlay.is_interrupted:
         yield from filter(None, (_cut(plain, length) for length in dict.fromkeys((period, None))))
 
 

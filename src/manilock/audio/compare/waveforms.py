@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from manilock.audio.compare.clip import Waveform
-from manilock.audio.compare.fit import Fit, best_fit
+from manilock.audio.compare.fit import Fit, best_fit, shifted_fit
 from manilock.audio.compare.noise import ECHO
 from manilock.audio.compare.resynthesis import is_resynthesis
 from manilock.audio.compare.room import after_room
@@ -12,7 +12,7 @@ from manilock.audio.compare.speed import find_speed
 from manilock.audio.compare.timing import mix
 from manilock.audio.verdict import AudioVerdict
 
-__all__ = ["MAX_SAMPLES", "Waveform", "compare_waveforms"]
+__all__ = ["MAX_SAMPLES", "Waveform", "compare_waveforms", "may_be_copies"]
 
 #: Frames times channels. Comparing takes 100 bytes of memory for each, or 250 to fit a speed.
 MAX_SAMPLES = 2**24
@@ -23,13 +23,16 @@ _FOUND_AS_DRIFT_SECONDS = 0.0007
 _MIN_IN_ROOM, _MIN_AFTER_ROOM, _ROOM_SECONDS = 0.1, 0.93, 2
 
 
-def compare_waveforms(a: Waveform, b: Waveform) -> AudioVerdict:
-    """Decide whether B is A altered or another recording, and name the alterations."""
+def compare_waveforms(a: Waveform, b: Waveform, same_speed: bool = False) -> AudioVerdict:
+    """Decide whether B is A altered or another recording, and name the alterations.
+
+    `same_speed` says that the two are known to keep pace, as their sketches can show.
+    """
     for name, waveform in (("A", a), ("B", b)):
         if reason := waveform.unusable_reason():
             return AudioVerdict("unknown", note=f"{name} {reason}")
     tried: dict[float, Fit] = {}
-    for rate in _playing_rates(a, b):
+    for rate in [b.format.rate] if same_speed else _playing_rates(a, b):
         if fit := best_fit(a, b, rate):
             tried[rate] = fit
             if fit.is_match and fit.is_throughout:
@@ -39,6 +42,14 @@ def compare_waveforms(a: Waveform, b: Waveform) -> AudioVerdict:
     if b.format.rate not in tried:
         return AudioVerdict("unknown", note="too little to compare")
     return _verdict_without_match(tried[b.format.rate], list(tried.values()))
+
+
+def may_be_copies(a: Waveform, b: Waveform) -> bool:
+    """Tell quickly whether two clips that keep pace may differ by no more than a codec and cuts."""
+    if a.unusable_reason() or b.unusable_reason() or 8 in (a.bits(), b.bits()):
+        return True
+    fit = shifted_fit(a, b, b.format.rate)
+    return not fit or not fit.aligned.overlay.is_interrupted
 
 
 def _playing_rates(a: Waveform, b: Waveform) -> Iterator[float]:

@@ -19,6 +19,10 @@ BLOCK_SAMPLES, _FLOAT_BLOCK_SAMPLES = 2**16, 2**14
 
 _Float = TypeVar("_Float", np.float32, np.float64)
 
+# Once it has freed a block this large, glibc keeps freed memory for reuse. Otherwise it hands each
+# clip's arrays back to the system, and the page faults add up to half to the time.
+np.empty(2**23, np.uint8)
+
 
 class DecodeError(InputError):
     """The content is damaged or is not audio. The caller adds the file's name."""

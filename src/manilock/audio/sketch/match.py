@@ -82,6 +82,17 @@ def compare_sketches(
     return _verdict_at_other_pace(a, b, crests) or verdict
 
 
+def share_only_a_part(a: ClipFormat, sketch_a: bytes, b: ClipFormat, sketch_b: bytes) -> bool:
+    """Tell whether two sketches that match hold a stretch that the other has nowhere."""
+    crests = sketch.unpack([sketch_a, sketch_b])
+    every = _all_votes(crests)
+    match = _Match(_agreeing_votes(every))
+    return (
+        _differs_in_part(crests, match.votes, match.offset, (a, b))
+        and _count_in_other_pieces(every, match) < _ENOUGH_IN_ONE_PIECE
+    )
+
+
 class _Match:
     """The votes that agree, and the offset and gain that they agree on."""
 

@@ -1,12 +1,14 @@
 """`audit`: find what would make an evaluation wrong, before its results are published."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec.structs import replace
 
+from manilock.audio.compare.waveforms import Waveform, compare_waveforms, may_be_copies
 from manilock.audio.verdict import AudioVerdict
 from manilock.commands.audit.coverage import audited_parts, rules_out_leaks
 from manilock.commands.audit.findings import collect_findings
@@ -19,10 +21,12 @@ from manilock.model.recipe import Recipe
 from manilock.model.runtime import Progress
 from manilock.project.project import Project
 from manilock.results.audit import Audit, AuditedPart, AuditedPin, AuditFinding
-from manilock.scan.clip_audio import PinnedFile, compare_clip_pairs
+from manilock.scan.clip_audio import pinned_files
+from manilock.scan.clip_pairs import map_clip_pairs
 from manilock.scan.workers import Workers
 from manilock.tables.columns import parse_columns
 from manilock.text import join_with_and, pluralize
+from manilock.transforms.decode import PinnedAudio
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -86,8 +90,10 @@ def audit(
     with Workers(jobs, executor, progress) as workers:
         findings, properties = collect_findings(
             pool,
-            lambda pairs: (
-                _compare_waveforms(pairs, pool, sides, workers) if audio else [None] * len(pairs)
+            lambda pairs, copies_only=False: (
+                _compare_waveforms(pairs, copies_only, pool, sides, workers)
+                if audio
+                else [None] * len(pairs)
             ),
         )
     parts = audited_parts(pool)
@@ -151,17 +157,26 @@ def _describe_pin(
 
 
 def _compare_waveforms(
-    pairs: Sequence[tuple[int, int]], pool: Pool, sides: Sequence[OpenRendition], workers: Workers
+    pairs: Sequence[tuple[int, int]],
+    copies_only: bool,
+    pool: Pool,
+    sides: Sequence[OpenRendition],
+    workers: Workers,
 ) -> list[AudioVerdict | None]:
     """Compare pairs of the pool's rows by waveform, giving None where audio is not available."""
     rows = sorted({row for pair in pairs for row in pair})
-    clips = pool.take(np.array(rows, np.int64), "id", "sha256").to_pylist()
-    files = {
-        row: PinnedFile(ref, clip["sha256"])
-        for row, clip in zip(rows, clips, strict=True)
-        if (ref := sides[pool.input_index[row]].audio().get(clip["id"]))
-    }
-    return compare_clip_pairs([(files.get(a), files.get(b)) for a, b in pairs], workers)
+    clips = pool.take(np.array(rows, np.int64), "id", "sha256", *PinnedAudio._fields)
+    ids = zip(rows, clips["id"].to_pylist(), strict=True)
+    refs = [sides[pool.input_index[row]].audio().get(id) for row, id in ids]
+    files = dict(zip(rows, pinned_files(clips, refs), strict=True))
+    work = partial(_compare_candidates, copies_only)
+    return map_clip_pairs(work, [(files[a], files[b]) for a, b in pairs], workers, "Comparing")
+
+
+def _compare_candidates(copies_only: bool, a: Waveform, b: Waveform) -> AudioVerdict | None:
+    if copies_only and not may_be_copies(a, b):
+        return None
+    return compare_waveforms(a, b, same_speed=True)
 
 
 def _coverage_notes(pins: Sequence[AuditedPin], omitted: Sequence[str]) -> Iterator[str]:

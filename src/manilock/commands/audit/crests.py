@@ -17,9 +17,13 @@ _LEVEL_SPAN = round(200 * sketch.LEVEL_STEP_DB) + 2
 _INVERTED, _PAIR_SHIFT = 2**26, 28
 
 
-def count_crests(sketches: pa.Array, pairs: Ints) -> tuple[Ints, Ints]:
-    """For each pair, count the crests that align in time, and those that also share one gain."""
-    aligned, same_gain = np.zeros((2, len(pairs)), np.int64)
+def count_crests(sketches: pa.Array, pairs: Ints) -> tuple[Ints, Ints, Ints]:
+    """For each pair, count the crests that align in time, and those that also share one gain.
+
+    The third count is of those that could have aligned: the crests between the first and the last
+    that do, on the side that has fewer there.
+    """
+    aligned, same_gain, spanned = np.zeros((3, len(pairs)), np.int64)
     for start in range(0, len(pairs), _BATCH_SIZE):
         batch = pairs[start : start + _BATCH_SIZE]
         a, b = (unpack_crests(sketches.take(side)) for side in batch.T)
@@ -40,7 +44,21 @@ def count_crests(sketches: pa.Array, pairs: Ints) -> tuple[Ints, Ints]:
             (same_gain, pair[_densest(pair, gain, _LEVEL_SPAN)]),
         ):
             counts[start : start + len(batch)] = np.bincount(matches, minlength=len(batch))
-    return aligned, same_gain
+        sides = _spanned(a, pair, i), _spanned(b, pair, j)
+        spanned[start : start + len(batch)] = np.minimum(*sides)
+    return aligned, same_gain, spanned
+
+
+def _spanned(crests: sketch.Crests, pair: Ints, chosen: Ints) -> Ints:
+    """Count each sketch's crests from the first of its chosen ones to the last."""
+    first, last = (
+        np.full(len(crests.ticks), sketch.MAX_TICKS, np.int32),
+        np.zeros(len(crests.ticks), np.int32),
+    )
+    np.minimum.at(first, pair, crests.ticks.take(chosen))
+    np.maximum.at(last, pair, crests.ticks.take(chosen))
+    inside = (crests.ticks >= first[:, None]) & (crests.ticks <= last[:, None])
+    return np.asarray((inside & (crests.tone > 0)).sum(axis=1))
 
 
 def _densest(pair: Ints, values: Ints, span: int) -> Ints:

@@ -7,11 +7,14 @@ from typing import get_args
 import numpy as np
 from msgspec.structs import replace
 
-from manilock.commands.audit.near_duplicates import NearDuplicate, find_near_duplicates
+from manilock.commands.audit.near_duplicates import (
+    CompareWaveforms,
+    NearDuplicate,
+    find_near_duplicates,
+)
 from manilock.commands.audit.overlap import is_real_value
 from manilock.commands.audit.pool import AuditPart, Pool, pin_names
 from manilock.commands.audit.segments import overlapping_rows
-from manilock.commands.diff.pair_by_audio import CompareWaveforms
 from manilock.commands.score.eer import Ints
 from manilock.model.labels import known_class
 from manilock.model.recipe import alphanumeric

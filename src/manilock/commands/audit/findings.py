@@ -4,10 +4,10 @@ from typing import get_args
 
 from manilock.commands.audit.bad_clips import find_bad_clips
 from manilock.commands.audit.duplicates import find_duplicates
+from manilock.commands.audit.near_duplicates import CompareWaveforms
 from manilock.commands.audit.overlap import find_overlap
 from manilock.commands.audit.pool import Pool
 from manilock.commands.audit.shortcuts import find_shortcuts
-from manilock.commands.diff.pair_by_audio import CompareWaveforms
 from manilock.results.audit import AuditFinding, FindingKind, PropertyEer, Severity
 
 _RANK = {

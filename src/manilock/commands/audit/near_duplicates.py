@@ -5,19 +5,18 @@ partly faked copy `altered`. Here such a copy is no duplicate: similarity is not
 docs/audit.md has the measurements behind the limits.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from manilock.audio.compare.causes import TOP_LOST
 from manilock.audio.compare.noise import ECHO, UNEXPLAINED
 from manilock.audio.sketch.index import candidates_among
-from manilock.audio.sketch.match import compare_sketches
+from manilock.audio.sketch.match import compare_sketches, share_only_a_part
 from manilock.audio.verdict import AudioVerdict, ClipFormat
 from manilock.commands.audit.crests import count_crests
 from manilock.commands.audit.pool import Pool
-from manilock.commands.diff.pair_by_audio import CompareWaveforms
 from manilock.commands.score.eer import Ints
 from manilock.model.labels import PARTIAL
 
@@ -26,6 +25,8 @@ _MAX_ALIGNED_BY_CHANCE = 5
 # A crest is steady if it keeps both its time and its level relative to the others.
 # An echo changes the crests' levels more than a codec does.
 _STEADY_IF_LOSSLESS, _STEADY_IF_LOSSY = 22, 15
+# Without a codec, at least this share of the crests that two copies could have in common is steady.
+_MIN_STEADY_SHARE = 0.7
 # In a short or lossy file, comparing waveforms may take an echo for a codec's noise or rounding.
 # So the fewer crests are steady, the higher the coherence must be.
 _STEADY_COUNTS, _MIN_COHERENCE = (6, 7, 14, 15), (0.98, 0.965, 0.965, 0.92)
@@ -37,6 +38,18 @@ _NO_COPY = {"filtered": "a filter", "clipped": "clipping", "noise": "added noise
 _MAX_RESIDUAL_DB = -15
 # Comparing a pair's waveforms costs as much as pinning several clips.
 _MIN_COMPARISONS, _CLIPS_PER_COMPARISON = 2000, 25
+# Once so many comparisons in a row find no copy, less likely pairs are left to their sketches.
+_MIN_FAILURES, _CLIPS_PER_FAILURE = 64, 200
+
+
+class CompareWaveforms(Protocol):
+    def __call__(
+        self, pairs: Sequence[tuple[int, int]], copies_only: bool = False
+    ) -> Sequence[AudioVerdict | None]:
+        """Compare pairs of the pool's rows, giving None where audio is not available.
+
+        With `copies_only`, a pair that is plainly no copy may give None too.
+        """
 
 
 class NearDuplicate(NamedTuple):
@@ -66,6 +79,10 @@ class _Candidate(NamedTuple):
     sketches_match: bool
     #: The number of steady crests.
     steady: int
+    #: Their share of the crests in the stretch that the sketches have in common.
+    steady_share: float
+    #: Whether the sketches show that they share an excerpt, and have other sound beside it.
+    in_part: bool = False
 
     @property
     def is_strong_match(self) -> bool:
@@ -73,11 +90,17 @@ class _Candidate(NamedTuple):
         return self.steady >= (_STEADY_IF_LOSSY if self.lossy else _STEADY_IF_LOSSLESS)
 
     @property
+    def is_copy_by_sketch(self) -> bool:
+        return self.sketches_match and self.is_strong_match
+
+    @property
     def needs_waveforms(self) -> bool:
         """Whether the sketches leave a leak open, or a likely conflict."""
-        return not (self.sketches_match and self.is_strong_match) and (
-            self.apart or (self.serious and self.sketches_match)
-        )
+        if self.is_copy_by_sketch or self.apart:
+            return not self.is_copy_by_sketch
+        # Lossless files under two labels conflict only if no codec came between them.
+        may_conflict = self.lossy or self.eight_bit or self.steady_share >= _MIN_STEADY_SHARE
+        return self.serious and self.sketches_match and may_conflict and not self.in_part
 
 
 def find_near_duplicates(
@@ -86,23 +109,12 @@ def find_near_duplicates(
     """Yield the pairs of rows that are, or may be, one recording.
 
     `by_samples` gives each row the first row that has the same samples. Only those first rows are
-    paired. The number of waveform comparisons is limited, so the pairs that matter most go first.
+    paired.
     """
-    pairs = sorted(
-        _candidate_pairs(pool, by_samples),
-        key=lambda p: (
-            not p.needs_waveforms,
-            not p.serious,
-            not p.sketches_match,
-            p.is_strong_match,
-        ),
-    )
-    limit = sum(p.needs_waveforms for p in pairs) + max(
-        _MIN_COMPARISONS, len(pool) // _CLIPS_PER_COMPARISON
-    )
-    verdicts = iter(compare_waveforms([pair.rows for pair in pairs[:limit]]))
+    pairs = list(_candidate_pairs(pool, by_samples))
+    verdicts = _waveform_verdicts(pairs, len(pool), compare_waveforms)
     for pair in pairs:
-        verdict = next(verdicts, None)
+        verdict = verdicts.get(pair.rows)
         is_related = verdict.audio == "altered" if verdict else pair.sketches_match or pair.apart
         if is_related:
             yield NearDuplicate(
@@ -112,6 +124,39 @@ def find_near_duplicates(
             yield NearDuplicate(
                 *pair.rows, True, "their sketches agree, and their waveforms in part", False
             )
+
+
+def _waveform_verdicts(
+    pairs: Sequence[_Candidate], clips: int, compare_waveforms: CompareWaveforms
+) -> dict[tuple[int, int], AudioVerdict | None]:
+    """Compare every pair that needs it, and a limited number of others, the likeliest first."""
+    verdicts: dict[tuple[int, int], AudioVerdict | None] = {}
+
+    def compare(chosen: Sequence[_Candidate], copies_only: bool) -> None:
+        if rows := [pair.rows for pair in chosen]:
+            verdicts.update(zip(rows, compare_waveforms(rows, copies_only), strict=True))
+
+    compare([pair for pair in pairs if pair.needs_waveforms and pair.apart], False)
+    # Within one part, only a copy is a finding.
+    compare([pair for pair in pairs if pair.needs_waveforms and not pair.apart], True)
+    others = [pair for pair in pairs if not pair.needs_waveforms and not pair.in_part]
+    others.sort(
+        key=lambda pair: (not pair.is_copy_by_sketch, -pair.steady_share * pair.steady**0.25)
+    )
+    others = others[: max(_MIN_COMPARISONS, clips // _CLIPS_PER_COMPARISON)]
+    compare([pair for pair in others if pair.is_copy_by_sketch], False)
+    weak = [pair for pair in others if not pair.is_copy_by_sketch]
+    size = max(_MIN_FAILURES, clips // _CLIPS_PER_FAILURE)
+    while weak:
+        chosen, weak = weak[:size], weak[size:]
+        compare(chosen, True)
+        if not any(_is_copy(pair, verdicts[pair.rows]) for pair in chosen):
+            break
+    return verdicts
+
+
+def _is_copy(pair: _Candidate, verdict: AudioVerdict | None) -> bool:
+    return bool(verdict and verdict.audio == "altered" and not _caveat(pair, verdict))
 
 
 def _candidate_pairs(pool: Pool, by_samples: Ints) -> Iterator[_Candidate]:
@@ -127,10 +172,10 @@ def _candidate_pairs(pool: Pool, by_samples: Ints) -> Iterator[_Candidate]:
     candidates, apart = candidates[is_relevant], apart[is_relevant]
     rows, positions = np.unique(candidates, return_inverse=True)
     sketches = pool.take(rows, "sketch")["sketch"].combine_chunks()
-    aligned, steady = count_crests(sketches, positions.reshape(-1, 2))
+    aligned, steady, spanned = count_crests(sketches, positions.reshape(-1, 2))
     likely = aligned > _MAX_ALIGNED_BY_CHANCE
     pairs = candidates[likely]
-    for (i, j), is_leak, crests, (format_a, sketch_a, label_a), (
+    for (i, j), is_leak, crests, share, (format_a, sketch_a, label_a), (
         format_b,
         sketch_b,
         label_b,
@@ -138,6 +183,7 @@ def _candidate_pairs(pool: Pool, by_samples: Ints) -> Iterator[_Candidate]:
         pairs.tolist(),
         apart[likely].tolist(),
         steady[likely].tolist(),
+        (steady[likely] / spanned[likely]).tolist(),
         *(_read_sketches(pool, side) for side in pairs.T),
         strict=True,
     ):
@@ -153,9 +199,23 @@ def _candidate_pairs(pool: Pool, by_samples: Ints) -> Iterator[_Candidate]:
                 8 in (format_a.bits, format_b.bits),
                 verdict.audio == "altered",
             )
-            yield _Candidate(
-                (i, j), pair_labels, lossy, eight_bit, is_leak, serious, sketches_match, crests
+            pair = _Candidate(
+                (i, j),
+                pair_labels,
+                lossy,
+                eight_bit,
+                is_leak,
+                serious,
+                sketches_match,
+                crests,
+                share,
             )
+            is_exact = share >= _MIN_STEADY_SHARE and not (lossy or eight_bit)
+            if sketches_match and is_exact and not (is_leak or pair.is_strong_match):
+                pair = pair._replace(
+                    in_part=share_only_a_part(format_a, sketch_a, format_b, sketch_b)
+                )
+            yield pair
 
 
 def _read_sketches(pool: Pool, rows: Ints) -> Iterator[tuple[ClipFormat, bytes, str]]:
@@ -178,11 +238,7 @@ def _caveat(pair: _Candidate, verdict: AudioVerdict | None) -> str:
     if len(pair.labels) > 1 and PARTIAL in pair.labels:
         return "a partial fake keeps much of its original"
     if not verdict:
-        return (
-            ""
-            if pair.sketches_match and pair.is_strong_match
-            else "their sketches agree only roughly"
-        )
+        return "" if pair.is_copy_by_sketch else "their sketches agree only roughly"
     is_lookalike = verdict.note in _CODEC_LOOKALIKES and pair.steady >= _STEADY_IF_LOOKALIKE
     if verdict.note and not is_lookalike and not verdict.note.startswith(_STILL_A_COPY):
         return f"they differ by {verdict.note}"

@@ -1,6 +1,6 @@
 """Compare two opened renditions, using their audio where it is available."""
 
-from collections.abc import Collection, Container, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import pyarrow.compute as pc
@@ -14,8 +14,8 @@ from manilock.commands.diff.sides.field_matches import match_columns
 from manilock.commands.diff.sides.other_files import compare_other_files
 from manilock.commands.diff.sides.shard_columns import compare_shards
 from manilock.commands.diff.sides.unread_protocols import check_unread_tables
+from manilock.commands.diff.transforms import IdPair, compare_transforms, transform_chains
 from manilock.commands.shared.rendition import OpenRendition
-from manilock.commands.shared.transform import transform_differences
 from manilock.model.labels import known_class
 from manilock.model.manifest import AUDIO_COLUMNS, value_counts
 from manilock.model.secrets import REDACTED
@@ -26,8 +26,6 @@ from manilock.text import pluralize, truncated_list
 # The audio code is imported where it is used, since it is slow to load and many diffs need none.
 if TYPE_CHECKING:
     from manilock.commands.diff.conversions.finder import ConversionFinder
-
-_SAME_AFTER_TRANSFORM = "the same after the transform"
 
 
 def compare_renditions(
@@ -52,8 +50,6 @@ def compare_renditions(
         if all(side.known_fields is None or field in side.known_fields for side in (a, b))
     ]
     result = _compare_clips(a, b, fields, audio, workers, same_source)
-    if any(side.pin and side.pin.transform for side in (a, b)):
-        result = _compare_transforms(result, a, b, workers if audio else None)
 
     only_a, only_b = ([c for c in _columns(side) if c not in fields] for side in (a, b))
     if has_bytes := "sha256" in only_a and "sha256" in only_b:
@@ -154,7 +150,11 @@ def _compare_clips(
         conversions = comparer.settle(pairing)
     moved = tuple(moved_clips(a.manifest, b.manifest, pairing)) if same_source else ()
     result = build_diff(old, new, pairing, fields)
-    return replace(result, conversions=conversions, files=moved, notes=tuple(comparer.notes()))
+    result = replace(result, conversions=conversions, files=moved, notes=tuple(comparer.notes()))
+    if not transform_chains(a, b):
+        return result
+    known = comparer.same_after_transform()
+    return compare_transforms(result, a, b, known, workers if audio else None)
 
 
 def _notes(
@@ -191,36 +191,6 @@ def _notes(
     yield from a.notes + b.notes
 
 
-def _compare_transforms(
-    result: Diff, a: OpenRendition, b: OpenRendition, workers: Workers | None
-) -> Diff:
-    """Add the transform steps that differ, and mark the clips that are equal after the steps."""
-    steps = transform_differences(a.pin.transform, b.pin.transform) if a.pin and b.pin else ()
-    # Equal samples stay equal under one chain, with no need to run it.
-    already_equal = (None, "identical", "repacked")
-    pairs = [(c.a, c.b) for c in result.clips if c.a and c.b and c.audio not in already_equal]
-    equal_pairs = pairs_equal_after_transform(a, b, pairs, workers) if workers else set()
-    clips = tuple(
-        replace(
-            clip,
-            same_after_transform=True,
-            detail="; ".join(filter(None, [clip.detail, _SAME_AFTER_TRANSFORM])),
-        )
-        if (clip.a, clip.b) in equal_pairs
-        else clip
-        for clip in result.clips
-    )
-    verb = "is" if len(equal_pairs) == 1 else "are"
-    text = f"Of those, {pluralize(len(equal_pairs), 'clip')} {verb} {_SAME_AFTER_TRANSFORM}"
-    finding = Finding(kind="same-after-transform", clips=len(equal_pairs), text=text)
-    return replace(
-        result,
-        transform=steps,
-        clips=clips,
-        findings=(*result.findings, finding) if equal_pairs else result.findings,
-    )
-
-
 class _WaveformComparer:
     """Compares rows of A and B by waveform. Without `workers`, it reads no audio."""
 
@@ -239,7 +209,9 @@ class _WaveformComparer:
         if self._workers and all(refs := [side.audio() for side in self._sides]):
             from manilock.commands.diff.conversions.finder import ConversionFinder
 
-            self._finder = ConversionFinder(a, b, refs, self._workers)
+            self._finder = ConversionFinder(
+                a, b, refs, self._workers, transform_chains(*self._sides)
+            )
             self._finder.search([(pair.a, pair.b) for pair in pairing.undecided])
         pair_recordings(a, b, pairing, self._compare)
         return self._finder.finish(pairing) if self._finder else ()
@@ -253,6 +225,13 @@ class _WaveformComparer:
             for (i, _), verdict in zip(rows, verdicts, strict=True)
         )
         return verdicts
+
+    def same_after_transform(self) -> dict[IdPair, bool]:
+        """Return for each pair that was compared whether the transforms make it equal."""
+        if not self._finder:
+            return {}
+        a, b = (list(clips["id"]) for clips in self._clips)
+        return {(a[i], b[j]): same for (i, j), same in self._finder.same_after_transform.items()}
 
     def notes(self) -> list[str]:
         """Say why sketches were used, if some pair could not be compared by waveform."""
@@ -294,21 +273,3 @@ def _describe_side(side: OpenRendition) -> Side:
     return (
         replace(summary, digest=side.pin.digest, version=side.pin.version) if side.pin else summary
     )
-
-
-def pairs_equal_after_transform(
-    a: OpenRendition, b: OpenRendition, pairs: Iterable[tuple[str, str]], workers: Workers
-) -> set[tuple[str, str]]:
-    """Return the pairs of ids whose audio is available, unchanged, and equal once transformed.
-
-    Each side uses its own transform. A side that has none uses the other's.
-    """
-    chains = [side.pin.transform.steps for side in (a, b) if side.pin and side.pin.transform]
-    if not chains or not (pairs := list(pairs)):
-        return set()
-    from manilock.scan.clip_audio import equal_after_transform, pinned_clips
-
-    clips_a, clips_b = (pinned_clips(side.manifest, side.audio()) for side in (a, b))
-    available = [(clips_a[x], clips_b[y]) for x, y in pairs if x in clips_a and y in clips_b]
-    results = equal_after_transform(available, (chains[0], chains[-1]), workers)
-    return {(x.id, y.id) for (x, y), same in zip(available, results, strict=True) if same}

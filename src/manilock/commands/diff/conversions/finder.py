@@ -4,18 +4,24 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TypeVar
 
+import pyarrow as pa
+
 from manilock.audio.compare.waveforms import Waveform, compare_waveforms
 from manilock.audio.verdict import AudioVerdict
 from manilock.commands.diff.clips import ClipColumns
 from manilock.commands.diff.conversions.replay import Chain, Match, Replay
+from manilock.commands.diff.conversions.resampled import verdict_if_resampled
 from manilock.commands.diff.conversions.sample import choose_sample, spread
 from manilock.commands.diff.conversions.search import largest_first, search_chains
 from manilock.commands.diff.pair import Pair, Pairing, RowPair, unchanged_rows
 from manilock.commands.diff.summary import NEARLY_ALL, describe_conversion
 from manilock.containers.base import FileRef
 from manilock.results.diff import Conversion, Sizes
-from manilock.scan.clip_audio import PinnedFile, map_clip_pairs
+from manilock.scan.clip_audio import PinnedFile, pinned_files
+from manilock.scan.clip_pairs import map_clip_pairs
 from manilock.scan.workers import Workers
+from manilock.transforms.decode import PinnedAudio
+from manilock.transforms.equality import Chains, are_equal_after
 from manilock.transforms.parse import format_chain
 from manilock.transforms.sound import Sound
 
@@ -42,8 +48,12 @@ class ConversionFinder:
         b: ClipColumns,
         refs: Sequence[Mapping[str, FileRef]],
         workers: Workers,
+        transforms: Chains | None,
     ) -> None:
         self._a, self._b, self._refs, self._workers = a, b, refs, workers
+        self._transforms = transforms
+        #: For each pair that has been compared, whether it is equal after the pins' transforms.
+        self.same_after_transform: dict[RowPair, bool] = {}
         self._chains: list[Chain] = []
         self._sample: dict[RowPair, Replay | None] = {}
         #: For each chain, the pairs that it reproduces, and whether it does so bit for bit.
@@ -70,7 +80,11 @@ class ConversionFinder:
 
     def compare(self, pairs: Sequence[RowPair]) -> list[AudioVerdict | None]:
         """Return a verdict for each pair, or None where its audio is not available."""
-        outcomes = self._map(partial(_compare_and_match, self._chains), pairs, "Comparing")
+        work = partial(_compare_and_match, self._chains, self._transforms)
+        outcomes = self._map(work, pairs, "Comparing")
+        if self._transforms:
+            found = zip(pairs, outcomes, strict=True)
+            self.same_after_transform |= {rows: outcome[2] for rows, outcome in found if outcome}
         self._record(pairs, [outcome and outcome[1] for outcome in outcomes])
         return [outcome and outcome[0] for outcome in outcomes]
 
@@ -164,10 +178,10 @@ class ConversionFinder:
     def _map(
         self, work: Callable[[Waveform, Waveform], T], pairs: Sequence[RowPair], stage: str
     ) -> list[T | None]:
-        files = [
-            (_file(self._a, i, self._refs[0]), _file(self._b, j, self._refs[1])) for i, j in pairs
-        ]
-        return map_clip_pairs(work, files, self._workers, stage) if files else []
+        if not pairs:
+            return []
+        sides = map(_files, (self._a, self._b), zip(*pairs, strict=True), self._refs)
+        return map_clip_pairs(work, list(zip(*sides, strict=True)), self._workers, stage)
 
 
 def _mark_reproduced(pair: Pair, chain: str) -> None:
@@ -180,9 +194,13 @@ def _mark_reproduced(pair: Pair, chain: str) -> None:
         pair.causes, pair.note = ("other",), f"reproduced by {chain}"
 
 
-def _file(clips: ClipColumns, row: int, refs: Mapping[str, FileRef]) -> PinnedFile | None:
-    ref = refs.get(clips["id"][row]) if clips["media"][row] == "audio" else None
-    return PinnedFile(ref, clips["sha256"][row]) if ref else None
+def _files(
+    clips: ClipColumns, rows: Sequence[int], refs: Mapping[str, FileRef]
+) -> list[PinnedFile | None]:
+    names = "id", "media", "sha256", *PinnedAudio._fields
+    table = pa.table({name: clips[name].array for name in names}).take(pa.array(rows))
+    kinds = zip(table["id"].to_pylist(), table["media"].to_pylist(), strict=True)
+    return pinned_files(table, [refs.get(id) if media == "audio" else None for id, media in kinds])
 
 
 def _as_replay(a: Waveform, b: Waveform) -> Replay:
@@ -194,6 +212,11 @@ def _match(chains: Sequence[Chain], a: Waveform, b: Waveform) -> Match | None:
 
 
 def _compare_and_match(
-    chains: Sequence[Chain], a: Waveform, b: Waveform
-) -> tuple[AudioVerdict, Match | None]:
-    return compare_waveforms(a, b), _match(chains, a, b)
+    chains: Sequence[Chain], transforms: Chains | None, a: Waveform, b: Waveform
+) -> tuple[AudioVerdict, Match | None, bool]:
+    """Do all that needs a pair's audio, so that each clip is decoded only once."""
+    replay = _as_replay(a, b)
+    match = replay.first_match(chains)
+    verdict = match and verdict_if_resampled(replay, match.chain, a, b)
+    is_same = bool(transforms and are_equal_after(transforms, replay.source, replay.target))
+    return verdict or compare_waveforms(a, b), match, is_same

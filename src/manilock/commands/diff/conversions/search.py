@@ -9,7 +9,7 @@ import numpy as np
 
 from manilock.commands.diff.conversions.fit import cost, fit_chains, variants
 from manilock.commands.diff.conversions.replay import SIZED_STEPS, Chain, Replay
-from manilock.model.steps import MAX_RATE, MIN_RATE
+from manilock.model.steps import MAX_LENGTH, MAX_RATE, MIN_RATE
 from manilock.transforms import catalogue
 from manilock.transforms.sound import Sound
 
@@ -65,7 +65,8 @@ def _best_chain(
     """Return the chain for one pair that reproduces the most pairs, and those pairs."""
     best: tuple[Chain, set[int]] = (), set()
     max_work = replay.work + max(_MAX_WORK, _MAX_WORK_PER_SAMPLE * replay.source.samples.size)
-    max_total = sum(other.work for other in replays) + 3 * (max_work - replay.work)
+    allowed = 3 * (max_work - replay.work) if try_rare else _SLOW_WORK // 2
+    max_total = sum(other.work for other in replays) + allowed
     amended = _amendments(earlier, replay)
     for fitted in [amended] if amended else fit_chains(replay, max_work, try_rare):
         distinct = _one_rounding_each(fitted)
@@ -158,7 +159,8 @@ def _amendments(chains: Sequence[Chain], replay: Replay) -> list[Chain]:
 def _completions(chain: Chain) -> Iterator[Chain]:
     """Yield the chain with a fill after its crop or a crop before its fill, to the same length."""
     for index, step in enumerate(chain):
-        if isinstance(step, SIZED_STEPS):
+        # A crop of the greatest length only drops a start.
+        if isinstance(step, SIZED_STEPS) and step.length < MAX_LENGTH:
             crops, fills = catalogue.crops(step.length), catalogue.fills(step.length)
             for pair in product(crops, fills):
                 if step in pair:
