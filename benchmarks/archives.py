@@ -6,10 +6,11 @@ import zipfile
 from pathlib import Path
 
 import timing
+from corpora import pack
 from timing import Command, measure, print_speedup, print_time_ratio
 
-SIZES = (5_000, 20_000)
-SHUFFLED_CLIPS = 5_000
+SIZES = (4_000, 40_000)
+SHUFFLED_CLIPS = 4_000
 ZIPS = (500, 2_000)
 
 _SHUFFLED = f"""
@@ -22,22 +23,22 @@ for index in random.Random(0).sample(range(len(clips)), min(len(clips), {SHUFFLE
 
 def run(corpus: Path, work: Path) -> None:
     for clips in SIZES:
-        _tar_gz(corpus, work / str(clips), clips)
+        time_tar_gz(corpus, work / str(clips), clips)
     _many_zips(work / "zips")
 
 
-def _tar_gz(corpus: Path, work: Path, clips: int) -> None:
-    timing.link_clips(corpus, work / "clips", clips)
-    timing.run("tar -czf a.tar.gz clips && zip -qr a.zip clips && mkdir project", work)
-    project = work / "project"
-    for name, archive in (("tar", "a.tar.gz"), ("zip", "a.zip")):
-        timing.run(f"manilock pin {name} ../{archive} --protocol protocol.txt --project .", project)
-    size = f"{(work / 'a.tar.gz').stat().st_size / 1e9:.1f} GB"
+def time_tar_gz(corpus: Path, work: Path, clips: int) -> None:
+    (project := work / "project").mkdir(parents=True)
+    for name, kind in (("tar", "tar.gz"), ("zip", "zip")):
+        pack(sorted(corpus.glob("flac/*"))[:clips], work / name, kind)
+        timing.run(f"manilock pin {name} ../{name}/all.{kind} --project .", project)
+    size = f"{(work / 'tar/all.tar.gz').stat().st_size / 1e9:.1f} GB"
 
     ours, uncached, theirs = measure(
         Command("manilock verify tar", project),
         Command("manilock verify tar", project, "rm -r .manilock/cache"),
-        Command("gzip -dc a.tar.gz | sha256sum", work),
+        Command("gzip -dc tar/all.tar.gz | sha256sum", work),
+        runs=3,
     )
     job, peer = f"`verify` of a tar.gz, {size}", "`gzip -dc` into `sha256sum`"
     print_speedup(job, ours, peer, theirs, 2)
@@ -62,6 +63,6 @@ def _many_zips(work: Path) -> None:
             with zipfile.ZipFile(folder / f"{number}.zip", "w") as archive:
                 archive.writestr(f"{number}.wav", os.urandom(64))
     pin = "manilock pin zips data --bytes-only --project ."
-    reset = "rm -rf manilock.lock manifests .manilock"
+    reset = timing.RESET_PROJECT
     few, many = measure(*(Command(pin, work / str(count), reset) for count in ZIPS), runs=3)
     print_time_ratio(f"`pin` of {ZIPS[1]:,} zips", many, f"{ZIPS[0]} zips", few, ZIPS[1] / ZIPS[0])

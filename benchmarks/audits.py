@@ -3,7 +3,7 @@
 import shlex
 from pathlib import Path
 
-from timing import Command, measure, print_time_ratio
+from timing import RESET_PROJECT, Command, measure, print_time_ratio
 
 
 def run(corpus: Path, work: Path) -> None:
@@ -12,7 +12,7 @@ def run(corpus: Path, work: Path) -> None:
     protocol = corpus / "protocol.txt"
     pin = ["manilock", "pin", "big", str(corpus), "--protocol", str(protocol), "--project", "."]
     pinning, auditing = measure(
-        Command(shlex.join(pin), folder, prepare="rm -rf manilock.lock manifests .manilock"),
+        Command(shlex.join(pin), folder, RESET_PROJECT),
         Command("manilock audit big", folder),
         runs=1,
     )

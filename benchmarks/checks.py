@@ -4,17 +4,25 @@ from pathlib import Path
 
 import soundfile
 import timing
-from timing import Command, installed, link_clips, measure, print_speedup, print_time_ratio
+from timing import (
+    RESET_PROJECT,
+    Command,
+    installed,
+    link_clips,
+    measure,
+    print_speedup,
+    print_time_ratio,
+)
 
 PIN = "manilock pin big bag/data --protocol protocol.txt --project . --jobs 2"
-RESET_PROJECT = "rm -rf manilock.lock manifests .manilock"
 EACH_CLIP = "find bag/data -name '*.flac' -print0 | xargs -0 -P2 -n 2000"
 
 
 def run(corpus: Path, work: Path) -> None:
     _pinning(corpus, work)
+    time_decoding(work)
     _verifying(work)
-    _quick(work)
+    time_quick(work)
     _after_a_change(work)
     _small(corpus, work / "small")
 
@@ -27,6 +35,10 @@ def _pinning(corpus: Path, work: Path) -> None:
         Command("bagit.py --sha256 --processes 2 bag", work, unbag),
     )
     print_speedup("`pin --bytes-only`", ours, "`bagit.py --sha256 --processes 2`", bagit, 2)
+
+
+def time_decoding(work: Path) -> None:
+    """Pin the corpus in bag/data."""
     if not installed("flac"):
         timing.run(f"{RESET_PROJECT} && {PIN}", work)
         return
@@ -52,7 +64,7 @@ def _verifying(work: Path) -> None:
     print_speedup("`verify`, with no cache", uncached, f"`{next(iter(peers))}`", theirs[0], 2)
 
 
-def _quick(work: Path) -> None:
+def time_quick(work: Path) -> None:
     if not installed("dvc"):
         return
     timing.start_dvc(work / "bag")
@@ -62,17 +74,18 @@ def _quick(work: Path) -> None:
     *ours, dvc = measure(
         *(Command(f"manilock {line}", work) for line in lines), Command("dvc status", work / "bag")
     )
-    for line, our_time in zip(lines, ours, strict=True):
-        print_speedup(f"`{line}`", our_time, "`dvc status`", dvc, 10)
+    # `run` checks twice.
+    for line, our_time, target in zip(lines, ours, (10, 5), strict=True):
+        print_speedup(f"`{line}`", our_time, "`dvc status`", dvc, target)
 
 
 def _after_a_change(work: Path) -> None:
-    timing.run("cp manilock.lock before.lock", work)
+    timing.run("cp manilock.lock before.lock && cp -r manifests before", work)
     for clip in sorted((work / "bag/data/flac").iterdir())[::100]:
         samples, rate = soundfile.read(clip)
         clip.unlink()  # It is a hard link into the corpus.
         soundfile.write(clip, samples * 0.7, rate, "PCM_16")
-    restore = "cp before.lock manilock.lock"
+    restore = "rm -r manifests && cp -r before manifests && cp before.lock manilock.lock"
     update, diff, verify = measure(
         Command("manilock pin big --update --reason changed --jobs 2", work, restore),
         Command("manilock diff big --jobs 2", work, restore, status=1),

@@ -24,12 +24,24 @@ def run(corpus: Path, work: Path) -> None:
     work.mkdir()
     clips = sorted((corpus / "flac").iterdir())
     _write(os.link, clips, work / "data")
-    (pinning,) = measure(
-        Command(_pin("before", "data"), work, "rm -rf manilock.lock .manilock"), runs=1
-    )
+    (pinning,) = measure(Command(_pin("before", "data"), work, timing.RESET_PROJECT), runs=1)
     _renamed(clips, work, pinning)
     _few_changes(clips, work)
     _pairs(clips[:PAIRS], work)
+
+
+def time_resampled(corpus: Path, work: Path) -> None:
+    """Compare a corpus with its copy at 16 kHz, so that every clip differs."""
+    work.mkdir()
+    for name, make in (("a", os.link), ("b", _at_16_khz)):
+        _write(make, sorted(corpus.glob("flac/*")), work / name)
+    for job, option in (("", ""), (", one side with `arena`", "--transform arena")):
+        pinning, ours = measure(
+            Command(f"{_pin('a', 'a')} {option} && {_pin('b', 'b')}", work, timing.RESET_PROJECT),
+            Command("manilock diff a b --jobs 2", work, status=1),
+            runs=3,
+        )
+        print_time_ratio(f"`diff`, every clip resampled{job}", ours, "`pin` of both", pinning, 1)
 
 
 def _renamed(clips: list[Path], work: Path, pinning: timing.Timing) -> None:
@@ -45,8 +57,7 @@ def _renamed(clips: list[Path], work: Path, pinning: timing.Timing) -> None:
 def _few_changes(clips: list[Path], work: Path) -> None:
     if not timing.installed("dvc"):
         return
-    git = "git -c user.name=benchmark -c user.email=benchmark@example.invalid"
-    commit = f"dvc add -q data && git add data.dvc && {git} commit -qm data"
+    commit = f"dvc add -q data && git add data.dvc && {timing.GIT} commit -qm data"
     timing.start_dvc(work)
     timing.run(commit, work)
     for clip in clips[:: len(clips) // ALTERED_CLIPS][:ALTERED_CLIPS]:
@@ -86,6 +97,11 @@ def _write(make: Callable[[Path, Path], None], clips: list[Path], folder: Path) 
     folder.mkdir()
     with ProcessPoolExecutor() as pool:
         list(pool.map(make, clips, [folder / clip.name for clip in clips], chunksize=256))
+
+
+def _at_16_khz(clip: Path, target: Path) -> None:
+    samples, rate = soundfile.read(clip, dtype="float32")
+    soundfile.write(target, soxr.resample(samples, rate, 16_000), 16_000, "PCM_16")
 
 
 def _telephone(clip: Path, target: Path) -> None:

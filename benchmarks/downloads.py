@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from timing import Command, installed, measure, print_speedup
+from timing import Command, installed, measure, print_amount, print_speedup
 from timing import run as time_command
 
 MEGABYTE = 1_000_000
@@ -80,10 +80,9 @@ def time_changed_object(server: ThreadingHTTPServer, url: str, scratch: Path) ->
     first = time_command(pin, scratch)
     server.files["/bucket/lab/0.bin"], server.bytes_sent = os.urandom(size), 0
     update = time_command(f"{pin} --update --reason changed", scratch)
-    job = (
-        f"`pin` after 1 of {OBJECTS} S3 objects changed ({server.bytes_sent / size:.1f} downloaded)"
-    )
+    job = f"`pin` after 1 of {OBJECTS} S3 objects changed"
     print_speedup(job, update, "The first `pin`", first, None)
+    print_amount("What it downloaded", round(server.bytes_sent / size, 2), "objects", 1)
 
 
 def run(corpus: Path, scratch: Path) -> None:

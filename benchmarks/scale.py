@@ -7,7 +7,7 @@ from pathlib import Path
 
 import corpora
 import psutil
-from timing import ENVIRONMENT, Timing, link_clips, print_time_ratio
+from timing import ENVIRONMENT, Timing, link_clips, print_amount, print_time_ratio
 
 CLIPS, SECONDS = 1_000_000, 0.4
 JOBS = {
@@ -16,6 +16,7 @@ JOBS = {
     "diff": "diff set",
     "audit": "audit set",
 }
+MAX_GIGABYTES = {"pin": 1.2, "diff": 1.2}
 
 
 def run(corpus: Path, work: Path) -> None:
@@ -28,6 +29,10 @@ def run(corpus: Path, work: Path) -> None:
     for job, words in JOBS.items():
         small, large = (_time_with_memory(words, work / size) for size in ("small", "large"))
         print_time_ratio(f"`{job}`, {CLIPS:,} clips", large, f"{CLIPS // 10:,} clips", small, 12)
+        print_amount("Its memory", large.megabytes / 1000, "GB", MAX_GIGABYTES.get(job))
+    sizes = [file.stat().st_size / 1e6 for file in work.glob("large/manifests/**/*.parquet")]
+    print_amount("Its manifest", sum(sizes), "MB", None)
+    print_amount(f"The largest of its {len(sizes)} files", max(sizes), "MB", 50)
 
 
 def _time_with_memory(words: str, folder: Path) -> Timing:

@@ -1,6 +1,7 @@
 """Time whole commands beside their peers."""
 
 import os
+import shlex
 import shutil
 import statistics
 import subprocess
@@ -11,7 +12,13 @@ from pathlib import Path
 ENVIRONMENT = os.environ | {
     "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
     "DVC_NO_ANALYTICS": "1",
+    # An installed package has its bytecode, and an editable one must be allowed to write it.
+    "PYTHONDONTWRITEBYTECODE": "",
 }
+RESET_PROJECT = "rm -rf manilock.lock manifests .manilock"
+GIT = "git -c user.name=benchmark -c user.email=benchmark@example.invalid"
+#: Drops the files in a folder from the page cache.
+EVICT = "sync && python " + shlex.quote(str(Path(__file__).with_name("eviction.py")))
 
 
 @dataclass(frozen=True)
@@ -69,24 +76,40 @@ def measure(*commands: Command, runs: int = 5) -> list[Timing]:
 def print_speedup(job: str, ours: Timing, peer: str, theirs: Timing, target: float | None) -> None:
     ratio = theirs.seconds / ours.seconds
     verdict = f"at least {target:g}: {'met' if ratio >= target else 'MISSED'}" if target else "none"
-    _print_row(job, ours, peer, theirs, f"{ratio:.2f} times as fast", verdict)
+    _print_times(job, ours, peer, theirs, f"{ratio:.2f} times as fast", verdict)
 
 
 def print_time_ratio(
     job: str, ours: Timing, peer: str, theirs: Timing, target: float | None
 ) -> None:
     ratio = ours.seconds / theirs.seconds
-    verdict = f"at most {target:g}: {'met' if ratio <= target else 'MISSED'}" if target else "none"
-    _print_row(job, ours, peer, theirs, f"{ratio:.2f} times as long", verdict)
+    _print_times(job, ours, peer, theirs, f"{ratio:.2f} times as long", _at_most(ratio, target))
+
+
+def print_amount(job: str, amount: float, unit: str, target: float | None) -> None:
+    print_row(job, "", "", "", "", f"{amount:.2f} {unit}", _at_most(amount, target))
 
 
 def print_header() -> None:
-    print("| Job | Seconds | MB | Against | Seconds | Ratio | Target |\n" + "|---" * 7 + "|")
+    print("| Job | Seconds | MB | Against | Seconds | Result | Target |\n" + "|---" * 7 + "|")
 
 
-def _print_row(job: str, ours: Timing, peer: str, theirs: Timing, ratio: str, verdict: str) -> None:
-    cells = job, f"{ours.seconds:.2f}", f"{ours.megabytes:.0f}", peer, f"{theirs.seconds:.2f}"
-    print("| " + " | ".join([*cells, ratio, verdict]) + " |", flush=True)
+def print_heading(text: str) -> None:
+    print_row(f"**{text}**", *[""] * 6)
+
+
+def print_row(*cells: str) -> None:
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def _at_most(value: float, target: float | None) -> str:
+    return f"at most {target:g}: {'met' if value <= target else 'MISSED'}" if target else "none"
+
+
+def _print_times(job: str, ours: Timing, peer: str, theirs: Timing, *result: str) -> None:
+    print_row(
+        job, f"{ours.seconds:.2f}", f"{ours.megabytes:.0f}", peer, f"{theirs.seconds:.2f}", *result
+    )
 
 
 def installed(program: str) -> bool:

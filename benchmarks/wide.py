@@ -1,19 +1,15 @@
 """Time other containers, formats and file systems than the usual one."""
 
 import os
-import tarfile
-import zipfile
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 import soundfile
 import timing
+from corpora import pack
 from timing import Command, link_clips, measure, print_speedup, print_time_ratio
 
-CLIPS, ROWS_IN_SHARD, HOURS = 10_000, 8_000, 4
+CLIPS, HOURS = 10_000, 4
 BAGIT = "bagit.py --validate --processes 2"
 VERIFY = "manilock verify --jobs 2"
 
@@ -25,13 +21,6 @@ def wait(path):
         time.sleep(0.002)
 sys.addaudithook(lambda event, arguments: event == "open" and wait(arguments[0]))
 os.stat = lambda path, *rest, _stat=os.stat, **options: wait(path) or _stat(path, *rest, **options)
-"""
-EVICT = """
-import os, pathlib
-for file in pathlib.Path("bag/data").rglob("*.flac"):
-    descriptor = os.open(file, os.O_RDONLY)
-    os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
-    os.close(descriptor)
 """
 
 
@@ -45,14 +34,8 @@ def run(corpus: Path, work: Path) -> None:
 def _containers(corpus: Path, work: Path) -> None:
     clips = sorted(link_clips(corpus, work / "folder").glob("flac/*"))
     timing.run("manilock pin folder folder --bytes-only --project .", work)
-    makers: dict[str, Callable[[list[Path], Path], None]] = {
-        "zip": _zip,
-        "shards": _shards,
-        "tar": _tar,
-    }
-    for name, make in makers.items():
-        (work / name).mkdir()
-        make(clips, work / name)
+    for name in ("zip", "shards", "tar"):
+        pack(clips, work / name, name)
         timing.run(f"sync && manilock pin {name} {name} --bytes-only", work)
         ours, folder = measure(
             *(Command(f"{VERIFY} {pin}", work) for pin in (name, "folder")), runs=3
@@ -61,24 +44,6 @@ def _containers(corpus: Path, work: Path) -> None:
             f"`verify`, {name}", ours, "`verify`, folder", folder, None if name == "tar" else 1.5
         )
         timing.run(f"rm -r {name}", work)
-
-
-def _zip(clips: list[Path], folder: Path) -> None:
-    with zipfile.ZipFile(folder / "all.zip", "w") as archive:
-        for clip in clips:
-            archive.write(clip, clip.name)
-
-
-def _tar(clips: list[Path], folder: Path) -> None:
-    with tarfile.open(folder / "all.tar", "w", format=tarfile.GNU_FORMAT) as archive:
-        for clip in clips:
-            archive.add(clip, clip.name)
-
-
-def _shards(clips: list[Path], folder: Path) -> None:
-    for start in range(0, len(clips), ROWS_IN_SHARD):
-        audio = [{"bytes": c.read_bytes(), "path": c.name} for c in clips[start:][:ROWS_IN_SHARD]]
-        pq.write_table(pa.table({"audio": audio}), folder / f"{start}.parquet", row_group_size=100)
 
 
 def _bag_and_pin(work: Path) -> None:
@@ -100,8 +65,7 @@ def _file_systems(corpus: Path, work: Path) -> None:
         f"{CLIPS:,} clips, 2 ms a file (simulated)", work, "PYTHONPATH=slow:$PYTHONPATH "
     )
     if hasattr(os, "posix_fadvise"):
-        (work / "evict.py").write_text(EVICT)
-        _against_bagit(f"{CLIPS:,} clips, cold cache", work, prepare="python evict.py")
+        _against_bagit(f"{CLIPS:,} clips, cold cache", work, prepare=f"{timing.EVICT} bag/data")
 
 
 def _deep(corpus: Path, work: Path) -> None:
