@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 _TEXT = pa.string()
+_LARGE_BYTES = 20 << 20
 
 
 def to_list(column: pa.Array | pa.ChunkedArray) -> list[Any]:
@@ -25,3 +26,21 @@ def map_values(
     """Apply a function to a column, calling it once for each distinct value, null included."""
     values = column.unique()
     return pa.array(map(function, to_list(values)), type).take(pc.index_in(column, values))
+
+
+def take_columns(columns: dict[str, Any], rows: Any) -> dict[str, Any]:
+    """Take these rows from each column. `columns` is emptied, so that only one is held twice."""
+    taken = {}
+    for name in list(columns):
+        values = columns.pop(name)
+        # `take` would join the chunks too, but keep them until it had made a third copy.
+        if values.nbytes > _LARGE_BYTES and isinstance(values, pa.ChunkedArray):
+            values = pa.table([values], [name]).combine_chunks()[name]
+            release_memory()
+        taken[name] = values.take(rows)
+    return taken
+
+
+def release_memory() -> None:
+    """Return the memory of freed columns to the system, which the heap does not do unasked."""
+    pa.default_memory_pool().release_unused()

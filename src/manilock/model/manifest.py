@@ -67,6 +67,8 @@ AUDIO_COLUMNS = (
     *("encoding", "samples_hash", "decoder", "decode_error"),
     *("sketch", "peak", "clipped", "leading_silence_ms", "readers_disagree"),
 )
+#: These are half of a manifest's size, and serve only to recognise a clip's audio.
+FINGERPRINT_COLUMNS = ("samples_hash", "sketch")
 #: Only a manifest that has segments stores these.
 SEGMENT_COLUMNS = ("segment_start_frame", "segment_stop_frame")
 
@@ -247,6 +249,10 @@ class Manifest:
             media={} if media.keys() == {"audio"} else media,
             conditions=conditions,
         )
+
+
+def is_not_fingerprint(column: str) -> bool:
+    return column not in FINGERPRINT_COLUMNS
 
 
 def _canonical_order(columns: dict[str, pa.Array], has_one_role: bool) -> Any:

@@ -53,6 +53,8 @@ def read_parquet(parts: list[bytes], origin: str, needs: ColumnTest = all_column
     for number, field in enumerate(schema):
         if not needs(field.name):
             table = table.add_column(number, field, nulls(field.type))
+        elif table.column(number).null_count == len(table):
+            table = table.set_column(number, field, nulls(field.type))  # They share one buffer.
     return table
 
 

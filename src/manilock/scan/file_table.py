@@ -10,7 +10,7 @@ are named `field:NAME`, so that no protocol can collide with the columns here.
 
 import marshal
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -58,6 +58,8 @@ COLUMNS: tuple[tuple[str, pa.DataType, str], ...] = (
 )
 _TYPES = {name: type for name, type, _ in COLUMNS}
 _FIELD = "field:"
+#: With more files than this, memory is worth saving at some cost in time.
+MANY_FILES = 100_000
 
 #: An Arrow array, or a list that is to become one.
 Values: TypeAlias = pa.Array | pa.ChunkedArray | Sequence[Any]
@@ -186,6 +188,11 @@ class FileTable:
     def take(self, rows: pa.Array) -> "FileTable":
         return FileTable(self.table.take(rows), self.containers)
 
+    def slices(self) -> Iterator["FileTable"]:
+        """Yield the table in parts, each small enough to be turned into Python objects."""
+        for start in range(0, len(self), MANY_FILES):
+            yield FileTable(self.table.slice(start, MANY_FILES), self.containers)
+
     def first_rows(self) -> pa.ChunkedArray:
         """Return for each row the first row of its file, which differs only for a segment."""
         parts = (self[name].cast(_TEXT).fill_null("") for name in ("container", "row", "path"))
@@ -232,11 +239,6 @@ def mask_of(indices: Iterable[int], rows: int) -> Mask:
 def is_utf8(name: str) -> bool:
     """Tell whether a name from the system is UTF-8, as all text in Arrow must be."""
     return name.isascii() or not re.search("[\ud800-\udfff]", name)
-
-
-def release_memory() -> None:
-    """Return the memory of freed columns to the system, which the heap does not do unasked."""
-    pa.default_memory_pool().release_unused()
 
 
 def _as_array(values: Values, type: pa.DataType) -> pa.Array | pa.ChunkedArray:

@@ -4,13 +4,17 @@ A strict snapshot is what `pin` locks, and any doubt stops it with an error. A l
 describes whatever is there, for `diff`.
 """
 
+from collections.abc import Sequence
+
 from msgspec.structs import asdict
 
 from manilock.containers.base import FileRef
+from manilock.containers.folder import list_folder
+from manilock.model.columns import release_memory
 from manilock.model.location import StatCache
 from manilock.model.manifest import CLIP, Manifest
-from manilock.scan.confirmation import start_confirming
-from manilock.scan.file_table import FileTable, release_memory
+from manilock.scan.confirmation import confirm_unchanged
+from manilock.scan.file_table import MANY_FILES, FileTable, is_in
 from manilock.scan.plan import Plan
 from manilock.scan.protocols import load_protocols
 from manilock.scan.recipe_checks import check_published_counts
@@ -35,25 +39,33 @@ class Snapshot(Summary, kw_only=True):
     manifest: Manifest
     files: FileTable
 
-    def clips(self) -> dict[str, FileRef]:
-        """Return where each clip's bytes are, by id."""
-        clips = self.files.filter(self.files.has_role(CLIP))
+    def clips(self, ids: Sequence[str] | None = None) -> dict[str, FileRef]:
+        """Return where each clip's bytes are, by id: for all clips, or for these."""
+        clips = self.files if ids is None else self.files.filter(is_in(self.files["id"], ids))
+        clips = clips.filter(clips.has_role(CLIP))
         return dict(zip(clips.values("id"), clips.refs(), strict=True))
 
-    def stat_cache(self, prefix_map: tuple[str, str]) -> StatCache:
-        """Return what `verify` would have saved, so that the first quick check reads nothing."""
-        release_memory()
-        # A shard's rows are checked through the shard's own hash.
-        files = each_file_once(self.files.filter(self.files["row"].is_null()))
-        hashes, signatures = files.values("sha256"), files.values("signature")
-        return build_stat_cache(files.refs(), hashes, signatures, (), self.listing, prefix_map)
+
+def first_stat_cache(files: FileTable, listing: str, prefix_map: tuple[str, str]) -> StatCache:
+    """Return what `verify` would have saved, so that the first quick check reads nothing."""
+    release_memory()
+    # A shard's rows are checked through the shard's own hash.
+    files = each_file_once(files.filter(files["row"].is_null()))
+    hashes, signatures = files.values("sha256"), files.values("signature")
+    return build_stat_cache(files.refs(), hashes, signatures, (), listing, prefix_map)
 
 
 def take_snapshot(plan: Plan, workers: Workers) -> Snapshot:
     """Read a source by a plan."""
     summary, hasher = Summary(), FileHasher(plan, workers)
     workers.progress("Listing", 0, 0)
-    files = list_files(plan, summary)
+    if plan.known and len(plan.known) > MANY_FILES:
+        workers.start()
+    listing = list_folder(plan.root)
+    if len(listing.keys) > MANY_FILES:
+        workers.start()
+    files = list_files(listing, plan, summary)
+    del listing
     protocols = load_protocols(files, plan, summary)
     if plan.takes_every_file and not any(protocol.table.spans for protocol in protocols):
         hasher.start_early(files)  # The workers need not wait for the rows to be matched.
@@ -68,20 +80,17 @@ def take_snapshot(plan: Plan, workers: Workers) -> Snapshot:
     files = keep_selected(files, summary)
     files = hash_and_decode(files, hasher, plan)
     summary.notes += segment_notes(files)
-    confirm = None
     if not plan.lenient:
         summary.warnings += case_warnings(files)
-        confirm = start_confirming(each_file_once(files), summary.protocols, workers)
+        confirm_unchanged(each_file_once(files), summary.protocols, workers)
+    if len(files) > MANY_FILES:
+        workers.stop()
     files = resolve_repeats(files, plan)
 
     # The table gives up its other columns, so that each is freed as soon as it has been sorted.
-    columns, files = (
-        manifest_columns(files),
-        files.only("id", "role", "sha256", "signature", "span"),
-    )
+    for_stat_cache = () if plan.lenient else ("sha256", "signature", "span")
+    columns, files = manifest_columns(files), files.only("id", "role", *for_stat_cache)
     release_memory()
     manifest = Manifest.from_columns(columns)
-    if confirm:
-        confirm()
     release_memory()
     return Snapshot(**asdict(summary), manifest=manifest, files=files)

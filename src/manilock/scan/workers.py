@@ -58,6 +58,17 @@ class Workers:
         local = type(self._executor).__module__.startswith("concurrent.futures")
         return self._executor is not None and not local
 
+    def start(self) -> None:
+        """Start the processes now, since a forked one keeps all that its parent held then."""
+        if not (self._executor or self._pool):
+            list(self.run(int, [0, 0]))
+
+    def stop(self) -> None:
+        """End the processes when their work is done, to free their memory. `run` starts others."""
+        if self._pool:
+            self._pool.shutdown()
+            self._pool = None
+
     def run(
         self, work: Callable[[Batch], Output], batches: Sequence[Batch], small: bool = False
     ) -> Iterator[tuple[int, Output]]:

@@ -6,7 +6,7 @@ pin. Nothing here may cost rows times files, even where thousands of files are c
 
 import posixpath
 from collections import Counter
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from manilock.errors import InputError
@@ -98,13 +98,13 @@ class FileIndex:
         self._ignored: set[int] = set()
         if is_ignored("/".join(paths)):
             self._ignored = {index for index, path in enumerate(paths) if is_ignored(path)}
-        self._clips = {
-            index: id for index, id in enumerate(ids) if id and index not in self._ignored
-        }
-        self._by_id: dict[str, FileIndices] = {id: (index,) for index, id in self._clips.items()}
-        if len(self._by_id) < len(self._clips):
+        self._clip_ids = ids
+        if self._ignored:
+            self._clip_ids = [None if i in self._ignored else id for i, id in enumerate(ids)]
+        self._by_id: dict[str, FileIndices] = {id: (index,) for index, id in self._clips()}
+        if len(self._by_id) < sum(map(bool, self._clip_ids)):
             copies: dict[str, list[int]] = {}
-            for index, id in self._clips.items():
+            for index, id in self._clips():
                 copies.setdefault(id, []).append(index)
             self._by_id = {id: tuple(indices) for id, indices in copies.items()}
         # Groups of files are cached by their first file and size, since hashing one is slow.
@@ -115,7 +115,7 @@ class FileIndex:
 
     def clip(self, index: int) -> str | int:
         """Return a file's clip id, or its index if it is not a clip."""
-        return self._clips.get(index, index)
+        return self._clip_ids[index] or index
 
     def are_one_clip(self, files: FileIndices) -> bool:
         if (key := (files[0], len(files))) not in self._one_clip:
@@ -170,9 +170,13 @@ class FileIndex:
         demand = Counter(self.clip(files[0]) for files in matches.values())
         return {row: files for row, files in matches.items() if demand[self.clip(files[0])] == 1}
 
+    def _clips(self) -> Iterator[tuple[int, str]]:
+        """Yield each clip's index and id."""
+        return ((index, id) for index, id in enumerate(self._clip_ids) if id)
+
     @cached_property
     def _by_stem(self) -> TailIndex:
-        return TailIndex({i: without_media_extension(self.paths[i]) for i in self._clips})
+        return TailIndex({i: without_media_extension(self.paths[i]) for i, _ in self._clips()})
 
     @cached_property
     def _by_other_path(self) -> TailIndex:
@@ -189,11 +193,11 @@ class FileIndex:
 
     @cached_property
     def _clip_folders(self) -> frozenset[str]:
-        return folder_names(self.paths[index] for index in self._clips)
+        return folder_names(self.paths[index] for index, _ in self._clips())
 
     @cached_property
     def _common_prefix(self) -> str:
-        return shared_folders([self.paths[index] for index in self._clips])
+        return shared_folders([self.paths[index] for index, _ in self._clips()])
 
     def _closest(self, index: TailIndex, name: str) -> FileIndices:
         files = index.closest(name)

@@ -7,41 +7,48 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from manilock.model.manifest import Manifest, value_counts
+from manilock.scan.file_table import mask_of
 
 
 class LazyColumn:
-    """An Arrow column that becomes a list, which is far larger, only when edited or iterated."""
+    """An Arrow column that becomes a list, which is far larger, only when it is iterated."""
 
     def __init__(self, array: pa.ChunkedArray) -> None:
-        self._array, self._edited = array, False
+        self._array = array
         self._values: list[Any] | None = None
+        #: The values that `_array` does not have yet, by row.
+        self._edits: dict[int, Any] = {}
 
     def __len__(self) -> int:
         return len(self._array)
 
     def __getitem__(self, row: int) -> Any:
-        return self._array[row].as_py() if self._values is None else self._values[row]
+        if self._values is not None:
+            return self._values[row]
+        return self._edits[row] if row in self._edits else self._array[row].as_py()
 
     def __setitem__(self, row: int, value: object) -> None:
-        self._as_list()[row], self._edited = value, True
+        self._edits[row] = value
+        if self._values is not None:
+            self._values[row] = value
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._as_list())
+        if self._values is None:
+            self._values = self.array.to_pylist()
+        return iter(self._values)
 
     @property
     def array(self) -> pa.ChunkedArray:
-        if self._edited:
-            self._array, self._edited = pa.chunked_array([self._values], self._array.type), False
+        if self._edits:
+            edited = pa.array([self._edits[row] for row in sorted(self._edits)], self._array.type)
+            mask = mask_of(self._edits, len(self))
+            values = pc.replace_with_mask(self._array.combine_chunks(), mask, edited)
+            self._array, self._edits = pa.chunked_array([values]), {}
         return self._array
 
     def rows_with(self, values: Collection[object]) -> list[int]:
         """Return the rows whose value is one of `values`."""
         return rows_where(pc.is_in(self.array, pa.array(values, self._array.type)))
-
-    def _as_list(self) -> list[Any]:
-        if self._values is None:
-            self._values = self._array.to_pylist()
-        return self._values
 
 
 def rows_where(mask: pa.ChunkedArray) -> list[int]:

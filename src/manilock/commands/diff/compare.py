@@ -206,9 +206,10 @@ class _WaveformComparer:
         from manilock.commands.diff.pair_by_audio import pair_recordings
 
         a, b = self._clips
-        if self._workers and all(refs := [side.audio() for side in self._sides]):
+        if self._workers and all(side.audio() for side in self._sides):
             from manilock.commands.diff.conversions.finder import ConversionFinder
 
+            refs = [side.audio() for side in self._sides]
             self._finder = ConversionFinder(
                 a, b, refs, self._workers, transform_chains(*self._sides)
             )
@@ -237,7 +238,7 @@ class _WaveformComparer:
         """Say why sketches were used, if some pair could not be compared by waveform."""
         if not self._used_sketches or not self._workers:
             return []
-        if absent := [side.name for side in self._sides if not side.audio()]:
+        if absent := [side.name for side in self._sides if not (side.audio_of or side.audio())]:
             return [
                 f"Judged by sketches, since the audio of {' and '.join(absent)} is not available."
             ]
@@ -254,13 +255,14 @@ def _fill_audio_columns(
     # A clip that did not decode is tried again, since an older manilock refused some FLAC files.
     rows = [row for row in rows if not clips["samples_hash"][row]]
     rows = [row for row in rows if clips["media"][row] == "audio"]
-    refs = side.audio() if rows else {}
-    rows = [row for row in rows if clips["id"][row] in refs]
+    ids = {row: clips["id"][row] for row in rows}
+    refs = {} if not rows else side.audio_of([*ids.values()]) if side.audio_of else side.audio()
+    rows = [row for row in rows if ids[row] in refs]
     if not rows:
         return False
     from manilock.scan.clip_audio import PinnedFile, read_audio_columns
 
-    files = [PinnedFile(refs[clips["id"][row]], clips["sha256"][row]) for row in rows]
+    files = [PinnedFile(refs[ids[row]], clips["sha256"][row]) for row in rows]
     for row, values in zip(rows, read_audio_columns(files, workers), strict=True):
         if values:
             for column, value in zip(AUDIO_COLUMNS, values, strict=True):

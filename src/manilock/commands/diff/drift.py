@@ -8,6 +8,9 @@ from manilock.commands.diff.sides.source import open_plan
 from manilock.commands.shared.locations import available_protocols, require_location
 from manilock.commands.shared.rendition import OpenRendition, open_stored
 from manilock.errors import SourceError
+from manilock.model.columns import release_memory
+from manilock.model.lock import Pin
+from manilock.model.manifest import FINGERPRINT_COLUMNS, Manifest, is_not_fingerprint
 from manilock.project.project import Project
 from manilock.results.diff import Diff, DiffCounts, Side
 from manilock.scan.locate import locate
@@ -20,7 +23,7 @@ def compare_with_data(
     project: Project, name: str, audio: bool, workers: Workers
 ) -> tuple[Diff, tuple[OpenRendition, OpenRendition]]:
     """Return the diff and its two sides. The diff is empty exactly when `verify` passes."""
-    pinned = open_stored(name, project)
+    pinned = open_stored(name, project, is_not_fingerprint)
     assert pinned and pinned.pin
     pin, manifest = pinned.pin, pinned.manifest
     pinned.audio = dict  # If a clip differs, its pinned bytes are no longer on disk.
@@ -42,6 +45,8 @@ def compare_with_data(
     if not len(current.manifest) and len(manifest) > 1:
         raise SourceError(f"{location.root} is empty. Check that its disk is mounted.")
 
+    pinned.manifest = _with_fingerprints(manifest, project, pin)
+
     outside = set(manifest.table["path"].filter(manifest.table["outside"]).to_pylist())
     unlinked = sorted(outside - location.protocols.keys())
     ignored = {protocol + OUTSIDE_SUFFIX for protocol in unlinked}
@@ -58,6 +63,15 @@ def compare_with_data(
         current.known_fields, ignored = (), ignored | manifest.shards.keys()
     diff = compare_renditions(pinned, current, audio, workers, same_source=True, ignored=ignored)
     return diff, (pinned, current)
+
+
+def _with_fingerprints(manifest: Manifest, project: Project, pin: Pin) -> Manifest:
+    """Add the columns that were left unread, so that the data's side got no copy of them."""
+    table, rest = manifest.table, project.manifest(pin, FINGERPRINT_COLUMNS.__contains__).table
+    for name in FINGERPRINT_COLUMNS:
+        table = table.set_column(table.column_names.index(name), name, rest[name])
+    release_memory()
+    return Manifest(table)
 
 
 def merge_diffs(diffs: dict[str, Diff]) -> Diff:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from manilock.commands.diff.clips import ClipColumns, rows_where
+from manilock.model.columns import release_memory
 from manilock.results.diff import AudioChange, Cause, Sizes
 
 #: A row of A and a row of B.
@@ -52,12 +53,11 @@ class Pairing(msgspec.Struct):
 def pair_clips(a: ClipColumns, b: ClipColumns, fields: Sequence[str]) -> Pairing:
     """Pair the rows of A and B, and keep the pairs that differ in id, bytes or `fields`."""
     partners = pc.index_in(b.table["id"], a.table["id"])
-    in_a = a.table.select(["sha256", *fields]).take(partners)
     # A side with no bytes, such as a protocol alone, has null hashes, which differ from nothing.
-    differs = pc.not_equal(in_a["sha256"], b.table["sha256"]).fill_null(False)
+    differs = pc.not_equal(a.table["sha256"].take(partners), b.table["sha256"]).fill_null(False)
     for field in fields:
-        changed = pc.not_equal(in_a[field].fill_null(""), b.table[field].fill_null(""))
-        differs = pc.or_(differs, changed)
+        old, new = a.table[field].take(partners), b.table[field]
+        differs = pc.or_(differs, pc.not_equal(old.fill_null(""), new.fill_null("")))
     rows_b = rows_where(pc.and_(differs, pc.is_valid(partners)))
     rows_a = partners.take(pa.array(rows_b, pa.int64())).to_pylist()
     added = rows_where(pc.is_null(partners))
@@ -66,6 +66,7 @@ def pair_clips(a: ClipColumns, b: ClipColumns, fields: Sequence[str]) -> Pairing
         [] if common == len(a) else rows_where(pc.invert(pc.is_in(a.table["id"], b.table["id"])))
     )
 
+    release_memory()
     pairs = [Pair(i, j, _compare_hashes(a, i, b, j)) for i, j in zip(rows_a, rows_b, strict=True)]
     pairing = Pairing(pairs, removed, added, common - len(pairs))
     for column, audio in _EVIDENCE:

@@ -21,6 +21,7 @@ from manilock.commands.score.score_files import read_score_file
 from manilock.commands.score.trials import NO_CLASS, Trials
 from manilock.commands.shared.arguments import PathLike, absolute
 from manilock.commands.shared.rendition import OpenRendition
+from manilock.model.manifest import is_not_fingerprint
 from manilock.model.recipe import Recipe
 from manilock.model.records import RunRecord
 from manilock.model.scores import ScoreFile, ScoreSettings
@@ -28,9 +29,6 @@ from manilock.project.project import Project
 from manilock.project.records import Records
 from manilock.reports.path_shortener import PathShortener
 from manilock.text import pluralize
-
-#: The largest columns of a manifest, which say nothing about a group of clips.
-_UNREAD = ("sketch", "samples_hash")
 
 
 class JoinedFile(NamedTuple):
@@ -64,9 +62,7 @@ def read_files(
         str(project.root / output.path) if output else text
         for text, output in zip(sources, outputs, strict=True)
     ]
-    side = open_labels(
-        name, project, settings, paths, recipe, lambda column: column not in _UNREAD, needs_eer
-    )
+    side = open_labels(name, project, settings, paths, recipe, is_not_fingerprint, needs_eer)
     classes = official_classes = clip_classes(side, settings.bonafide)
     if phase := official_phase(side):
         field, _, value = phase.partition("=")

@@ -22,6 +22,7 @@ from manilock.commands.verify.api import verify_at
 from manilock.containers.contents import Scope
 from manilock.errors import PinChangeError, SourceError, UsageError
 from manilock.model.base import stored_name
+from manilock.model.columns import release_memory
 from manilock.model.digest import common_prefix, compute_digest, compute_version
 from manilock.model.location import Location
 from manilock.model.lock import FORMAT, LOCAL, Pin, is_project_path
@@ -37,7 +38,7 @@ from manilock.results.pins import PinResult
 from manilock.scan.locate import source_files
 from manilock.scan.plan import Plan
 from manilock.scan.recipe_checks import other_departures
-from manilock.scan.snapshot import Snapshot, take_snapshot
+from manilock.scan.snapshot import Snapshot, first_stat_cache, take_snapshot
 from manilock.scan.workers import Workers
 from manilock.sources.base import LocalCopy, check_download, listing_hash
 from manilock.sources.checkout import is_repository
@@ -106,20 +107,25 @@ def create_pin(
     protocols = {file.ref.path: file.ref.file for file in snapshot.protocols if file.outside}
     location = Location(root=copy.root, prefix_map=plan.prefix_map, protocols=protocols)
     pin = _with_project_paths(pin, location, project)
-    status, pin, changes = _write_pin(
+    status, pin, location, changes = _write_pin(
         request, pin, tables, snapshot, location, (earlier, known), project
     )
     journal.clear()
     notes = [*pin_notes(target, pin, snapshot), *snapshot.notes]
     if status == "unchanged" and earlier not in (None, pin):
         notes.append(_MOVED_NOTE)
-    return replace(
+    result = replace(
         _result(request.name, status, pin, project),
         ignored=snapshot.ignored,
         changes=tuple(changes),
         notes=tuple(notes),
         warnings=(*copy.warnings, *snapshot.warnings, *pin_warnings(pin, snapshot.manifest)),
     )
+    files, listing = snapshot.files, snapshot.listing
+    del snapshot, plan, known  # The stat cache needs as much memory as the manifests.
+    cache = first_stat_cache(files, listing, location.prefix_map or ("", ""))
+    project.local.save_stat_cache(pin, location, cache)
+    return result
 
 
 def _take_resumable_snapshot(plan: Plan, journal: Journal, workers: Workers) -> Snapshot:
@@ -213,9 +219,11 @@ def _build_pin(
             plan.recipe, plan.rendition, manifest, snapshot.protocols, copy.root, remote_files
         )
     digest = compute_digest(manifest)
+    version = compute_version(manifest, digest, revision, selection, transform)
+    release_memory()
     pin = Pin(
         digest=digest,
-        version=compute_version(manifest, digest, revision, selection, transform),
+        version=version,
         manifest=add_table(manifest.to_parquet()),
         source=target.origin.address,
         ref=target.origin.ref,
@@ -284,8 +292,8 @@ def _write_pin(
     location: Location,
     earlier: tuple[Pin | None, Manifest | None],
     project: Project,
-) -> tuple[PinStatus, Pin, list[str]]:
-    """Write a pin to the lock. Return what became of it, the pin as written, and its changes.
+) -> tuple[PinStatus, Pin, Location, list[str]]:
+    """Write a pin to the lock. Return its status, the pin and location as written, and its changes.
 
     It is compared with the lock as that is now, since another process may have pinned this name
     meanwhile. `earlier` is the pin and manifest from before the source was read.
@@ -321,10 +329,7 @@ def _write_pin(
     if current and status == "updated":
         compact_manifest(project, (current.manifest, before), (new.manifest, snapshot.manifest))
     project.mark_validated(new)
-    project.local.save_stat_cache(
-        new, location, snapshot.stat_cache(location.prefix_map or ("", ""))
-    )
-    return status, new, changes
+    return status, new, location, changes
 
 
 def _change_error(

@@ -58,6 +58,8 @@ class OpenRendition(msgspec.Struct, kw_only=True):
     clips_only: bool = False
     #: Finds each clip's bytes, by id.
     audio: Callable[[], Mapping[str, FileRef]] = dict
+    #: Finds the bytes of these clips alone, if that takes less memory than finding all.
+    audio_of: Callable[[Sequence[str]], Mapping[str, FileRef]] | None = None
     #: Returns the paths that a pin's selection left out.
     left_out: Callable[[], Sequence[str]] = list
     notes: list[str] = []

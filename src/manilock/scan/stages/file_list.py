@@ -23,7 +23,7 @@ from manilock.containers.contents import (
     read_bytes,
     rule_names,
 )
-from manilock.containers.folder import Listing, list_folder
+from manilock.containers.folder import Listing
 from manilock.containers.parts import split_zip_name
 from manilock.containers.shard_layout import (
     SHARD_ENDINGS,
@@ -48,9 +48,9 @@ from manilock.tables.file_sets import has_parts, parts_of
 from manilock.text import truncated_list
 
 
-def list_files(plan: Plan, summary: Summary) -> FileTable:
+def list_files(listing: Listing, plan: Plan, summary: Summary) -> FileTable:
     """Return the files and archives' members by path, then shards' rows, then ignored files."""
-    refs, ignored = _list_in_scope(plan, summary)
+    refs, ignored = _list_in_scope(listing, plan, summary)
     _check_names(refs)
     shard_files = _shard_files(refs, plan, summary)
     shards = _read_shards(shard_files, plan, summary)
@@ -67,9 +67,11 @@ def list_files(plan: Plan, summary: Summary) -> FileTable:
     )
 
 
-def _list_in_scope(plan: Plan, summary: Summary) -> tuple[list[FileRef], list[FileRef]]:
+def _list_in_scope(
+    listing: Listing, plan: Plan, summary: Summary
+) -> tuple[list[FileRef], list[FileRef]]:
     """Return the files that the plan includes, sorted by path, with the ignored ones apart."""
-    listing, scope = list_folder(plan.root), Scope(plan.rules, plan.options)
+    scope = Scope(plan.rules, plan.options)
     for folder, reason in listing.unreadable.items():
         if not scope.excludes(folder):
             raise SourceError(

@@ -16,10 +16,10 @@ import pyarrow.compute as pc
 from manilock.containers.base import FileRef, ReadError
 from manilock.containers.contents import unreadable_error
 from manilock.errors import InputError
-from manilock.model.columns import to_list
+from manilock.model.columns import release_memory, take_columns, to_list
 from manilock.model.manifest import AUDIO_COLUMNS, SCHEMA, SEGMENT_COLUMNS
 from manilock.model.segments import Span
-from manilock.scan.file_table import FileTable, Mask, count_true, is_in, release_memory
+from manilock.scan.file_table import MANY_FILES, FileTable, Mask, count_true, is_in
 from manilock.scan.plan import Plan
 from manilock.scan.read import ALWAYS, HashResult, hash_files, start_hashing
 from manilock.scan.workers import Workers
@@ -83,6 +83,9 @@ class FileHasher:
         rest = pa.repeat(True, len(files) - len(self._early))
         self._start(files, pa.concat_arrays([again, rest]), is_audio)
         results = self._finish()
+        if len(files) > MANY_FILES:
+            self._workers.stop()
+            release_memory()
         every_row = pc.indices_nonzero(pa.repeat(True, len(files))).cast(pa.int64())
         return results.take(pc.index_in(every_row, results["index"]))
 
@@ -107,14 +110,17 @@ class FileHasher:
         table = table.sort_by("index")
         return _with_results(files, table, {name: table[name] for name in _SEGMENT_INFO.names})
 
-    def take_audio_info(self, hashes: pa.ChunkedArray) -> dict[str, pa.ChunkedArray]:
-        """Return the audio columns for these hashes, null where a hash is, and forget them."""
+    def take_audio_info(
+        self, hashes: pa.ChunkedArray, is_audio: Mask
+    ) -> dict[str, pa.ChunkedArray]:
+        """Return the audio columns for these hashes, null for other files, and forget them."""
         info = pa.concat_tables([_AUDIO_INFO.empty_table(), *self._audio_info])
-        rows = pc.index_in(hashes, info["sha256"], skip_nulls=True)
+        self._audio_info = []
+        release_memory()
+        rows = pc.if_else(is_audio, pc.index_in(hashes, info["sha256"], skip_nulls=True), None)
         columns = {name: info[name] for name in AUDIO_COLUMNS}
-        self._audio_info, info = [], None
-        # One column at a time, so that there is never a second copy of them all.
-        return {name: columns.pop(name).take(rows) for name in AUDIO_COLUMNS}
+        del info
+        return take_columns(columns, rows)
 
     def _start(self, files: FileTable, wanted: Mask, is_audio: Mask) -> None:
         if not count_true(wanted):
@@ -167,7 +173,7 @@ def hash_and_decode(files: FileTable, hasher: FileHasher, plan: Plan) -> FileTab
     segments, files = (files.filter(is_cut(files["span"])) for is_cut in (pc.is_valid, pc.is_null))
     is_audio = is_in(files.field("media"), ["audio"])
     results = hasher.read(files, is_audio)
-    audio = hasher.take_audio_info(pc.if_else(is_audio, results["sha256"], None))
+    audio = hasher.take_audio_info(results["sha256"], is_audio)
     files = _with_results(files, results, audio | dict.fromkeys(SEGMENT_COLUMNS))
     if len(segments):
         segments = hasher.read_segments(segments)

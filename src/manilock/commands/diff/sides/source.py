@@ -170,6 +170,7 @@ def open_plan(name: str, plan: Plan, workers: Workers) -> OpenRendition:
     """Scan the files that `plan` describes, and return them as a rendition called `name`."""
     snapshot = take_snapshot(plan, workers)
     opened = OpenRendition(name=name, manifest=snapshot.manifest, audio=cache(snapshot.clips))
+    opened.audio_of = snapshot.clips
     opened.root, opened.complete = plan.root, snapshot.complete
     opened.protocols = {sha256 for _, _, sha256 in snapshot.protocols}
     opened.absent = snapshot.absent

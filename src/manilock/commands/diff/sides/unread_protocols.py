@@ -14,6 +14,7 @@ from manilock.commands.diff.sides.pair import redact_manifest, with_classes
 from manilock.commands.diff.sides.segments import bounds_agree
 from manilock.commands.shared.rendition import OpenRendition
 from manilock.containers.contents import read_bytes
+from manilock.containers.folder import list_folder
 from manilock.errors import ManilockError
 from manilock.model.labels import known_class
 from manilock.model.paths import without_media_extension
@@ -195,7 +196,8 @@ def _tables_inside(side: OpenRendition, other: OpenRendition) -> Iterator[tuple[
         with suppress(ManilockError, OSError):
             prefix_map = (side.location and side.location.prefix_map) or ("", "")
             plan = Plan(root=side.root, options=Options(), prefix_map=prefix_map)
-            refs = {ref.path: ref for ref in list_files(plan, Summary()).refs()}
+            listed = list_files(list_folder(plan.root), plan, Summary())
+            refs = {ref.path: ref for ref in listed.refs()}
     for sha256, path in candidates.items():
         data = read_bytes(refs[path], MAX_BYTES + 1) if path in refs else None
         if data is None or (len(data) <= MAX_BYTES and hashlib.sha256(data).hexdigest() != sha256):
