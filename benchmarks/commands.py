@@ -43,8 +43,8 @@ OTHERS = {
     "log set": "log('set')",
     "fetch set --to out": "fetch('set', to='out')",
 }
-#: The commands that find a difference or a failed gate.
-FAILING = ("explain", "report")
+#: The commands that find a difference, a conflict or a failed gate.
+FAILING = ("explain", "conflicts", "report")
 
 
 def run(corpus: Path, work: Path) -> None:

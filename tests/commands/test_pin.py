@@ -134,7 +134,7 @@ def test_pinning_again_changes_nothing_and_a_change_needs_a_reason(corpus, proje
     assert second.manifest == pin(corpus, "fresh").manifest
 
     assert manilock.remove("lab", "fresh").removed == ("lab", "fresh")
-    assert (project / first.manifest).exists()
+    assert (project / second.manifest).exists()
     with pytest.raises(manilock.ProjectError, match="no pins"):
         manilock.verify()
 

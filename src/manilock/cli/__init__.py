@@ -20,6 +20,8 @@ def tune_process() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Arrow's own allocator keeps what is freed, which doubles the peak on a large corpus.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # Once it has freed a block this large, glibc reuses buffers instead of mapping each anew.
+    bytes(16 << 20)
     sys.meta_path.insert(0, _NoPandas())
     # Columns are long lists that hold no cycles, and each collection would walk them all.
     gc.set_threshold(200_000)

@@ -6,6 +6,7 @@ import posixpath
 import tarfile
 import threading
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -160,7 +161,8 @@ def tar_members(tar: Tar, with_hashes: bool = False) -> Iterator[tuple[str, tupl
     links: dict[str, str] = {}
     folders: set[str] = set()
     with tar.volumes.opened() as read_at, ExitStack() as stack:
-        stream, reader = _Plain(read_at), HashingReader(tar.volumes, read_at)
+        thread = stack.enter_context(ThreadPoolExecutor(1))
+        stream, reader = _Plain(read_at), HashingReader(tar.volumes, read_at, thread)
         if tar.codec:
             chunks = prefetched(decompress(reader.read_at if with_hashes else read_at, tar.codec))
             stream = _Decompressed(stack.enter_context(closing(chunks)))

@@ -4,10 +4,16 @@ import hashlib
 import io
 import os
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import accumulate
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
+_READS_AHEAD = 8
 
 #: Takes an offset and a length. It returns fewer bytes only at the end.
 ReadAt = Callable[[int, int], bytes]
@@ -56,26 +62,38 @@ class Volumes:
 
 
 class HashingReader:
-    """Hashes each of the files while they are read from front to back."""
+    """Hashes each of the files while they are read from front to back.
 
-    def __init__(self, volumes: Volumes, read_at: ReadAt) -> None:
+    A thread of its own does that, so that whoever decompresses them need not wait.
+    """
+
+    def __init__(self, volumes: Volumes, read_at: ReadAt, thread: "Executor") -> None:
         self._volumes, self._read_at, self._done = volumes, read_at, 0
         self._hashers = [hashlib.sha256() for _ in volumes.files]
+        self._thread, self._running = thread, deque["Future[None]"]()
 
     def read_at(self, offset: int, length: int) -> bytes:
-        data, starts = self._read_at(offset, length), self._volumes.starts
+        data = self._read_at(offset, length)
+        self._running.append(self._thread.submit(self._hash, offset, data))
+        if len(self._running) > _READS_AHEAD:
+            self._running.popleft().result()
+        return data
+
+    def hashes(self) -> dict[str, str]:
+        """Return each file's SHA-256, or nothing unless every byte has been read."""
+        while self._running:
+            self._running.popleft().result()
+        pairs = zip(self._volumes.files, self._hashers, strict=True)
+        is_whole = self._done == self._volumes.starts[-1]
+        return {file: hasher.hexdigest() for file, hasher in pairs} if is_whole else {}
+
+    def _hash(self, offset: int, data: bytes) -> None:
+        starts = self._volumes.starts
         while offset <= self._done < offset + len(data):
             part = bisect_right(starts, self._done) - 1
             end = min(offset + len(data), starts[part + 1])
             self._hashers[part].update(memoryview(data)[self._done - offset : end - offset])
             self._done = end
-        return data
-
-    def hashes(self) -> dict[str, str]:
-        """Return each file's SHA-256, or nothing unless every byte has been read."""
-        pairs = zip(self._volumes.files, self._hashers, strict=True)
-        is_whole = self._done == self._volumes.starts[-1]
-        return {file: hasher.hexdigest() for file, hasher in pairs} if is_whole else {}
 
 
 class Window(io.RawIOBase):

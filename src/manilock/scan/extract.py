@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from manilock.containers.base import Container, Content, FileRef, ReadError
@@ -92,14 +92,16 @@ def _write_batch(folder: str, batch: tuple[Container, Sequence[tuple[Any, str, s
     """Write one container's files. Return an error for each, which is empty if it was written."""
     container, files = batch
     errors, inside = [], os.path.join(os.path.realpath(folder), "")
+    real_path, make_folder = cache(os.path.realpath), cache(partial(os.makedirs, exist_ok=True))
     for opened, (_, path, sha256) in zip(container.read([f[0] for f in files]), files, strict=True):
         file = os.path.join(folder, path)
         if isinstance(opened, ReadError):
             errors.append(f"{path} ({opened.detail})")
-        elif not os.path.realpath(file).startswith(inside):
+        elif not os.path.join(real_path(os.path.dirname(file)), "").startswith(inside):
             errors.append(f"{path} (a link there leads out of the folder)")
         else:
             try:
+                make_folder(os.path.dirname(file))
                 errors.append("" if _write(opened[0], file, sha256) else f"{path} (other bytes)")
             except OSError as error:
                 raise ProjectError(
@@ -111,7 +113,6 @@ def _write_batch(folder: str, batch: tuple[Container, Sequence[tuple[Any, str, s
 
 def _write(content: Content, file: str, sha256: str) -> bool:
     """Write the file if its content has this hash, and return whether it has."""
-    os.makedirs(os.path.dirname(file), exist_ok=True)
     hasher = hashlib.sha256()
     with staged_file(os.path.dirname(file)) as staged:
         with open(staged, "xb") as stream:

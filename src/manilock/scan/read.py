@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
@@ -60,14 +61,6 @@ def hash_files(
     `decode` says for each file whether to decode it too: None for no, `ALWAYS` for yes, or a
     SHA-256 for yes unless the file has that hash. A list of spans has those segments measured.
     """
-    if not decode and any(hashes := [ref.container.hashes.get(ref.key) for ref in refs]):
-        # These were hashed while their tar was listed.
-        rest = [ref for ref, sha256 in zip(refs, hashes, strict=True) if not sha256]
-        results = iter(hash_files(rest, workers, stage))
-        return [
-            HashResult(sha256, ref.key[1], ref.container.signature) if sha256 else next(results)
-            for ref, sha256 in zip(refs, hashes, strict=True)
-        ]
     groups, outcomes = start_hashing(refs, workers, decode)
     return gather(outcomes, groups, workers, stage)
 
@@ -95,6 +88,9 @@ def start_hashing(
         import manilock.audio.segments  # noqa: F401  Once here, not once in each forked worker.
 
     groups = list(make_batches(refs, workers.jobs))
+    listed = [] if decode else [group for group in groups if _were_hashed(refs, group)]
+    if listed:
+        groups = [group for group in groups if not _were_hashed(refs, group)]
     batches: list[Batch] = [
         (
             refs[group[0]].container,
@@ -103,7 +99,19 @@ def start_hashing(
         )
         for group in groups
     ]
-    return groups, _start(batches, workers, _SMALL_BYTES_TO_DECODE if decoding else _SMALL_BYTES)
+    outcomes = _start(batches, workers, _SMALL_BYTES_TO_DECODE if decoding else _SMALL_BYTES)
+    known = ([_result_of_listing(refs[i]) for i in group] for group in listed)
+    return groups + listed, chain(outcomes, enumerate(known, len(groups)))
+
+
+def _were_hashed(refs: Sequence[FileRef], group: list[int]) -> bool:
+    """Tell whether a batch's files were all hashed while their tar was listed."""
+    hashes = refs[group[0]].container.hashes
+    return bool(hashes) and all(hashes.get(refs[i].key) for i in group)
+
+
+def _result_of_listing(ref: FileRef) -> HashResult:
+    return HashResult(ref.container.hashes[ref.key] or "", ref.key[1], ref.container.signature)
 
 
 def _start(

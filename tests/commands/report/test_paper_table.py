@@ -158,7 +158,7 @@ def test_the_stored_labels_hold_no_path():
     recorded = manilock.claim("a", system="Net", scores="s.txt", protocol="p.csv").claim
     project = manilock.project.project.Project.find(None)
     for table in (recorded.labels, recorded.kept[0].table):
-        assert "alice" not in str(project.table(table).to_pylist())
+        assert "alice" not in str(project.tables.table(table).to_pylist())
     assert csv_rows()["Net"]["a"] == recorded.value
     Path(recorded.labels).unlink()
     with pytest.raises(manilock.ProjectError, match=recorded.labels):

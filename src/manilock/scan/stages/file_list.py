@@ -136,7 +136,7 @@ def _open_archives(listing: Listing, scope: Scope, plan: Plan, summary: Summary)
         archives = [ref for ref in archives if is_archive(ref.path)]
     by_path = {ref.path: ref for ref in archives}
     by_path |= {ref.path: ref for ref in (listing.files if pinned else ()) if ref.path in pinned}
-    purpose = Purpose(plan.options.reading, hashes=not plan.lenient)
+    purpose = Purpose(plan.options.reading, hashes=not plan.lenient or plan.options.bytes_only)
     members = {path: list_members(ref, purpose) for path, ref in by_path.items()}
     misnamed = [
         f"{archive.name} is {archive.kind}"
