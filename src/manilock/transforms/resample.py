@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from manilock.model.steps import Resample
 from manilock.transforms.filter_graphs import frees_filter_graphs
+from manilock.transforms.polyphase import PolyphaseFilter
 from manilock.transforms.sound import Floats, StepError, check_size, with_length
 
 # A polyphase filter's length grows with the rate, which a file's header may state as it likes.
@@ -88,40 +89,23 @@ def _ffmpeg(step: Resample, channel: Floats, rate: int) -> Floats:
         raise StepError(f"FFmpeg's resampler did not work ({error})") from None
 
 
-def _windows(channel: Floats, width: int) -> Floats:
-    """Return the `width` samples around each sample, with zeros beyond the ends."""
-    return sliding_window_view(np.pad(channel, (width // 2, width // 2 + 1)), width)
-
-
-def _polyphase(channel: Floats, taps: Floats, down: int, frames: int) -> Floats:
-    """Make an output for each row of `taps` from every `down` inputs."""
-    up, windows = len(taps), _windows(channel, taps.shape[1])
-    output = np.empty(frames, np.float32)
-    for phase in range(min(up, frames)):
-        wanted = output[phase::up]
-        # Unlike `@`, this starts no threads and needs no copy of the overlapping windows.
-        np.einsum(
-            "ij,j", windows[phase * down // up :: down][: len(wanted)], taps[phase], out=wanted
-        )
-    return output
-
-
 def _kaiser(step: Resample, channel: Floats, rate: int) -> Floats:
     """Give what `resampy.resample` gives, which looks up every tap anew for every sample."""
     up, down = Fraction(step.rate, rate).as_integer_ratio()
-    taps = _kaiser_taps(up, down, step.method)
-    output = _polyphase(channel, taps[:up], down, _whole_frames(step, channel, rate))
+    polyphase, taps = _kaiser_filter(up, down, step.method)
+    output = polyphase.apply(channel, _whole_frames(step, channel, rate))
     # resampy's clock is a float. Where it falls just short of an input sample, it takes other taps.
     periods = np.arange(len(output[::up]))
     early = periods[periods * up * (1 / (step.rate / rate)) < periods * down]
-    windows = _windows(channel, taps.shape[1])[early * down - 1]
-    output[early * up] = np.einsum("ij,j", windows, taps[up])
+    if len(early):
+        windows = sliding_window_view(np.pad(channel, len(taps) // 2 + 1), len(taps))
+        output[early * up] = np.einsum("ij,j", windows[early * down], taps)
     return output
 
 
 @lru_cache(8)
-def _kaiser_taps(up: int, down: int, name: str) -> Floats:
-    """Return resampy's taps for `up` outputs in a row, and for one just before an input."""
+def _kaiser_filter(up: int, down: int, name: str) -> tuple[PolyphaseFilter, Floats]:
+    """Return resampy's filter, and its taps for an output just before an input."""
     from resampy.filters import get_filter  # type: ignore[import-untyped]
 
     table, per_zero, _ = get_filter(name)
@@ -138,19 +122,20 @@ def _kaiser_taps(up: int, down: int, name: str) -> Floats:
 
     # The left wing starts at the middle of the window.
     wings = np.zeros_like(fractions), wing(fractions)[:, ::-1], wing(1 - fractions)
-    return np.hstack(wings, dtype=np.float32)
+    taps = np.hstack(wings, dtype=np.float32)
+    return PolyphaseFilter(taps[:up], down), taps[up].copy()
 
 
 def _torchaudio(step: Resample, channel: Floats, rate: int) -> Floats:
     up, down = Fraction(step.rate, rate).as_integer_ratio()
-    taps = _torchaudio_taps(up, down, kaiser=step.method == "torchaudio_kaiser")
+    polyphase = _torchaudio_filter(up, down, kaiser=step.method == "torchaudio_kaiser")
     # torchaudio rounds the length to a 32-bit float before it rounds it up.
     frames = math.ceil(np.float32(up * len(channel) / down))
-    return _polyphase(channel, taps, down, frames)
+    return polyphase.apply(channel, frames)
 
 
 @lru_cache(8)
-def _torchaudio_taps(up: int, down: int, kaiser: bool) -> Floats:
+def _torchaudio_filter(up: int, down: int, kaiser: bool) -> PolyphaseFilter:
     """Return a windowed sinc for each of `up` outputs in a row, around the input before it."""
     cutoff = _TORCH_ROLLOFF * min(up / down, 1)
     reach = math.ceil(_TORCH_ZEROS / cutoff)
@@ -161,5 +146,5 @@ def _torchaudio_taps(up: int, down: int, kaiser: bool) -> Floats:
         window = np.i0(_TORCH_BETA * np.sqrt(1 - position**2)) / np.i0(_TORCH_BETA)
     else:
         window = np.cos(position * np.pi / 2) ** 2
-    taps: Floats = (cutoff * np.sinc(position * _TORCH_ZEROS) * window).astype(np.float32)
-    return taps
+    taps = cutoff * np.sinc(position * _TORCH_ZEROS) * window
+    return PolyphaseFilter(taps.astype(np.float32), down)
