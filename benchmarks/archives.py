@@ -49,7 +49,7 @@ def time_tar_gz(corpus: Path, work: Path, clips: int) -> None:
         Command(f"{load} tar", project, "rm -rf ../cache"),
         Command(f"{load} tar", project),
         Command(f"{load} zip", project),
-        runs=3,
+        runs=1,
     )
     job = f"Shuffled `load` of {SHUFFLED_CLIPS:,} clips from a tar.gz, {size}"
     print_time_ratio(job, later, "from a zip", from_zip, 4)

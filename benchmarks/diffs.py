@@ -39,7 +39,7 @@ def time_resampled(corpus: Path, work: Path) -> None:
         pinning, ours = measure(
             Command(f"{_pin('a', 'a')} {option} && {_pin('b', 'b')}", work, timing.RESET_PROJECT),
             Command("manilock diff a b --jobs 2", work, status=1),
-            runs=3,
+            runs=1,
         )
         print_time_ratio(f"`diff`, every clip resampled{job}", ours, "`pin` of both", pinning, 1)
 

@@ -61,7 +61,10 @@ def stat_signatures(files: Sequence[str]) -> tuple[list[bytes], dict[int, str]]:
     """Return each file's signature (empty if stat fails), and one file on each device."""
     # Using the earliest time for all files is safe: it can only make more signatures racy.
     now, statuses = time.time_ns(), list(map_concurrently(_try_stat, files))
-    devices = {status.st_dev: file for file, status in zip(files, statuses, strict=True) if status}
+    numbers = [status.st_dev if status else None for status in statuses]
+    devices = {
+        number: files[numbers.index(number)] for number in set(numbers) if number is not None
+    }
     return [stat_signature(status, now) if status else b"" for status in statuses], devices
 
 

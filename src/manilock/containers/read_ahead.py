@@ -11,6 +11,8 @@ from time import perf_counter, thread_time
 from typing import TypeVar
 
 _SLOW_SECONDS, _WAITS_IN_A_ROW, _THREADS = 100e-6, 3, 32
+# After a quick call, since timing one costs a third as much as a stat.
+_UNTIMED_CALLS = 7
 _CHUNKS_AHEAD = 8
 
 Key = TypeVar("Key")
@@ -29,7 +31,9 @@ def map_concurrently(work: Callable[[Key], Output], keys: Iterable[Key]) -> Iter
         waited = elapsed > _SLOW_SECONDS and (not waits or thread_time() - cpu_before < elapsed / 2)
         waits = waits + 1 if waited else 0
         yield result
-        if waits == _WAITS_IN_A_ROW:
+        if not waits:
+            yield from map(work, islice(keys, _UNTIMED_CALLS))
+        elif waits == _WAITS_IN_A_ROW:
             yield from _map_on_threads(work, keys)
 
 

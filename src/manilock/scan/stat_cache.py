@@ -56,6 +56,8 @@ class CachedCheck:
             return None
         same_listing = cache.listing == listing.fingerprint()
         if self._finish_stat:
+            import psutil  # noqa: F401  It is needed next, and loads while the workers are busy.
+
             self._to_read = self._changed_files(cache, *self._finish_stat())
             self._finish_hashing = self._start_hashing()
         if not self._finish_hashing:
