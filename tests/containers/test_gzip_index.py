@@ -8,7 +8,7 @@ import pytest
 from support.corpora import clip, tarred, write
 
 import manilock
-from manilock.containers import gzip_index, tar
+from manilock.containers import compression, gzip_index, tar
 from manilock.containers.volumes import Volumes
 
 
@@ -93,3 +93,11 @@ def test_a_compressed_tar_with_known_bytes_is_not_decompressed(project, tmp_path
     damaged[99] ^= 1
     write(root, {"a.tgz.1": bytes(damaged)})
     assert check()[0] == ["unreadable"]
+
+
+def test_a_pointer_is_found_wherever_the_chunks_end(project, tmp_path, monkeypatch):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9\n"
+    write(tmp_path, {"a.tgz": tarred({"a.wav": clip(1), "b.wav": pointer}, "gz")})
+    monkeypatch.setattr(compression, "_OUTPUT_SIZE", 8)
+    with pytest.raises(manilock.ManilockError, match="Git LFS pointer"):
+        manilock.pin("a", tmp_path / "a.tgz", bytes_only=True)

@@ -168,6 +168,51 @@ def test_branches_that_update_and_cite_one_version_merge(cli, corpus, first):
     cli("show", "last")
 
 
+def test_branches_that_each_move_a_pin_to_the_others_manifest_merge(corpus, first):
+    write_protocol(corpus, [1])
+    manilock.pin("zeta", corpus, protocol="labels.csv")
+    git("init", "-qb", "main")
+    commit()
+    git("checkout", "-qb", "other")
+    update(corpus, [1])
+    commit()
+    git("checkout", "-q", "main")
+    update(corpus, [], "zeta")
+    commit()
+    git("merge", "-q", "other")
+    assert manilock.check().ok
+    assert manilock.diff("mine~1", "zeta").same
+
+
+def test_two_pins_of_one_corpus_cost_little_too(project, corpus, first):
+    size = sum(stored(project).values())
+    manilock.pin("mine@arena", corpus, protocol="labels.csv", transform="arena")
+    for flipped in ([1], [], [1], [2]):
+        update(corpus, flipped)
+        update(corpus, flipped, "mine@arena")
+    assert sum(stored(project).values()) < 1.2 * size
+    assert manilock.check().ok
+
+
+def test_the_printed_command_restores_a_delta(project, corpus, first):
+    update(corpus, [1])
+    git("init", "-q")
+    commit()
+    next(project.glob("manifests/*.delta")).unlink()
+    with pytest.raises(ProjectError) as error:
+        manilock.diff("mine~1", "mine")
+    subprocess.run(str(error.value).rpartition(": ")[2], shell=True, check=True)
+    assert manilock.diff("mine~1", "mine").counts.fields == 1
+
+
+def test_deltas_that_lead_in_a_circle_are_named(project, corpus, first):
+    update(corpus, [1])
+    update(corpus, [])
+    shutil.move(first.manifest, project / "elsewhere")
+    with pytest.raises(ProjectError, match="which a merge can cause"):
+        manilock.verify()
+
+
 @pytest.mark.parametrize("damage", ["flipped", "base missing", "missing", "another's"])
 def test_a_damaged_chain_is_named(project, corpus, first, damage):
     second = update(corpus, [1])
@@ -188,7 +233,7 @@ def test_a_damaged_chain_is_named(project, corpus, first, damage):
     words = {
         "flipped": "damaged or swapped",
         "base missing": f"differences from {second.manifest}",
-        "missing": f"git checkout -- {first.manifest}",
+        "missing": f'git checkout -- "{first.manifest.removesuffix("parquet")}',
         "another's": "does not give the digest",
     }
     with pytest.raises(ProjectError, match=words[damage]):

@@ -31,6 +31,7 @@ from manilock.containers.tar_cache import TarCache
 from manilock.containers.volumes import HashingReader, ReadAt, Volumes, Window
 
 _CHUNK_SIZE, _MIN_CACHED_SIZE = 1 << 20, 4 << 20
+_POINTER_START_SIZE = max(map(len, POINTER_STARTS))
 _open_streams = threading.local()
 
 
@@ -214,8 +215,8 @@ def _entries(stream: _Plain) -> Iterator[tarfile.TarInfo]:
 
 def _hash(chunks: Iterator[memoryview]) -> str | None:
     """Return a file's SHA-256, or None if it may be a pointer file, which needs a closer look."""
-    first = next(chunks, memoryview(b""))
-    sha256 = hashlib.sha256(first)
+    sha256, start = hashlib.sha256(), b""
     for chunk in chunks:
         sha256.update(chunk)
-    return None if bytes(first[:32]).startswith(POINTER_STARTS) else sha256.hexdigest()
+        start += chunk[: _POINTER_START_SIZE - len(start)]
+    return None if start.startswith(POINTER_STARTS) else sha256.hexdigest()

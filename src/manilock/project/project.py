@@ -244,7 +244,8 @@ def _merge_conflict_error(data: bytes, origin: str) -> ProjectError | None:
         return None
     return ProjectError(
         f"{origin} has a merge conflict: both branches changed {truncated_list(names)}. "
-        "Keep only one side's lines for such a pin, and both sides' lines for the others. Then "
+        "Keep only one side's lines for such a pin, and both sides' lines for the others. Keep "
+        "all the files in manifests/, with `git add manifests`. Then "
         'make the other change again with `manilock pin NAME --update --reason "TEXT"`.'
     )
 

@@ -48,8 +48,18 @@ def read_file(root: Path, name: str, max_bytes: int) -> bytes:
     except OSError as error:
         raise ProjectError(
             f"Cannot read {path}: {error.strerror}. Restore it, for example with: "
-            f"git checkout -- {name}"
+            f"{_checkout_command(name)}"
         ) from None
+
+
+def _checkout_command(name: str) -> str:
+    """Return the command that restores a file, or a manifest that git may have as a delta."""
+    is_table = re.fullmatch(r"manifests/\w+\.parquet", name)
+    return (
+        f'git checkout -- "{name.removesuffix(_ENDING)}.*"'
+        if is_table
+        else f"git checkout -- {name}"
+    )
 
 
 class TableStore:
@@ -124,7 +134,13 @@ class TableStore:
         if missing != name:
             raise ProjectError(
                 f"{name} is stored as its differences from {missing}, which is missing from "
-                f"{self.root}. Restore that, for example with: git checkout -- {missing}"
+                f"{self.root}. Restore that, for example with: {_checkout_command(missing)}"
+            )
+        if len(seen) > 1:
+            raise ProjectError(
+                f"{name} is stored as its differences from a manifest that is itself stored as "
+                f"differences from it, which a merge can cause. Find the commit that deleted it "
+                f"with `git log -1 -- {name}`, and run `git checkout COMMIT~1 -- {name}`."
             )
         return [], name
 

@@ -319,6 +319,7 @@ def _write_pin(
                 pinned_top, local_top = common_prefix(before), common_prefix(snapshot.manifest)
                 if pinned_top != local_top:
                     location = replace(location, prefix_map=(pinned_top, local_top))
+        was_stored = project.tables.is_whole(new.manifest)
         while tables:
             project.store(tables.pop())
         project.local.save_location(request.name, new, location)
@@ -327,7 +328,8 @@ def _write_pin(
             preserve_line_ends(project, [project.absolute(path) for path in paths if path])
         pins[request.name] = new
     if current and status == "updated":
-        compact_manifest(project, (current.manifest, before), (new.manifest, snapshot.manifest))
+        old = current.manifest, before
+        compact_manifest(project, old, (new.manifest, snapshot.manifest), was_stored)
     project.mark_validated(new)
     return status, new, location, changes
 
