@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-import soundfile
 import timing
+from corpora import alter_clips
 from timing import (
     RESET_PROJECT,
     Command,
@@ -81,10 +81,7 @@ def time_quick(work: Path) -> None:
 
 def _after_a_change(work: Path) -> None:
     timing.run("cp manilock.lock before.lock && cp -r manifests before", work)
-    for clip in sorted((work / "bag/data/flac").iterdir())[::100]:
-        samples, rate = soundfile.read(clip)
-        clip.unlink()  # It is a hard link into the corpus.
-        soundfile.write(clip, samples * 0.7, rate, "PCM_16")
+    alter_clips(work / "bag/data", 100)
     restore = "rm -r manifests && cp -r before manifests && cp before.lock manilock.lock"
     update, diff, verify = measure(
         Command("manilock pin big --update --reason changed --jobs 2", work, restore),

@@ -33,6 +33,14 @@ def make_excerpts(root: Path, clips: int, rate: int, speech: bool) -> Path:
     return _write_all(root / "flac", clips, partial(_write_excerpts, rate, speech))
 
 
+def alter_clips(root: Path, every: int) -> None:
+    """Make one clip in `every` quieter, in a copy that is made of hard links."""
+    for clip in sorted((root / "flac").iterdir())[::every]:
+        samples, rate = soundfile.read(clip)
+        clip.unlink()
+        soundfile.write(clip, samples * 0.7, rate, "PCM_16")
+
+
 def pack(clips: list[Path], folder: Path, kind: str) -> None:
     """Put the clips in a new folder as a stored "zip", a "tar", a "tar.gz" or Parquet "shards"."""
     folder.mkdir(parents=True)

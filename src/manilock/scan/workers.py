@@ -90,6 +90,11 @@ class Workers:
         self._unfinished.append(futures)
         return _as_completed(futures)
 
+    def map(self, work: Callable[[Batch], Output], batches: Sequence[Batch]) -> list[Output]:
+        """Run the batches, and return their results in order."""
+        results = dict(self.run(work, batches))
+        return [results[index] for index in range(len(batches))]
+
     def _own_pool(self) -> "ProcessPoolExecutor":
         if not self._pool:
             import multiprocessing

@@ -95,6 +95,7 @@ def audit(
                 if audio
                 else [None] * len(pairs)
             ),
+            workers.map,
         )
     parts = audited_parts(pool)
     pins = [

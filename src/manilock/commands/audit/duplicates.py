@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from manilock.commands.audit.near_duplicates import (
     CompareWaveforms,
+    Map,
     NearDuplicate,
     find_near_duplicates,
 )
@@ -31,14 +32,16 @@ MATCH_PHRASES: dict[Match | None, str] = {
 }
 
 
-def find_duplicates(pool: Pool, compare_waveforms: CompareWaveforms) -> Iterator[AuditFinding]:
+def find_duplicates(
+    pool: Pool, compare_waveforms: CompareWaveforms, map_batches: Map
+) -> Iterator[AuditFinding]:
     """Group the clips by bytes, samples, waveform, sketch and id, and report on each group."""
     # Each array gives, for every row, the first row that matches it by that or stronger evidence.
     by_bytes = _first_with_same_code(pool.codes("sha256"))
     by_samples = _merge_groups(
         by_bytes, np.arange(len(pool)), _first_with_same_code(pool.codes("samples_hash"))
     )
-    links = list(find_near_duplicates(pool, by_samples, compare_waveforms))
+    links = list(find_near_duplicates(pool, by_samples, compare_waveforms, map_batches))
     by_audio = _merge_linked(
         by_samples, [link for link in links if link.by_waveform and not link.caveat]
     )

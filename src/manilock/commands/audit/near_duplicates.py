@@ -5,8 +5,9 @@ partly faked copy `altered`. Here such a copy is no duplicate: similarity is not
 docs/audit.md has the measurements behind the limits.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -40,6 +41,7 @@ _MAX_RESIDUAL_DB = -15
 _MIN_COMPARISONS, _CLIPS_PER_COMPARISON = 2000, 25
 # Once so many comparisons in a row find no copy, less likely pairs are left to their sketches.
 _MIN_FAILURES, _CLIPS_PER_FAILURE = 64, 200
+_PAIRS_IN_BATCH = 500
 
 
 class CompareWaveforms(Protocol):
@@ -50,6 +52,12 @@ class CompareWaveforms(Protocol):
 
         With `copies_only`, a pair that is plainly no copy may give None too.
         """
+
+
+#: Like `map`, but it may use other processes.
+Map = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+#: A clip's format, sketch and label.
+_Sketched = tuple[ClipFormat, bytes, str]
 
 
 class NearDuplicate(NamedTuple):
@@ -104,14 +112,14 @@ class _Candidate(NamedTuple):
 
 
 def find_near_duplicates(
-    pool: Pool, by_samples: Ints, compare_waveforms: CompareWaveforms
+    pool: Pool, by_samples: Ints, compare_waveforms: CompareWaveforms, map_batches: Map
 ) -> Iterator[NearDuplicate]:
     """Yield the pairs of rows that are, or may be, one recording.
 
     `by_samples` gives each row the first row that has the same samples. Only those first rows are
     paired.
     """
-    pairs = list(_candidate_pairs(pool, by_samples))
+    pairs = _candidate_pairs(pool, by_samples, map_batches)
     verdicts = _waveform_verdicts(pairs, len(pool), compare_waveforms)
     for pair in pairs:
         verdict = verdicts.get(pair.rows)
@@ -159,7 +167,7 @@ def _is_copy(pair: _Candidate, verdict: AudioVerdict | None) -> bool:
     return bool(verdict and verdict.audio == "altered" and not _caveat(pair, verdict))
 
 
-def _candidate_pairs(pool: Pool, by_samples: Ints) -> Iterator[_Candidate]:
+def _candidate_pairs(pool: Pool, by_samples: Ints, map_batches: Map) -> list[_Candidate]:
     distinct = (by_samples == np.arange(len(pool))) & ~pool.empty & ~pool.silent
     rows = pool.table_rows.argsort()
     candidates = np.sort(rows[candidates_among(pool.table["sketch"], distinct[rows])])
@@ -175,50 +183,50 @@ def _candidate_pairs(pool: Pool, by_samples: Ints) -> Iterator[_Candidate]:
     aligned, steady, spanned = count_crests(sketches, positions.reshape(-1, 2))
     likely = aligned > _MAX_ALIGNED_BY_CHANCE
     pairs = candidates[likely]
-    for (i, j), is_leak, crests, share, (format_a, sketch_a, label_a), (
-        format_b,
-        sketch_b,
-        label_b,
-    ) in zip(
-        pairs.tolist(),
-        apart[likely].tolist(),
-        steady[likely].tolist(),
-        (steady[likely] / spanned[likely]).tolist(),
-        *(_read_sketches(pool, side) for side in pairs.T),
-        strict=True,
-    ):
-        # A partly faked copy is no duplicate, but is worth a warning.
-        verdict = compare_sketches(format_a, sketch_a, format_b, sketch_b, throughout=False)
-        if verdict.audio != "replaced":
-            pair_labels, lossy = (
-                frozenset({label_a, label_b} - {""}),
-                format_a.lossy or format_b.lossy,
-            )
-            serious = is_leak or len(pair_labels) > 1
-            eight_bit, sketches_match = (
-                8 in (format_a.bits, format_b.bits),
-                verdict.audio == "altered",
-            )
-            pair = _Candidate(
-                (i, j),
-                pair_labels,
-                lossy,
-                eight_bit,
-                is_leak,
-                serious,
-                sketches_match,
-                crests,
-                share,
-            )
-            is_exact = share >= _MIN_STEADY_SHARE and not (lossy or eight_bit)
-            if sketches_match and is_exact and not (is_leak or pair.is_strong_match):
-                pair = pair._replace(
-                    in_part=share_only_a_part(format_a, sketch_a, format_b, sketch_b)
-                )
-            yield pair
+    columns = pairs, apart[likely], steady[likely], steady[likely] / spanned[likely]
+    facts = list(
+        zip(
+            *(column.tolist() for column in columns),
+            *(_read_sketches(pool, side) for side in pairs.T),
+            strict=True,
+        )
+    )
+    batches = [facts[i : i + _PAIRS_IN_BATCH] for i in range(0, len(facts), _PAIRS_IN_BATCH)]
+    return list(chain.from_iterable(map_batches(_compare_batch, batches)))
 
 
-def _read_sketches(pool: Pool, rows: Ints) -> Iterator[tuple[ClipFormat, bytes, str]]:
+def _compare_batch(batch: Sequence[tuple[Any, ...]]) -> list[_Candidate]:
+    return [pair for facts in batch if (pair := _compare_pair(*facts))]
+
+
+def _compare_pair(
+    rows: list[int], is_leak: bool, crests: int, share: float, a: _Sketched, b: _Sketched
+) -> _Candidate | None:
+    """Compare two rows' sketches, and return None if they are of different recordings."""
+    (format_a, sketch_a, label_a), (format_b, sketch_b, label_b) = a, b
+    # A partly faked copy is no duplicate, but is worth a warning.
+    verdict = compare_sketches(format_a, sketch_a, format_b, sketch_b, throughout=False)
+    if verdict.audio == "replaced":
+        return None
+    labels = frozenset({label_a, label_b} - {""})
+    pair = _Candidate(
+        rows=(rows[0], rows[1]),
+        labels=labels,
+        lossy=format_a.lossy or format_b.lossy,
+        eight_bit=8 in (format_a.bits, format_b.bits),
+        apart=is_leak,
+        serious=is_leak or len(labels) > 1,
+        sketches_match=verdict.audio == "altered",
+        steady=crests,
+        steady_share=share,
+    )
+    is_exact = share >= _MIN_STEADY_SHARE and not (pair.lossy or pair.eight_bit)
+    if pair.sketches_match and is_exact and not (is_leak or pair.is_strong_match):
+        return pair._replace(in_part=share_only_a_part(format_a, sketch_a, format_b, sketch_b))
+    return pair
+
+
+def _read_sketches(pool: Pool, rows: Ints) -> Iterator[_Sketched]:
     columns = pool.take(rows, *ClipFormat._fields, "sketch", "label").to_pydict().values()
     return (
         (ClipFormat(*values), sketch, label or "")
