@@ -24,10 +24,10 @@ READERS = {
     "verify": "verify()",
     "verify --quick": "verify(quick=True)",
     "diff set": "diff('set')",
-    "link set data": "link('set', 'data')",
     "": "sum(1 for _ in load('set'))",
 }
 OTHERS = {
+    "link set data": "link('set', 'data')",
     "path set": "path('set')",
     "outdated": "outdated()",
     "audit set": "audit('set')",

@@ -43,7 +43,7 @@ def _time_with_memory(words: str, folder: Path, expected: int) -> Timing:
     process = psutil.Popen(command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL)
     while True:
         try:
-            status = process.wait(0.1)
+            status = process.wait(0.25)
             break
         except psutil.TimeoutExpired:
             with suppress(psutil.Error):

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 _TEXT = pa.string()
-_LARGE_BYTES = 20 << 20
+_LARGE_BYTES, _MIN_RUN = 20 << 20, 20_000
 
 
 def to_list(column: pa.Array | pa.ChunkedArray) -> list[Any]:
@@ -30,15 +30,33 @@ def map_values(
 
 def take_columns(columns: dict[str, Any], rows: Any) -> dict[str, Any]:
     """Take these rows from each column. `columns` is emptied, so that only one is held twice."""
-    taken = {}
+    taken, runs = {}, _long_runs(rows)
     for name in list(columns):
         values = columns.pop(name)
-        # `take` would join the chunks too, but keep them until it had made a third copy.
-        if values.nbytes > _LARGE_BYTES and isinstance(values, pa.ChunkedArray):
+        values = values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
+        if runs:  # Slices copy nothing.
+            chunks = [chunk for run in runs for chunk in values[run].chunks]
+            taken[name] = pa.chunked_array(chunks, values.type)
+            continue
+        if values.nbytes > _LARGE_BYTES:
+            release_memory()
+            # `take` would join the chunks too, but keep them until it had made a third copy.
             values = pa.table([values], [name]).combine_chunks()[name]
             release_memory()
         taken[name] = values.take(rows)
     return taken
+
+
+def _long_runs(rows: Any) -> list[slice]:
+    """Return the rows as slices, or nothing unless those are long."""
+    if len(rows) < _MIN_RUN or rows.null_count:
+        return []
+    numbers = rows.to_numpy(zero_copy_only=False)
+    (ends,) = (numbers[1:] != numbers[:-1] + 1).nonzero()
+    if len(ends) * _MIN_RUN > len(rows):
+        return []
+    firsts, lasts = numbers[[0, *ends + 1]].tolist(), numbers[[*ends, -1]].tolist()
+    return [slice(first, last + 1) for first, last in zip(firsts, lasts, strict=True)]
 
 
 def release_memory() -> None:

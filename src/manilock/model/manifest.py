@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from manilock.errors import ProjectError
+from manilock.model.columns import take_columns
 from manilock.model.id_columns import numbered_order
 from manilock.model.lock import Counts
 from manilock.model.parquet import ColumnTest, all_columns, read_parquet, write_parquet
@@ -99,12 +100,11 @@ class Manifest:
         in_order = {name: nulls[kind] for name, kind in types.items()}
         # A protocol's names are often its ids too, and then need sorting only once.
         paths_are_ids = arrays["path"] is arrays.get("id")
-        for name in list(arrays):
-            values = arrays.pop(name)
-            if name == "role" and has_one_role:
-                in_order[name] = values
-            elif name != "path" or not paths_are_ids:
-                in_order[name] = values.take(order)
+        if paths_are_ids:
+            del arrays["path"]
+        if has_one_role and "role" in arrays:
+            in_order["role"] = arrays.pop("role")
+        in_order |= take_columns(arrays, order)
         if paths_are_ids:
             in_order["path"] = in_order["id"]
         return cls(pa.table(in_order))
@@ -257,7 +257,7 @@ def is_not_fingerprint(column: str) -> bool:
 
 def _canonical_order(columns: dict[str, pa.Array], has_one_role: bool) -> Any:
     if has_one_role and "id" in columns and (order := numbered_order(columns["id"])) is not None:
-        return order
+        return pa.array(order)
     keys = {k: columns[k] for k in ("role", "id", "path", "container", "row") if k in columns}
     return pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys])
 

@@ -100,7 +100,7 @@ def start_hashing(
         for group in groups
     ]
     outcomes = _start(batches, workers, _SMALL_BYTES_TO_DECODE if decoding else _SMALL_BYTES)
-    known = ([_result_of_listing(refs[i]) for i in group] for group in listed)
+    known = [[_result_of_listing(refs[i]) for i in group] for group in listed]
     return groups + listed, chain(outcomes, enumerate(known, len(groups)))
 
 

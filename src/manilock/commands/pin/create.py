@@ -220,6 +220,7 @@ def _build_pin(
         )
     digest = compute_digest(manifest)
     version = compute_version(manifest, digest, revision, selection, transform)
+    counts = manifest.counts(snapshot.absent)
     release_memory()
     pin = Pin(
         digest=digest,
@@ -238,7 +239,7 @@ def _build_pin(
         departures=tuple(departures),
         top_folders=snapshot.top_folders,
         left_out=add_table(write_name_list(snapshot.left_out)) if snapshot.left_out else None,
-        counts=manifest.counts(snapshot.absent),
+        counts=counts,
         selection=replace(selection, ids=ids, exclude_ids=exclude_ids),
         transform=transform,
         options=plan.options,

@@ -82,6 +82,7 @@ class FileHasher:
         again = pc.and_(again, self._decodes)
         rest = pa.repeat(True, len(files) - len(self._early))
         self._start(files, pa.concat_arrays([again, rest]), is_audio)
+        release_memory()
         results = self._finish()
         if len(files) > MANY_FILES:
             self._workers.stop()
