@@ -1,6 +1,6 @@
 """Helpers for reading and converting Arrow columns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import pyarrow as pa
@@ -26,6 +26,14 @@ def map_values(
     """Apply a function to a column, calling it once for each distinct value, null included."""
     values = column.unique()
     return pa.array(map(function, to_list(values)), type).take(pc.index_in(column, values))
+
+
+def mask_of(indices: Iterable[int], rows: int) -> pa.Array:
+    """Return a mask that is true at these indices."""
+    flags = bytearray(rows)
+    for index in indices:
+        flags[index] = 1
+    return pa.Array.from_buffers(pa.uint8(), rows, [None, pa.py_buffer(flags)]).cast(pa.bool_())
 
 
 def take_columns(columns: dict[str, Any], rows: Any) -> dict[str, Any]:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from manilock.containers.file_stat import is_unchanged
 from manilock.errors import SourceError
-from manilock.scan.file_table import FileTable, distinct, mask_of, matches
+from manilock.model.columns import mask_of
+from manilock.scan.file_table import FileTable, distinct, matches
 from manilock.scan.read import hash_files
 from manilock.scan.stat_cache import changed_signatures, start_stat
 from manilock.scan.summary import ProtocolFile

@@ -228,14 +228,6 @@ def count_true(mask: Mask) -> int:
     return int(pc.sum(mask).as_py() or 0)
 
 
-def mask_of(indices: Iterable[int], rows: int) -> Mask:
-    """Return a mask that is true at these indices."""
-    flags = bytearray(rows)
-    for index in indices:
-        flags[index] = 1
-    return pa.Array.from_buffers(pa.uint8(), rows, [None, pa.py_buffer(flags)]).cast(_FLAG)
-
-
 def is_utf8(name: str) -> bool:
     """Tell whether a name from the system is UTF-8, as all text in Arrow must be."""
     return name.isascii() or not re.search("[\ud800-\udfff]", name)

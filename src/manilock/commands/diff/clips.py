@@ -6,8 +6,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from manilock.model.columns import mask_of
 from manilock.model.manifest import Manifest, value_counts
-from manilock.scan.file_table import mask_of
 
 
 class LazyColumn:

@@ -3,11 +3,11 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from manilock.model.columns import to_list
+from manilock.model.columns import mask_of, to_list
 from manilock.model.manifest import UNLISTED
 from manilock.model.paths import shared_folders, without_media_extension
 from manilock.scan.fields import Column, parse_names
-from manilock.scan.file_table import FileTable, Mask, mask_of
+from manilock.scan.file_table import FileTable, Mask
 from manilock.scan.plan import Plan
 from manilock.scan.strays import find_strays
 from manilock.scan.summary import Summary

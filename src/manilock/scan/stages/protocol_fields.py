@@ -6,7 +6,7 @@ from itertools import chain
 import pyarrow.compute as pc
 
 from manilock.errors import InputError
-from manilock.model.columns import to_list
+from manilock.model.columns import mask_of, to_list
 from manilock.model.paths import without_extension, without_media_extension
 from manilock.scan.fields import (
     Column,
@@ -15,7 +15,7 @@ from manilock.scan.fields import (
     parse_names,
     without_absolute_folders,
 )
-from manilock.scan.file_table import FileTable, count_true, mask_of
+from manilock.scan.file_table import FileTable, count_true
 from manilock.scan.plan import Plan
 from manilock.scan.protocols import LoadedProtocol
 from manilock.scan.stages.stated_clips import state_clips

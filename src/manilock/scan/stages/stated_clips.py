@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from manilock.errors import InputError
+from manilock.model.columns import mask_of
 from manilock.model.segments import Span
-from manilock.scan.file_table import FileTable, count_true, mask_of
+from manilock.scan.file_table import FileTable, count_true
 from manilock.scan.protocols import LoadedProtocol
 from manilock.scan.summary import Summary
 from manilock.tables.match import FileIndex, FileIndices, match_indexed
