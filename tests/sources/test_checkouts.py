@@ -237,7 +237,7 @@ def test_a_manifest_in_lfs_is_read_at_an_earlier_commit(project, tmp_path):
     run(project, "git add .", "git commit -m first")
     write(tmp_path / "data", {"wav/c1.wav": clip("other")})
     manilock.pin("lab", update=True, reason="edited")
-    os.remove(old)
+    assert not os.path.exists(old)
     assert [changed.a for changed in manilock.diff("git:HEAD:lab", "lab").clips] == ["c1"]
     shutil.rmtree(".git/lfs/objects")
     with pytest.raises(manilock.UsageError, match="Cannot read manifests/"):

@@ -97,20 +97,24 @@ class CommandDetector:
             return _require_scores(self._read(paths["{scores}"], names), self.error)
 
     def _launch(self, words: Sequence[str], output: IO[bytes]) -> None:
+        child, status, others = None, None, psutil.Process().children()
         try:
             child = psutil.Popen(
                 words, env=self._environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
             )
+            with suppress(psutil.TimeoutExpired):
+                status = child.wait(self._timeout)
         except OSError as error:
             raise UsageError(
                 f"Cannot start {words[0]}: {error.strerror}. Check the command."
             ) from None
-        status = None
-        try:
-            with suppress(psutil.TimeoutExpired):
-                status = child.wait(self._timeout)
+        except (KeyboardInterrupt, SystemExit):
+            # A signal can arrive when the command has started and `Popen` has not yet returned.
+            for started in () if child else set(psutil.Process().children()).difference(others):
+                _kill_family(started)
+            raise
         finally:
-            if status is None:
+            if child and status is None:
                 _kill_family(child)
         output.seek(max(0, output.seek(0, 2) - _LAST_BYTES))
         lines = output.read().decode(errors="replace").splitlines()
@@ -208,7 +212,7 @@ def _clean_up_before_termination() -> Iterator[None]:
             signal.raise_signal(received[0])
 
 
-def _kill_family(child: psutil.Popen) -> None:
+def _kill_family(child: psutil.Process) -> None:
     family: list[psutil.Process] = [child]
     with suppress(psutil.Error):
         family += child.children(recursive=True)
