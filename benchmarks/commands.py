@@ -56,7 +56,7 @@ def run(corpus: Path, work: Path) -> None:
             if not (source := work / f"{ending}{clips}").exists():
                 corpora.make(source, clips, SECONDS, ending)
             project = _make_project(source, ending, packing, work / "project")
-            # What a call adds to its command does not depend on how the clips are stored.
+            # To keep the run short, only the first kind gets every command and every call.
             is_first = (ending, packing) == KINDS[0]
             for line, call in (READERS | OTHERS if is_first else READERS).items():
                 _time(line, call if is_first or not line else "", project)

@@ -135,6 +135,7 @@ def test_pinning_again_changes_nothing_and_a_change_needs_a_reason(corpus, proje
 
     assert manilock.remove("lab", "fresh").removed == ("lab", "fresh")
     assert (project / second.manifest).exists()
+    assert len(list(project.glob(first.manifest.replace(".parquet", ".*.delta")))) == 1
     with pytest.raises(manilock.ProjectError, match="no pins"):
         manilock.verify()
 

@@ -233,7 +233,7 @@ def test_a_damaged_chain_is_named(project, corpus, first, damage):
     words = {
         "flipped": "damaged or swapped",
         "base missing": f"differences from {second.manifest}",
-        "missing": f'git checkout -- "{first.manifest.removesuffix("parquet")}',
+        "missing": f'git checkout -- "{first.manifest.removesuffix("parquet")}*"',
         "another's": "does not give the digest",
     }
     with pytest.raises(ProjectError, match=words[damage]):

@@ -87,10 +87,9 @@ def start_hashing(
     if decoding := any(wanted == ALWAYS or isinstance(wanted, list) for wanted in decode or ()):
         import manilock.audio.segments  # noqa: F401  Once here, not once in each forked worker.
 
-    groups = list(make_batches(refs, workers.jobs))
-    listed = [] if decode else [group for group in groups if _were_hashed(refs, group)]
-    if listed:
-        groups = [group for group in groups if not _were_hashed(refs, group)]
+    groups, listed = list[list[int]](), list[list[int]]()
+    for group in make_batches(refs, workers.jobs):
+        (listed if not decode and _were_hashed(refs, group) else groups).append(group)
     batches: list[Batch] = [
         (
             refs[group[0]].container,

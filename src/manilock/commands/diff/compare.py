@@ -255,8 +255,9 @@ def _fill_audio_columns(
     # A clip that did not decode is tried again, since an older manilock refused some FLAC files.
     rows = [row for row in rows if not clips["samples_hash"][row]]
     rows = [row for row in rows if clips["media"][row] == "audio"]
-    ids = {row: clips["id"][row] for row in rows}
-    refs = {} if not rows else side.audio_of([*ids.values()]) if side.audio_of else side.audio()
+    if not (ids := {row: clips["id"][row] for row in rows}):
+        return False
+    refs = side.audio_of([*ids.values()]) if side.audio_of else side.audio()
     rows = [row for row in rows if ids[row] in refs]
     if not rows:
         return False
